@@ -1,0 +1,66 @@
+"""block_diag and the ZeroPad layers for PaddlePaddle.
+
+Use the names below directly, or call `install()` to put them into `paddle`.
+Paddle is imported when the first of them is used.
+"""
+
+from __future__ import annotations
+
+import importlib
+import importlib.util
+import zlib  # noqa: F401  # Loaded after Paddle 2.6, it can crash jit.save.
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .functions import block_diag
+    from .layers import ZeroPad1D, ZeroPad2D, ZeroPad3D
+    from .ops.sparse import sparse_block_diag
+    from .wiring import install, uninstall
+
+__version__ = '0.1.0'
+__all__ = [
+    'ZeroPad1D',
+    'ZeroPad2D',
+    'ZeroPad3D',
+    'block_diag',
+    'install',
+    'sparse_block_diag',
+    'uninstall',
+]
+
+_MODULES = {
+    'ZeroPad1D': 'layers',
+    'ZeroPad2D': 'layers',
+    'ZeroPad3D': 'layers',
+    'block_diag': 'functions',
+    'install': 'wiring',
+    'sparse_block_diag': 'ops.sparse',
+    'uninstall': 'wiring',
+}
+
+
+def _require_paddle() -> None:
+    if importlib.util.find_spec('paddle') is None:
+        raise ModuleNotFoundError(
+            'paddle-blockpad needs PaddlePaddle, which is not installed. Run '
+            '"pip install paddlepaddle" for the CPU build, or install '
+            'paddlepaddle-gpu for a GPU.',
+            name='paddle',
+        )
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
+
+
+if not TYPE_CHECKING:  # A type checker would take it to allow any name.
+
+    def __getattr__(name: str) -> Any:
+        if name not in _MODULES:
+            raise AttributeError(
+                f'module {__name__!r} has no attribute {name!r}'
+            )
+        _require_paddle()
+        module = importlib.import_module(f'.{_MODULES[name]}', __name__)
+        globals()[name] = getattr(module, name)
+        return globals()[name]

@@ -1,0 +1,95 @@
+"""The paddle-blockpad command."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import signal
+import subprocess
+import sys
+import warnings
+from pathlib import Path
+
+from . import __version__, _require_paddle
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog='paddle-blockpad',
+        description='block_diag and the ZeroPad layers for PaddlePaddle.',
+    )
+    parser.add_argument('--version', action='version', version=__version__)
+    commands = parser.add_subparsers(dest='command', required=True)
+    commands.add_parser(
+        'run',
+        help='run a Python program with the APIs wired into paddle',
+        usage='%(prog)s (script.py | -m module) [ARGS ...]',
+        description='Run an unmodified program with the APIs wired into '
+        'paddle. Everything after "run" goes to Python as it is.',
+    )
+    commands.add_parser('build', help='compile the native block_diag kernel')
+    commands.add_parser('status', help='say which Paddle and path are in use')
+    return parser
+
+
+def _run(arguments: list[str]) -> int:
+    startup = str(Path(__file__).with_name('startup'))
+    path = filter(None, [startup, os.environ.get('PYTHONPATH')])
+    environment = {**os.environ, 'PYTHONPATH': os.pathsep.join(path)}
+    command = [sys.executable, *arguments]
+    if os.name == 'nt':  # There, exec would lose the exit status.
+        return subprocess.call(command, env=environment)
+    os.execve(sys.executable, command, environment)
+
+
+def _build() -> int:
+    from .native.build import BuildError, build
+
+    # Clean up after a kill as after Ctrl-C.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        build()
+    except (BuildError, OSError) as error:
+        print(f'paddle-blockpad: {error}', file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print('paddle-blockpad: interrupted', file=sys.stderr)
+        return 130
+    return _status()
+
+
+def _status() -> int:
+    import paddle
+
+    from .native.loader import status
+    from .wiring import TESTED_RELEASES
+
+    tested = 'tested' if paddle.__version__ in TESTED_RELEASES else 'untested'
+    kernel, reason = status()
+    print(f'paddle-blockpad {__version__}')
+    print(f'Paddle {paddle.__version__} ({tested}) in {paddle.__path__[0]}')
+    print(f'block_diag path: {"native" if kernel else "Python"} ({reason})')
+    if kernel:
+        print('Graphs, and tensors on other devices, take the Python path.')
+    return 0
+
+
+def main(argv: list[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else argv
+    parser = _parser()
+    # argparse would reorder and read the program's own arguments.
+    program = argv[1:] if argv[:1] == ['run'] else []
+    if program[:1] in (['-h'], ['--help']):
+        program = []
+    command = parser.parse_args(argv[:1] if program else argv).command
+    if command == 'run' and not program:
+        parser.error('run needs a script, or -m and a module')
+    try:
+        _require_paddle()
+    except ModuleNotFoundError as error:
+        print(error, file=sys.stderr)
+        return 1
+    if command == 'run':
+        return _run(program)
+    warnings.filterwarnings('ignore', 'No ccache found')
+    return _build() if command == 'build' else _status()

@@ -1,0 +1,25 @@
+"""The package's block_diag, which to_static treats as one of Paddle's own."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import paddle
+
+from .native.dispatch import dispatch
+from .ops import block_diag as portable
+
+if TYPE_CHECKING:
+    block_diag = portable.block_diag
+else:
+
+    # Rewriting the source would lose the keyword defaults (3.0 and 3.1).
+    @paddle.jit.not_to_static
+    def block_diag(inputs=(), *more, name=None, batched=False):
+        # SOT runs a recorded call twice, which would use up a generator.
+        if isinstance(inputs, Iterator):
+            inputs = list(inputs)
+        return dispatch(inputs, more, name, batched)
+
+    block_diag.__doc__ = portable.block_diag.__doc__

@@ -1,0 +1,187 @@
+"""The ZeroPad layers: thin classes over ops.zero_pad.
+
+Each extends Paddle's class of the same name, where there is one, and so has
+that release's attributes and repr. The patches take the classes from here.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from paddle import nn
+from paddle.nn import Layer
+
+from .ops.pad_args import _check_zero_pad_args
+from .ops.zero_pad import _zero_pad
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    import numpy.typing as npt
+
+    from paddle import Tensor
+
+# The attribute in which this Paddle's layers keep their padding.
+_PADDING = 'padding' if issubclass(nn.ZeroPad2D, nn.Pad2D) else '_pad'
+
+
+class _ZeroPadBase(Layer):
+    """The state that the ZeroPad layers share."""
+
+    def __init__(
+        self, padding: Any, data_format: str, name: str | None
+    ) -> None:
+        super().__init__()
+        self._name = name
+        self._data_format = data_format
+        self._pad = padding
+        self._mode, self._value = 'constant', 0.0
+
+    def extra_repr(self) -> str:
+        text = f'padding={self._pad}, data_format={self._data_format}'
+        return f'{text}, name={self._name}' if self._name else text
+
+
+_Base1D: Any = getattr(nn, 'ZeroPad1D', _ZeroPadBase)
+_Base2D: Any = nn.ZeroPad2D
+_Base3D: Any = getattr(nn, 'ZeroPad3D', _ZeroPadBase)
+
+
+class ZeroPad1D(_Base1D):
+    """
+    Pad the length of a sequence with zeros.
+
+    Args:
+        padding (int|Sequence[int]|numpy.ndarray|Tensor): One amount for every
+            side, or ``[left, right]``. Each pair pads
+            one axis, from the last axis backwards, and there may be fewer or
+            more pairs. A negative amount crops.
+        data_format (str, optional): ``'NCL'``, or ``'NLC'`` to skip the
+            last axis. Default: ``'NCL'``.
+        name (str|None, optional): See :ref:`api_guide_Name`. Default: None.
+
+    Shape:
+        - x (Tensor): ``[N, C, L]`` or ``[N, L, C]``, of any dtype.
+          Any rank with an axis for each pair works. Alias: ``input``.
+        - output (Tensor): A new tensor like x, with ``L`` changed to
+          ``L + left + right``.
+
+    Examples:
+        .. code-block:: python
+
+            >>> import paddle
+
+            >>> x = paddle.to_tensor([[[1, 2, 3]]])
+            >>> print(paddle.nn.ZeroPad1D([2, 1])(x).tolist())
+            [[[0, 0, 1, 2, 3, 0]]]
+            >>> print(paddle.nn.ZeroPad1D([-1, 2])(x).tolist())
+            [[[2, 3, 0, 0]]]
+    """
+
+    def __init__(
+        self,
+        padding: int | Sequence[int | Tensor] | npt.NDArray[Any] | Tensor,
+        data_format: str = 'NCL',
+        name: str | None = None,
+    ) -> None:
+        padding = _check_zero_pad_args(padding, data_format, 1)
+        super().__init__(padding, data_format, name)
+
+    def forward(
+        self, x: Tensor | None = None, input: Tensor | None = None
+    ) -> Tensor:
+        padding = getattr(self, _PADDING)
+        return _zero_pad(x, input, padding, self._data_format, 1)
+
+
+class ZeroPad2D(_Base2D):
+    """
+    Pad the height and width of an image with zeros.
+
+    Args:
+        padding (int|Sequence[int]|numpy.ndarray|Tensor): One amount for every
+            side, or ``[left, right, top, bottom]``. Each pair pads
+            one axis, from the last axis backwards, and there may be fewer or
+            more pairs. A negative amount crops.
+        data_format (str, optional): ``'NCHW'``, or ``'NHWC'`` to skip the
+            last axis. Default: ``'NCHW'``.
+        name (str|None, optional): See :ref:`api_guide_Name`. Default: None.
+
+    Shape:
+        - x (Tensor): ``[N, C, H, W]`` or ``[N, H, W, C]``, of any dtype.
+          Any rank with an axis for each pair works. Alias: ``input``.
+        - output (Tensor): A new tensor like x, with ``H, W`` changed to
+          ``H + top + bottom, W + left + right``.
+
+    Examples:
+        .. code-block:: python
+
+            >>> import paddle
+
+            >>> x = paddle.to_tensor([[1, 2], [3, 4]])
+            >>> print(paddle.nn.ZeroPad2D([1, 0, 0, 1])(x).numpy())
+            [[0 1 2]
+             [0 3 4]
+             [0 0 0]]
+    """
+
+    def __init__(
+        self,
+        padding: int | Sequence[int | Tensor] | npt.NDArray[Any] | Tensor,
+        data_format: str = 'NCHW',
+        name: str | None = None,
+    ) -> None:
+        padding = _check_zero_pad_args(padding, data_format, 2)
+        super().__init__(padding, data_format, name)
+
+    def forward(
+        self, x: Tensor | None = None, input: Tensor | None = None
+    ) -> Tensor:
+        padding = getattr(self, _PADDING)
+        return _zero_pad(x, input, padding, self._data_format, 2)
+
+
+class ZeroPad3D(_Base3D):
+    """
+    Pad the depth, height and width of a volume with zeros.
+
+    Args:
+        padding (int|Sequence[int]|numpy.ndarray|Tensor): One amount for every
+            side, or ``[left, right, top, bottom, front, back]``. Each pair pads
+            one axis, from the last axis backwards, and there may be fewer or
+            more pairs. A negative amount crops.
+        data_format (str, optional): ``'NCDHW'``, or ``'NDHWC'`` to skip the
+            last axis. Default: ``'NCDHW'``.
+        name (str|None, optional): See :ref:`api_guide_Name`. Default: None.
+
+    Shape:
+        - x (Tensor): ``[N, C, D, H, W]`` or ``[N, D, H, W, C]``, of any dtype.
+          Any rank with an axis for each pair works. Alias: ``input``.
+        - output (Tensor): A new tensor like x, with ``D, H, W`` changed to
+          ``D + front + back, H + top + bottom, W + left + right``.
+
+    Examples:
+        .. code-block:: python
+
+            >>> import paddle
+
+            >>> x = paddle.ones([2, 4, 4, 4, 3])
+            >>> pad = paddle.nn.ZeroPad3D([1, 1, 0, 0, 0, 3], 'NDHWC')
+            >>> print(list(pad(x).shape))
+            [2, 7, 4, 6, 3]
+    """
+
+    def __init__(
+        self,
+        padding: int | Sequence[int | Tensor] | npt.NDArray[Any] | Tensor,
+        data_format: str = 'NCDHW',
+        name: str | None = None,
+    ) -> None:
+        padding = _check_zero_pad_args(padding, data_format, 3)
+        super().__init__(padding, data_format, name)
+
+    def forward(
+        self, x: Tensor | None = None, input: Tensor | None = None
+    ) -> Tensor:
+        padding = getattr(self, _PADDING)
+        return _zero_pad(x, input, padding, self._data_format, 3)

@@ -1,0 +1,1 @@
+"""The optional C++ kernel for block_diag: its build, loading and use."""

@@ -1,0 +1,67 @@
+"""Send eager CPU calls to the kernel, and all others to the Python path."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import paddle
+from paddle.framework import in_dynamic_mode
+
+from ..ops.block_args import _check_dense_blocks, _gather_blocks
+from ..ops.block_diag import block_diag
+from ..ops.block_eager import _BlockLayout, _StackLayout
+from .loader import status
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from paddle import Tensor
+
+# As in ops/__init__.py.
+paddle.base.core.eval_frame_skip_file_prefix((__file__,))
+
+
+def _kernel() -> Any:
+    return status().kernel
+
+
+class _NativeBlockLayout(_BlockLayout):
+    def join(self, blocks: Sequence[Tensor]) -> Tensor:
+        out = _kernel().join(blocks, False)
+        return super().join(blocks) if out is None else out
+
+    def cut(self, grad: Tensor, wanted: Sequence[int]) -> list[Tensor]:
+        parts = _kernel().cut(grad, self.joined_shapes, wanted)
+        return super().cut(grad, wanted) if parts is None else parts
+
+
+class _NativeStackLayout(_StackLayout):
+    def place(self, blocks: Sequence[Tensor]) -> Tensor:
+        out = _kernel().join_stack(blocks[0])
+        return super().place(blocks) if out is None else out
+
+
+def dispatch(
+    inputs: Any, more: tuple[Any, ...], name: str | None, batched: bool
+) -> Tensor:
+    kernel = status().kernel if in_dynamic_mode() else None
+    if kernel is None:
+        return block_diag(inputs, *more, name=name, batched=batched)
+    if batched is False:
+        # The usual call needs no check in Python; the kernel declines others.
+        out = kernel.join((inputs, *more) if more else inputs, True)
+        if out is not None:
+            return out
+    blocks, stacked = _gather_blocks(inputs, more, name, batched)
+    if not blocks:
+        return block_diag()
+    _check_dense_blocks(blocks)
+    if stacked:
+        return _NativeStackLayout(blocks[0])(blocks)
+    return _NativeBlockLayout(blocks, batched)(blocks)
+
+
+# to_static steps into an outside package's code: it rewrites the source, or
+# follows the eager branch and breaks the graph. A function of this module it
+# records as one call, as it does block_diag in a patched Paddle.
+dispatch.__module__ = 'paddle.nn.functional'

@@ -1,0 +1,258 @@
+"""block_diag in eager mode: a linear map, its adjoint, and their autograd."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+import paddle
+from paddle import _C_ops
+from paddle.autograd import PyLayer
+
+from .block_args import (
+    _batch_shape,
+    _check_same_place,
+    _lifted_shape,
+    _promoted_dtype,
+)
+from .primitives import (
+    _astype_if_other,
+    _concat_parts,
+    _concat_zeros,
+    _has_crop_kernel,
+    _has_pad_kernel,
+    _zeros_beside,
+)
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from paddle import Tensor
+
+
+def _diagonal_rows(count: int, height: int, like: Tensor) -> Tensor:
+    """Where the rows of equal blocks lie, in an output cut to their width."""
+    rows = np.arange(count * height, dtype='int64')
+    return paddle.to_tensor(rows * count + rows // height, place=like.place)
+
+
+def _scatter_rows(rows: Tensor, count: int) -> Tensor:
+    """The output for `count` equal blocks, given one on top of the other."""
+    height, width = rows.shape
+    out = _zeros_beside(rows, [height * count, width])
+    index = _diagonal_rows(count, height // count, rows)
+    out = _C_ops.scatter_(out, index, rows, True)
+    return _C_ops.reshape(out, [height, count * width])
+
+
+def _gather_rows(matrix: Tensor, count: int) -> Tensor:
+    """The adjoint of _scatter_rows."""
+    height, width = matrix.shape
+    index = _diagonal_rows(count, height // count, matrix)
+    rows = _C_ops.reshape(matrix, [height * count, width // count])
+    return _C_ops.gather(rows, index, 0)
+
+
+class _BlockLayout:
+    """Where the blocks of one call lie in its output.
+
+    `place` is linear and `extract` is its adjoint. Neither records gradients.
+    They deal with dtype, rank and batch around `join` and `cut`, which move
+    the data of blocks that agree in all three.
+    """
+
+    def __init__(self, blocks: Sequence[Tensor], batched: bool) -> None:
+        _check_same_place(blocks)
+        self.shapes = [block.shape for block in blocks]
+        self.dtypes = [block.dtype for block in blocks]
+        self.batch = _batch_shape(self.shapes, batched)
+        self.mixed = self.dtypes.count(self.dtypes[0]) < len(blocks)
+        self.matrices = not self.batch and min(map(len, self.shapes)) == 2
+        self.joined_shapes = self.shapes
+        if not self.matrices:
+            sizes = (_lifted_shape(shape, 2)[-2:] for shape in self.shapes)
+            self.joined_shapes = [self.batch + size for size in sizes]
+
+    def __call__(self, blocks: Sequence[Tensor]) -> Tensor:
+        """`place`, with gradients."""
+        if paddle.is_grad_enabled():
+            for block in blocks:
+                if not block.stop_gradient:
+                    return _PlaceBlocks.apply(self, *blocks)
+        return self.place(blocks)
+
+    def place(self, blocks: Sequence[Tensor]) -> Tensor:
+        if self.mixed:
+            dtype = _promoted_dtype(blocks)
+            blocks = [_astype_if_other(block, dtype) for block in blocks]
+        if not self.matrices:
+            blocks = list(map(self.broadcast, blocks, self.joined_shapes))
+        return self.join(blocks)
+
+    def extract(self, grad: Tensor, wanted: Sequence[int]) -> list[Tensor]:
+        """The gradients of the blocks whose indices are `wanted`."""
+        parts = self.cut(grad, wanted)
+        if not self.matrices:
+            shapes = (self.shapes[i] for i in wanted)
+            parts = list(map(self.sum_to, parts, shapes))
+        if self.mixed:
+            parts = [p.astype(self.dtypes[i]) for p, i in zip(parts, wanted)]
+            # The cast of an empty tensor has no storage; see _zeros_beside.
+            parts = [p if p.size else _zeros_beside(p, p.shape) for p in parts]
+        return parts
+
+    @staticmethod
+    def broadcast(block: Tensor, shape: list[int]) -> Tensor:
+        if 0 in shape:
+            return _zeros_beside(block, shape)
+        lifted = _lifted_shape(block.shape, len(shape))
+        block = _C_ops.reshape(block, lifted)
+        for axis, (size, goal) in enumerate(zip(lifted, shape)):
+            if size != goal:
+                # Three axes at a time, since expand stops at rank 6.
+                outer = int(np.prod(shape[:axis]))
+                block = _C_ops.reshape(block, [outer, 1, -1])
+                block = _C_ops.expand(block, [-1, goal, -1])
+        return _C_ops.reshape(block, shape)
+
+    @staticmethod
+    def sum_to(part: Tensor, shape: list[int]) -> Tensor:
+        """The adjoint of `broadcast`."""
+        if 0 in part.shape:
+            return _zeros_beside(part, shape)
+        sizes = zip(_lifted_shape(shape, part.ndim), part.shape)
+        axes = [axis for axis, (a, b) in enumerate(sizes) if a != b]
+        if axes:
+            part = _C_ops.sum(part, axes, part.dtype, True)
+        return _C_ops.reshape(part, shape)
+
+    def has_equal_blocks(self, x: Tensor) -> bool:
+        # Below 16 blocks, building the index costs more than it saves.
+        shapes = self.joined_shapes
+        return (
+            len(shapes) >= 16
+            and not self.batch
+            and shapes.count(shapes[0]) == len(shapes)
+            and 0 not in shapes[0]
+            and _has_crop_kernel(x)
+        )
+
+    def join(self, blocks: Sequence[Tensor]) -> Tensor:
+        first, shapes = blocks[0], self.joined_shapes
+        if self.has_equal_blocks(first):
+            return _scatter_rows(_C_ops.concat(list(blocks), 0), len(blocks))
+        # Pad each block to a strip of the full width, and stack the strips.
+        axis = len(self.batch)
+        use_pad = axis <= 4 and _has_pad_kernel(first)
+        untouched = [0, 0] * (axis + 1)
+        left, right = 0, sum([shape[-1] for shape in shapes])
+        strips = []
+        for block, shape in zip(blocks, shapes):
+            right -= shape[-1]
+            if 0 in shape:
+                strip_shape = [*list(shape)[:-1], left + shape[-1] + right]
+                strip = _zeros_beside(block, strip_shape)
+            elif use_pad:
+                strip = _C_ops.pad(block, [*untouched, left, right], 0.0)
+            else:
+                strip = _concat_zeros(block, shape, axis + 1, left, right)
+            strips.append(strip)
+            left += shape[-1]
+        return _concat_parts(strips, axis)
+
+    def cut(self, grad: Tensor, wanted: Sequence[int]) -> list[Tensor]:
+        shapes = self.joined_shapes
+        if self.has_equal_blocks(grad):
+            rows = _gather_rows(grad, len(shapes))
+            parts = _C_ops.split_with_num(rows, len(shapes), 0)
+            return [parts[i] for i in wanted]
+        corners = [(0, 0)]
+        for shape in shapes:
+            top, left = corners[-1]
+            corners.append((top + shape[-2], left + shape[-1]))
+        use_crop = not self.batch and _has_crop_kernel(grad)
+        if self.batch and 0 not in grad.shape:
+            # Fold the batch, since slice stops at rank 6.
+            grad = _C_ops.reshape(grad, [-1, *corners[-1]])
+        parts = []
+        for i in wanted:
+            if 0 in shapes[i]:
+                parts.append(_zeros_beside(grad, shapes[i]))
+            elif use_crop:
+                parts.append(_C_ops.crop(grad, shapes[i], corners[i]))
+            else:
+                view = paddle.slice(grad, [-2, -1], corners[i], corners[i + 1])
+                parts.append(_C_ops.reshape(_C_ops.assign(view), shapes[i]))
+        return parts
+
+
+class _StackLayout(_BlockLayout):
+    """The layout of the n blocks that one (n, h, w) tensor holds."""
+
+    def __init__(self, stack: Tensor) -> None:
+        self.shapes, self.dtypes = [stack.shape], [stack.dtype]
+
+    def place(self, blocks: Sequence[Tensor]) -> Tensor:
+        (stack,) = blocks
+        count, height, width = stack.shape
+        if 0 in stack.shape:
+            rows = count * height if count else 1
+            return _zeros_beside(stack, [rows, count * width])
+        rows = _C_ops.reshape(stack, [count * height, width])
+        if _has_crop_kernel(stack):
+            return _scatter_rows(rows, count)
+        parts = _C_ops.split(rows, [height] * count, 0)
+        return _BlockLayout(parts, False).join(parts)
+
+    def extract(self, grad: Tensor, wanted: Sequence[int]) -> list[Tensor]:
+        count, height, width = shape = self.shapes[0]
+        if 0 in shape:
+            return [_zeros_beside(grad, shape)]
+        if _has_crop_kernel(grad):
+            return [_C_ops.reshape(_gather_rows(grad, count), shape)]
+        grid = _C_ops.reshape(grad, [count, height, count, width])
+        diagonal = paddle.diagonal(grid, axis1=0, axis2=2)
+        return [_C_ops.assign(paddle.transpose(diagonal, [2, 0, 1]))]
+
+
+class _PlaceBlocks(PyLayer):
+    # The derivatives of pad and concat stop at the second order or sooner.
+    # This function and the next are each other's backward, at every order.
+
+    @staticmethod
+    def forward(ctx: Any, layout: _BlockLayout, *blocks: Tensor) -> Tensor:
+        ctx.layout = layout
+        ctx.wanted = [i for i, b in enumerate(blocks) if not b.stop_gradient]
+        return layout.place(blocks)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        if grad.stop_gradient or not paddle.is_grad_enabled():
+            parts = ctx.layout.extract(grad, ctx.wanted)
+        else:
+            parts = _ExtractBlocks.apply(ctx.layout, ctx.wanted, grad)
+            parts = parts if isinstance(parts, (list, tuple)) else [parts]
+        grads = dict(zip(ctx.wanted, parts))
+        return tuple(map(grads.get, range(len(ctx.layout.shapes))))
+
+
+class _ExtractBlocks(PyLayer):
+    @staticmethod
+    def forward(
+        ctx: Any, layout: _BlockLayout, wanted: list[int], grad: Tensor
+    ) -> tuple[Tensor, ...]:
+        ctx.layout, ctx.wanted = layout, wanted
+        return tuple(layout.extract(grad, wanted))
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Tensor) -> Tensor:
+        layout, given = ctx.layout, dict(zip(ctx.wanted, grads))
+        place = grads[0].place
+        blocks = [
+            given[i] if i in given else _C_ops.full(shape, 0, dtype, place)
+            for i, (shape, dtype) in enumerate(
+                zip(layout.shapes, layout.dtypes)
+            )
+        ]
+        return layout(blocks)

@@ -1,0 +1,72 @@
+"""Call install() as soon as the program imports Paddle.
+
+`paddle-blockpad run` puts this folder on PYTHONPATH, so Python imports this
+file at start-up, in the program and in each Python process that it starts.
+Paddle is not imported early, since programs set its flags before they import it.
+"""
+
+from __future__ import annotations
+
+import importlib
+import importlib.machinery
+import importlib.util
+import os
+import sys
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from types import ModuleType
+
+
+class _InstallAfterImport:
+    # The package is watched too: an import of one of its modules that went on
+    # to import Paddle would otherwise reach install() half finished.
+    watched = ('paddle', 'paddle_blockpad')
+
+    def find_spec(
+        self, name: str, path: Any = None, target: Any = None
+    ) -> importlib.machinery.ModuleSpec | None:
+        if name not in self.watched:
+            return None
+        finders = (f for f in sys.meta_path if f is not self)
+        specs = (finder.find_spec(name, path, target) for finder in finders)
+        spec: Any = next(filter(None, specs), None)
+        if spec is None or spec.loader is None:
+            return spec
+        execute = spec.loader.exec_module
+
+        def execute_and_install(module: ModuleType) -> None:
+            first = self in sys.meta_path
+            if first:
+                sys.meta_path.remove(self)
+            execute(module)
+            if first:
+                _install()
+
+        spec.loader.exec_module = execute_and_install
+        return spec
+
+
+def _install() -> None:
+    if importlib.util.find_spec('paddle_blockpad') is None:
+        print(
+            f'paddle-blockpad is not installed for {sys.executable}, so that '
+            'process runs stock Paddle.',
+            file=sys.stderr,
+        )
+    else:
+        importlib.import_module('paddle_blockpad').install()
+
+
+def _run_hidden_sitecustomize() -> None:
+    """Run the sitecustomize that this one stands in front of, if any."""
+    here = os.path.dirname(__file__)
+    path = [entry for entry in sys.path if entry != here]
+    spec = importlib.machinery.PathFinder.find_spec('sitecustomize', path)
+    if spec is not None and spec.loader is not None:
+        spec.loader.exec_module(importlib.util.module_from_spec(spec))
+
+
+if __name__ == 'sitecustomize':
+    sys.meta_path.insert(0, _InstallAfterImport())
+    _run_hidden_sitecustomize()
