@@ -28,7 +28,7 @@ class Subclass(nn.ZeroPad1D):
 
 class PadToEight(nn.Layer):
     def forward(self, x):
-        return nn.ZeroPad1D([0, 8 - paddle.shape(x)[-1]])(x)
+        return nn.ZeroPad1D([0, 8 - paddle.shape(x)[1]], 'NLC')(x)
 
 
 class TestToStatic(TensorCase):
@@ -110,11 +110,12 @@ class TestToStatic(TensorCase):
         self.assert_same(loaded(to_paddle(array)), reference(array, [1, -1]))
 
     def test_saved_amounts_follow_the_input(self):
-        path = self.save(PadToEight(), [[-1, -1]])
-        for length in (3, 8, 11):
-            array = sample((2, length))
-            out = paddle.jit.load(path)(to_paddle(array))
-            self.assert_same(out, reference(array, [0, 8 - length]))
+        self.check_saved(
+            PadToEight(),
+            [-1, -1, 4],
+            [(2, length, 4) for length in (3, 8, 11)],
+            lambda array: reference(array, [0, 8 - array.shape[1]], 'NLC'),
+        )
 
 
 if __name__ == '__main__':

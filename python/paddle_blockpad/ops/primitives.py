@@ -11,7 +11,7 @@ from paddle.base.data_feeder import convert_dtype
 from paddle.framework import LayerHelper, in_dynamic_mode, in_pir_mode
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Iterable, Sequence
 
     from paddle import Tensor
 
@@ -114,35 +114,52 @@ def _concat_op(parts: Sequence[Tensor], axis: int) -> Tensor:
     return out
 
 
-def _concat_parts(parts: Sequence[Tensor], axis: int) -> Tensor:
-    """Concatenate into a new tensor; any or all of the parts may be empty."""
-    shapes = (p.shape for p in parts)
-    if any(min(s) > 0 for s in shapes) or _concat_takes_empty_inputs():
-        return _concat_op(parts, axis)
+def _concat_may_crash(shapes: Iterable[Sequence[int]]) -> bool:
     # If every part turns out to be empty, concat crashes (2.6 and 3.0), unless
     # it joins fewer than ten parts along the first axis.
-    order = list(range(len(parts[0].shape)))
-    order[0], order[axis] = order[axis], order[0]
-    if axis != 0:
-        parts = [paddle.transpose(p, order) for p in parts]
+    has_data = any(min(shape) > 0 for shape in shapes)
+    return not has_data and not _concat_takes_empty_inputs()
+
+
+def _swap_with_first(x: Tensor, axis: int) -> Tensor:
+    if axis == 0:
+        return x
+    order = list(range(len(x.shape)))
+    order[0], order[axis] = axis, 0
+    return paddle.transpose(x, order)
+
+
+def _concat_parts(parts: Sequence[Tensor], axis: int) -> Tensor:
+    """Concatenate into a new tensor; any or all of the parts may be empty."""
+    if not _concat_may_crash(part.shape for part in parts):
+        return _concat_op(parts, axis)
+    parts = [_swap_with_first(part, axis) for part in parts]
     while len(parts) > 9:
         groups = range(0, len(parts), 9)
         parts = [_concat_op(parts[i : i + 9], 0) for i in groups]
-    out = _concat_op(parts, 0)
-    return out if axis == 0 else paddle.transpose(out, order)
+    return _swap_with_first(_concat_op(parts, 0), axis)
 
 
 def _concat_zeros(
     x: Tensor, sizes: Sequence[Any], axis: int, before: Any, after: Any
 ) -> Tensor:
     """Put zeros on both sides of one axis of x, whose axes are `sizes`."""
+    sizes, known = list(sizes), list(x.shape)
+    known[axis] = max(
+        n for n in (known[axis], before, after) if isinstance(n, int)
+    )
+    # The zeros are made swapped: oneDNN cannot transpose empty ones (3.0).
+    swap = axis if _concat_may_crash([known]) else 0
+    sizes[0], sizes[swap] = sizes[swap], sizes[0]
+    axis -= swap
 
     def zeros(amount: Any) -> list[Tensor]:
         if isinstance(amount, int) and amount == 0:
             return []
         return [_zeros_beside(x, [*sizes[:axis], amount, *sizes[axis + 1 :]])]
 
-    return _concat_parts([*zeros(before), x, *zeros(after)], axis)
+    parts = [*zeros(before), _swap_with_first(x, swap), *zeros(after)]
+    return _swap_with_first(_concat_op(parts, axis), swap)
 
 
 def _has_pad_kernel(x: Tensor) -> bool:

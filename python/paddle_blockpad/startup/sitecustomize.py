@@ -12,6 +12,7 @@ import importlib.machinery
 import importlib.util
 import os
 import sys
+import zlib  # noqa: F401  # Loaded after Paddle 2.6, it can crash jit.save.
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:

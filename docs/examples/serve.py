@@ -1,0 +1,51 @@
+"""Serve a saved Paddle 3 model. This does not need paddle-blockpad.
+
+    python docs/examples/serve.py (paddle | onnx) MODEL IN.npz OUT.npz
+
+Each array of IN.npz is one input, and OUT.npz gets its result by the same name.
+"""
+
+import sys
+from collections.abc import Callable
+
+import numpy as np
+
+Server = Callable[[np.ndarray], np.ndarray]
+
+
+def paddle_server(path: str) -> Server:
+    from paddle import inference
+
+    config = inference.Config(f'{path}.json', f'{path}.pdiparams')
+    predictor = inference.create_predictor(config)
+    source = predictor.get_input_handle(predictor.get_input_names()[0])
+    result = predictor.get_output_handle(predictor.get_output_names()[0])
+
+    def run(x: np.ndarray) -> np.ndarray:
+        source.copy_from_cpu(x)
+        predictor.run()
+        return result.copy_to_cpu()
+
+    return run
+
+
+def onnx_server(path: str) -> Server:
+    import onnxruntime
+    import paddle2onnx
+
+    # By default paddle2onnx runs pip to fetch an optimiser.
+    paddle2onnx.export(
+        f'{path}.json',
+        f'{path}.pdiparams',
+        f'{path}.onnx',
+        opset_version=13,
+        optimize_tool=None,
+    )
+    session = onnxruntime.InferenceSession(f'{path}.onnx')
+    return lambda x: session.run(None, {session.get_inputs()[0].name: x})[0]
+
+
+if __name__ == '__main__':
+    runtime, model, inputs, outputs = sys.argv[1:]
+    server = {'paddle': paddle_server, 'onnx': onnx_server}[runtime](model)
+    np.savez(outputs, **{k: server(x) for k, x in np.load(inputs).items()})

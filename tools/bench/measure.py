@@ -1,0 +1,65 @@
+"""Time and peak memory of rival implementations, within one run."""
+
+from __future__ import annotations
+
+import ctypes
+import gc
+import re
+import statistics
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    Rivals = dict[str, Callable[[], Any]]
+
+BATCH_SECONDS = 0.01
+SECONDS_PER_RIVAL = 3.0
+
+
+def _time_batch(call: Callable[[], Any], count: int) -> float:
+    start = time.perf_counter()
+    for _ in range(count):
+        call()
+    return (time.perf_counter() - start) / count
+
+
+def median_times(rivals: Rivals, rounds: int) -> dict[str, float]:
+    """Seconds a call. The rivals take turns, so that noise hits them alike.
+
+    A rival sits out the remaining rounds once it has used up its seconds.
+    """
+    counts, samples = {}, {}
+    for name, call in rivals.items():
+        first = _time_batch(call, 1)
+        # A call of a second or more is too slow to repeat just to warm up.
+        samples[name] = [first] if first > 1 else []
+        once = first if first > 1 else _time_batch(call, 1)
+        counts[name] = max(1, round(BATCH_SECONDS / once))
+    names = list(rivals)
+    for turn in range(rounds):
+        gc.collect(0)
+        shift = turn % len(names)
+        for name in names[shift:] + names[:shift]:
+            if sum(samples[name]) * counts[name] < SECONDS_PER_RIVAL:
+                samples[name].append(_time_batch(rivals[name], counts[name]))
+    return {name: statistics.median(times) for name, times in samples.items()}
+
+
+def _resident_bytes(field: str) -> int:
+    status = Path('/proc/self/status').read_text()
+    return int(re.findall(rf'{field}:\s+(\d+) kB', status)[0]) * 1024
+
+
+def peak_bytes(call: Callable[[], Any]) -> int:
+    """How far one call raises the resident memory. Needs Linux and glibc."""
+    gc.collect()
+    ctypes.CDLL(None).malloc_trim(0)
+    Path('/proc/self/clear_refs').write_text('5')  # Resets the high-water mark.
+    before = _resident_bytes('VmRSS')
+    result = call()
+    peak = max(_resident_bytes('VmHWM'), _resident_bytes('VmRSS'))
+    del result
+    return peak - before

@@ -1,0 +1,84 @@
+"""Markdown tables and the plot."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from statistics import geometric_mean
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pathlib import Path
+
+COLOURS = {'stock': '#b5b5b5', 'Python': '#56a0d3', 'native': '#14467a'}
+
+
+def _duration(seconds: float) -> str:
+    for unit, size in (('s', 1), ('ms', 1e-3)):
+        if seconds >= size:
+            return f'{_number(seconds / size)} {unit}'
+    return f'{_number(seconds / 1e-6)} µs'
+
+
+def _number(value: float) -> str:
+    return f'{value:.{2 if value < 10 else 1 if value < 100 else 0}f}'
+
+
+@dataclass
+class Table:
+    """Figures by case and rival. With a `base`, times shown over that one's."""
+
+    title: str
+    base: str | None = None
+    rows: dict[str, dict[str, float]] = field(default_factory=dict)
+
+    def ratios(self, rival: str) -> list[float]:
+        return [
+            row[rival] / (row[self.base] if self.base else 1)
+            for row in self.rows.values()
+        ]
+
+    def markdown(self) -> str:
+        rivals = [r for r in next(iter(self.rows.values())) if r != self.base]
+        columns = {'Case': list(self.rows)}
+        for rival in rivals:
+            columns[rival] = list(map(_number, self.ratios(rival)))
+        if self.base:
+            times = [row[self.base] for row in self.rows.values()]
+            columns[f'{self.base} time'] = list(map(_duration, times))
+        lines = [list(columns), ['---'] * len(columns)]
+        lines += map(list, zip(*columns.values()))
+        if self.base == 'PyTorch':
+            means = [_number(geometric_mean(self.ratios(r))) for r in rivals]
+            lines.append([f'**{c}**' for c in ('Geometric mean', *means)] + [''])
+        body = '\n'.join(f'| {" | ".join(line)} |' for line in lines)
+        return f'### {self.title}\n\n{body}\n'
+
+
+def plot(tables: list[Table], path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(11, 6.5), layout='constrained')
+    for axes, table in zip(figure.subplots(2, 2).flat, tables):
+        rivals = [r for r in COLOURS if r in next(iter(table.rows.values()))]
+        height = 0.8 / len(rivals)
+        for i, rival in enumerate(rivals):
+            ratios = table.ratios(rival)
+            axes.barh(
+                [row + i * height for row in range(len(ratios))],
+                [ratio - 1 for ratio in ratios],
+                height,
+                left=1,
+                color=COLOURS[rival],
+                label=f'{rival}: {_number(geometric_mean(ratios))}',
+            )
+        middle = 0.4 - height / 2
+        axes.set_yticks([i + middle for i in range(len(table.rows))], table.rows)
+        axes.set(xscale='log', title=table.title)
+        axes.xaxis.set_major_formatter('{x:g}')
+        axes.xaxis.set_minor_formatter('')
+        axes.use_sticky_edges = False
+        axes.invert_yaxis()
+        axes.axvline(1, color='black', linewidth=1)
+        axes.legend(title='geometric mean', loc='upper left', bbox_to_anchor=(1, 1))
+    figure.supxlabel("Time over PyTorch's; left of the line is faster")
+    figure.savefig(path, dpi=110)
