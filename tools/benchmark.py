@@ -11,6 +11,7 @@ import os
 import platform
 import sys
 from pathlib import Path
+from typing import Any
 
 # The libraries read these when they load.
 for _name in ('OMP', 'MKL', 'OPENBLAS'):
@@ -19,7 +20,7 @@ for _name in ('OMP', 'MKL', 'OPENBLAS'):
 import scipy  # noqa: E402
 import torch  # noqa: E402
 from bench import cases  # noqa: E402
-from bench.measure import median_times, peak_bytes  # noqa: E402
+from bench.measure import in_fresh_heap, median_times, peak_bytes  # noqa: E402
 from bench.report import Table, plot  # noqa: E402
 
 import paddle  # noqa: E402
@@ -33,32 +34,38 @@ def progress(text: str) -> None:
     print(f'measuring {text}', file=sys.stderr, flush=True)
 
 
-def grid_tables(operator: str, rounds: int, limit: int | None) -> list[Table]:
-    """Forward, forward with backward, and peak memory."""
-    forward = Table(f'{operator}, forward', 'PyTorch')
-    backward = Table(f'{operator}, forward with backward', 'PyTorch')
-    memory = Table(f'{operator}, peak memory over the size of the output')
-    if operator == 'block_diag':
-        grid = {name: (shapes,) for name, shapes in cases.BLOCKS.items()}
-        make = cases.block_diag_case
-    else:
-        grid = {f'{pad[2]} {pad[0]}': pad for pad in cases.PADS}
-        make = cases.pad_case
-    for name, arguments in list(grid.items())[:limit]:
+def measure_case(make: Any, arguments: Any, rounds: int) -> list[Any]:
+    """One row for each of grid_tables' tables."""
+    case = make(*arguments)
+    timed = (case.forward, case.backward, case.handed)
+    rows = [median_times(rivals, rounds) for rivals in timed]
+    if case.output_bytes >= LARGE and platform.libc_ver()[0] == 'glibc':
+        peaks = {name: peak_bytes(call) for name, call in case.forward.items()}
+        rows.append({k: peak / case.output_bytes for k, peak in peaks.items()})
+    return rows
+
+
+def grid_tables(
+    operator: str, make: Any, grid: list[tuple[str, Any]], rounds: int
+) -> list[Table]:
+    tables = [
+        Table(f'{operator}, forward', 'PyTorch'),
+        Table(f'{operator}, forward with backward', 'PyTorch'),
+        Table(f'{operator}, with the gradient handed over', 'PyTorch'),
+        Table(f'{operator}, peak memory over the size of the output'),
+    ]
+    for name, arguments in grid:
         progress(f'{operator}: {name}')
-        case = make(*arguments)
-        forward.rows[name] = median_times(case.forward, rounds)
-        backward.rows[name] = median_times(case.backward, rounds)
-        if case.output_bytes >= LARGE and platform.libc_ver()[0] == 'glibc':
-            memory.rows[f'{name}: {case.output_bytes / 2**20:.0f} MB'] = {
-                rival: peak_bytes(call) / case.output_bytes
-                for rival, call in case.forward.items()
-            }
-    return [forward, backward, memory]
+        rows = in_fresh_heap(measure_case, make, arguments, rounds)
+        for table, row in zip(tables, rows):
+            table.rows[name] = row
+    return tables
 
 
 def growth_table(rounds: int) -> Table:
-    table = Table('block_diag, time at ten times the blocks over the time before')
+    table = Table(
+        'block_diag, time at ten times the blocks over the time before'
+    )
     for name, shapes in (
         ('32 to 320 of 2x2', [(2, 2)] * 32),
         ('32 to 320 ragged, 1 to 2', [(1, 2), (2, 1)] * 16),
@@ -93,7 +100,9 @@ def other_tables(rounds: int) -> list[Table]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument('--rounds', type=int, default=25)
-    parser.add_argument('--plot', type=Path, default=Path('build/benchmark.png'))
+    parser.add_argument(
+        '--plot', type=Path, default=Path('build/benchmark.png')
+    )
     scope = parser.add_mutually_exclusive_group()
     scope.add_argument(
         '--quick', action='store_true', help='two small cases of each operator'
@@ -108,8 +117,12 @@ def main() -> None:
     paddle.set_device('cpu')
 
     limit = 2 if options.quick else None
-    blocks = grid_tables('block_diag', options.rounds, limit)
-    pads = grid_tables('ZeroPad', options.rounds, limit)
+    grid: Any = [(name, (shapes,)) for name, shapes in cases.BLOCKS.items()]
+    blocks = grid_tables(
+        'block_diag', cases.block_diag_case, grid[:limit], options.rounds
+    )
+    grid = [(f'{pad[2]} {pad[0]}', pad) for pad in cases.PADS]
+    pads = grid_tables('ZeroPad', cases.pad_case, grid[:limit], options.rounds)
     others = [] if options.quick else other_tables(options.rounds)
     text = '\n'.join(
         [

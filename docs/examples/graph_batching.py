@@ -21,14 +21,18 @@ def random_graphs(count: int = 256) -> tuple[list[Graph], paddle.Tensor]:
         adjacency = (edges | edges.T) + np.eye(nodes, dtype='float32')
         degree = adjacency.sum(1, keepdims=True)
         features = np.hstack([degree / nodes, 1 / degree])
-        graphs.append(tuple(map(paddle.to_tensor, (adjacency / degree, features))))
+        graphs.append(
+            tuple(map(paddle.to_tensor, (adjacency / degree, features)))
+        )
     return graphs, paddle.to_tensor(labels)
 
 
 class GraphNet(nn.Layer):
     def __init__(self, width: int = 16) -> None:
         super().__init__()
-        self.layers = nn.LayerList([nn.Linear(2, width), nn.Linear(width, width)])
+        self.layers = nn.LayerList(
+            [nn.Linear(2, width), nn.Linear(width, width)]
+        )
         self.head = nn.Linear(width, 2)
 
     def forward(self, graphs: list[Graph]) -> paddle.Tensor:
@@ -56,4 +60,6 @@ def train(graphs: list[Graph], labels: paddle.Tensor) -> GraphNet:
 if __name__ == '__main__':
     graphs, labels = random_graphs()
     guesses = train(graphs, labels)(graphs).argmax(1)
-    print(f'training accuracy: {np.mean(guesses.numpy() == labels.numpy()):.2f}')
+    print(
+        f'training accuracy: {np.mean(guesses.numpy() == labels.numpy()):.2f}'
+    )

@@ -27,7 +27,7 @@ def _parser() -> argparse.ArgumentParser:
         description='Run an unmodified program with the APIs wired into '
         'paddle. Everything after "run" goes to Python as it is.',
     )
-    commands.add_parser('build', help='compile the native block_diag kernel')
+    commands.add_parser('build', help='compile the native CPU kernel')
     commands.add_parser('status', help='say which Paddle and path are in use')
     return parser
 
@@ -68,7 +68,7 @@ def _status() -> int:
     kernel, reason = status()
     print(f'paddle-blockpad {__version__}')
     print(f'Paddle {paddle.__version__} ({tested}) in {paddle.__path__[0]}')
-    print(f'block_diag path: {"native" if kernel else "Python"} ({reason})')
+    print(f'Eager CPU path: {"native" if kernel else "Python"} ({reason})')
     if kernel:
         print('Graphs, and tensors on other devices, take the Python path.')
     return 0

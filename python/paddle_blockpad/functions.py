@@ -3,23 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import paddle
 
-from .native.dispatch import dispatch
+from .native import dispatch
 from .ops import block_diag as portable
 
 if TYPE_CHECKING:
     block_diag = portable.block_diag
 else:
-
     # Rewriting the source would lose the keyword defaults (3.0 and 3.1).
     @paddle.jit.not_to_static
-    def block_diag(inputs=(), *more, name=None, batched=False):
+    def block_diag(
+        inputs: Any = (),
+        *more: Any,
+        name: str | None = None,
+        batched: bool = False,
+    ) -> paddle.Tensor:
         # SOT runs a recorded call twice, which would use up a generator.
         if isinstance(inputs, Iterator):
             inputs = list(inputs)
-        return dispatch(inputs, more, name, batched)
+        return dispatch.block_diag(inputs, more, name, batched)
 
     block_diag.__doc__ = portable.block_diag.__doc__

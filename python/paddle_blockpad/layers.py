@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 from paddle import nn
 from paddle.nn import Layer
 
+from .native.dispatch import zero_pad as _zero_pad
 from .ops.pad_args import _check_zero_pad_args
-from .ops.zero_pad import _zero_pad
 
 if TYPE_CHECKING:
     from collections.abc import Sequence

@@ -16,7 +16,7 @@ from tensor_test_utils import (
 import paddle
 
 RAGGED = [(2, 3), (), (4,), (0, 2), (3, 1), (2, 0), (1, 1)]
-EQUAL = [(2, 3)] * 17
+EQUAL = [(2, 3)] * 25
 
 
 class TestCallForms(BlockDiagCase):
@@ -107,7 +107,7 @@ class TestValues(BlockDiagCase):
     def test_bits_are_kept(self):
         odd = np.array([[np.nan, -0.0], [np.inf, 5e-324]])
         for array in (odd, odd.astype('float16'), np.array([[2**53 + 1]])):
-            for count in (2, 17):
+            for count in (2, 25):
                 out = paddle.block_diag([to_paddle(array)] * count)
                 self.assert_same(out, reference([array] * count))
 
@@ -124,7 +124,7 @@ class TestValues(BlockDiagCase):
             (x[:, 3], array[:, 3]),
             (x[4, 5], array[4, 5]),
         ):
-            for count in (1, 2, 17):
+            for count in (1, 2, 25):
                 out = paddle.block_diag([view] * count)
                 self.assert_same(out, reference([expected] * count))
                 self.assertTrue(out.is_contiguous())
@@ -209,9 +209,13 @@ class TestGradients(BlockDiagCase):
         for shape, join, copies in (
             ((2, 2), lambda x: paddle.block_diag(x, constant, x), 2),
             ((), lambda x: paddle.block_diag(constant, x), 1),
-            ((3,), lambda x: paddle.block_diag([x] * 17), 17),
+            ((3,), lambda x: paddle.block_diag([x] * 25), 25),
             ((3, 2, 2), paddle.block_diag, 1),
-            ((2,), lambda x: x.block_diag(paddle.ones([3, 1, 1]), batched=True), 3),
+            (
+                (2,),
+                lambda x: x.block_diag(paddle.ones([3, 1, 1]), batched=True),
+                3,
+            ),
         ):
             array = sample(shape, 'float64')
             x = paddle.to_tensor(array, stop_gradient=False)

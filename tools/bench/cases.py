@@ -17,6 +17,7 @@ import paddle
 import paddle_blockpad
 from paddle_blockpad.native.loader import status
 from paddle_blockpad.ops.block_diag import block_diag as python_block_diag
+from paddle_blockpad.ops.zero_pad import _zero_pad
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -48,6 +49,7 @@ PADS = [
 class Case:
     forward: Rivals
     backward: Rivals
+    handed: Rivals
     output_bytes: int
 
 
@@ -64,6 +66,23 @@ def _with_backward(function: Any, inputs: list[Any], grad: Any) -> None:
     function(inputs).backward(grad)
 
 
+def _with_handed_gradient(function: Any, inputs: list[Any], grad: Any) -> Any:
+    """The same, but a free scalar loss hands the gradient over.
+
+    That is how a gradient arrives in a network. Paddle copies the one that
+    backward() is given, and PyTorch does not.
+    """
+    in_torch = isinstance(grad, torch.Tensor)
+    base: Any = torch.autograd.Function if in_torch else paddle.autograd.PyLayer
+    loss = grad.sum()
+
+    class HandOver(base):
+        forward = staticmethod(lambda ctx, out: loss.clone())
+        backward = staticmethod(lambda ctx, _: grad)
+
+    return lambda: HandOver.apply(function(inputs)).backward()
+
+
 def _case(
     arrays: list[Any],
     reference: tuple[str, Callable[[Any], Any]],
@@ -73,7 +92,7 @@ def _case(
     """Bind each function to its inputs, after checking all their results."""
     expected = reference[1](arrays)
     grad = _sample(expected.shape)
-    case = Case({}, {}, expected.nbytes)
+    case = Case({}, {}, {}, expected.nbytes)
     first_grads: list[Any] = []
     for name, function in functions.items():
         convert = torch.tensor if name == 'PyTorch' else paddle.to_tensor
@@ -88,9 +107,9 @@ def _case(
                 x.requires_grad = True
             else:
                 x.stop_gradient = False
-        case.backward[name] = functools.partial(
-            _with_backward, function, inputs, convert(grad)
-        )
+        arguments = function, inputs, convert(grad)
+        case.backward[name] = functools.partial(_with_backward, *arguments)
+        case.handed[name] = _with_handed_gradient(*arguments)
         case.backward[name]()
         grads = [x.grad.numpy().copy() for x in inputs]
         first_grads = first_grads or grads
@@ -112,6 +131,17 @@ def block_diag_case(shapes: list[Any], backward: bool = True) -> Case:
     return _case(list(map(_sample, shapes)), reference, functions, backward)
 
 
+class _PythonZeroPad(paddle.nn.Layer):
+    """A layer as the patches have it: one that never takes the kernel."""
+
+    def __init__(self, padding: list[int], data_format: str) -> None:
+        super().__init__()
+        self.arguments = padding, data_format, len(data_format) - 2
+
+    def forward(self, x: Any) -> Any:
+        return _zero_pad(x, None, *self.arguments)
+
+
 def pad_case(shape: Any, padding: list[int], data_format: str) -> Case:
     rank = len(shape) - 2
     flat = [0, 0] * data_format.endswith('C') + padding
@@ -120,11 +150,12 @@ def pad_case(shape: Any, padding: list[int], data_format: str) -> Case:
     ours = getattr(paddle_blockpad, f'ZeroPad{rank}D')(padding, data_format)
     stock = getattr(paddle.nn, f'ZeroPad{rank}D')(padding, data_format)
     theirs = getattr(torch.nn, f'ZeroPad{rank}d')(tuple(flat))
-    functions = {
-        'Python': lambda xs: ours(xs[0]),
-        'stock': lambda xs: stock(xs[0]),
-        'PyTorch': lambda xs: theirs(xs[0]),
-    }
+    portable = _PythonZeroPad(padding, data_format)
+    functions = {'Python': lambda xs: portable(xs[0])}
+    if status().kernel:
+        functions['native'] = lambda xs: ours(xs[0])
+    functions['stock'] = lambda xs: stock(xs[0])
+    functions['PyTorch'] = lambda xs: theirs(xs[0])
     reference = 'NumPy', lambda xs: np.pad(xs[0], pairs)
     return _case([_sample(shape)], reference, functions)
 

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import ctypes
 import gc
+import multiprocessing
 import re
 import statistics
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +19,22 @@ if TYPE_CHECKING:
 
 BATCH_SECONDS = 0.01
 SECONDS_PER_RIVAL = 3.0
+
+
+def _free_large_block() -> None:
+    bytearray(31 << 20)
+
+
+def in_fresh_heap(function: Callable[..., Any], *arguments: Any) -> Any:
+    """Call in a forked process, so that no case inherits another's free memory.
+
+    Whether malloc has such memory at hand decides the time of a large output.
+    """
+    with ProcessPoolExecutor(1, multiprocessing.get_context('fork')) as pool:
+        # Freeing a large block raises glibc's threshold for mmap to its size.
+        # A process that has trained for a while is near the maximum, 32 MB.
+        pool.submit(_free_large_block).result()
+        return pool.submit(function, *arguments).result()
 
 
 def _time_batch(call: Callable[[], Any], count: int) -> float:

@@ -49,7 +49,9 @@ class Table:
         lines += map(list, zip(*columns.values()))
         if self.base == 'PyTorch':
             means = [_number(geometric_mean(self.ratios(r))) for r in rivals]
-            lines.append([f'**{c}**' for c in ('Geometric mean', *means)] + [''])
+            lines.append(
+                [f'**{c}**' for c in ('Geometric mean', *means)] + ['']
+            )
         body = '\n'.join(f'| {" | ".join(line)} |' for line in lines)
         return f'### {self.title}\n\n{body}\n'
 
@@ -72,13 +74,17 @@ def plot(tables: list[Table], path: Path) -> None:
                 label=f'{rival}: {_number(geometric_mean(ratios))}',
             )
         middle = 0.4 - height / 2
-        axes.set_yticks([i + middle for i in range(len(table.rows))], table.rows)
+        axes.set_yticks(
+            [i + middle for i in range(len(table.rows))], table.rows
+        )
         axes.set(xscale='log', title=table.title)
         axes.xaxis.set_major_formatter('{x:g}')
         axes.xaxis.set_minor_formatter('')
         axes.use_sticky_edges = False
         axes.invert_yaxis()
         axes.axvline(1, color='black', linewidth=1)
-        axes.legend(title='geometric mean', loc='upper left', bbox_to_anchor=(1, 1))
+        axes.legend(
+            title='geometric mean', loc='upper left', bbox_to_anchor=(1, 1)
+        )
     figure.supxlabel("Time over PyTorch's; left of the line is faster")
     figure.savefig(path, dpi=110)

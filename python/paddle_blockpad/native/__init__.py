@@ -1,1 +1,1 @@
-"""The optional C++ kernel for block_diag: its build, loading and use."""
+"""The optional C++ kernel: its build, loading and use."""

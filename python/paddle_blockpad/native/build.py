@@ -23,7 +23,7 @@ flags = ['-std=c++17', '-O2', '-g0']
 extension = CppExtension([{SOURCE.name!r}], extra_compile_args=flags)
 extension.name = {MODULE!r}
 command = BuildExtension.with_options(no_python_abi_suffix=True)
-setup(name={MODULE!r}, ext_modules=[extension], cmdclass={{'build_ext': command}})
+setup(name='kernel', ext_modules=[extension], cmdclass={{'build_ext': command}})
 """
 
 _TRY_OUT = f"""

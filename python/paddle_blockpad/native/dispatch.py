@@ -5,11 +5,15 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 import paddle
+from paddle.autograd import PyLayer
 from paddle.framework import in_dynamic_mode
 
 from ..ops.block_args import _check_dense_blocks, _gather_blocks
-from ..ops.block_diag import block_diag
+from ..ops.block_diag import block_diag as _block_diag
 from ..ops.block_eager import _BlockLayout, _StackLayout
+from ..ops.pad_args import _zero_pad_operands
+from ..ops.pad_eager import _pad_eager
+from ..ops.zero_pad import _zero_pad
 from .loader import status
 
 if TYPE_CHECKING:
@@ -41,12 +45,39 @@ class _NativeStackLayout(_StackLayout):
         return super().place(blocks) if out is None else out
 
 
-def dispatch(
+class _NativePad(PyLayer):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, amounts: list[int], sign: int) -> Tensor:
+        ctx.adjoint = amounts, -sign
+        return _pad(x, amounts, sign)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> Tensor:
+        return _pad(grad, *ctx.adjoint)
+
+
+def _pad(x: Tensor, amounts: list[int], sign: int) -> Tensor:
+    if not x.stop_gradient and paddle.is_grad_enabled():
+        return _NativePad.apply(x, amounts, sign)
+    out = _kernel().pad(x, amounts, sign)
+    return _pad_eager(x, [sign * a for a in amounts]) if out is None else out
+
+
+def zero_pad(
+    x: Any, input: Any, padding: Any, data_format: str, n_dim: int
+) -> Tensor:
+    if not in_dynamic_mode() or status().kernel is None:
+        return _zero_pad(x, input, padding, data_format, n_dim)
+    x, amounts = _zero_pad_operands(x, input, padding, data_format, n_dim)
+    return _pad(x, amounts, 1)
+
+
+def block_diag(
     inputs: Any, more: tuple[Any, ...], name: str | None, batched: bool
 ) -> Tensor:
     kernel = status().kernel if in_dynamic_mode() else None
     if kernel is None:
-        return block_diag(inputs, *more, name=name, batched=batched)
+        return _block_diag(inputs, *more, name=name, batched=batched)
     if batched is False:
         # The usual call needs no check in Python; the kernel declines others.
         out = kernel.join((inputs, *more) if more else inputs, True)
@@ -54,7 +85,7 @@ def dispatch(
             return out
     blocks, stacked = _gather_blocks(inputs, more, name, batched)
     if not blocks:
-        return block_diag()
+        return _block_diag()
     _check_dense_blocks(blocks)
     if stacked:
         return _NativeStackLayout(blocks[0])(blocks)
@@ -64,4 +95,4 @@ def dispatch(
 # to_static steps into an outside package's code: it rewrites the source, or
 # follows the eager branch and breaks the graph. A function of this module it
 # records as one call, as it does block_diag in a patched Paddle.
-dispatch.__module__ = 'paddle.nn.functional'
+block_diag.__module__ = zero_pad.__module__ = 'paddle.nn.functional'

@@ -1,9 +1,13 @@
-// block_diag for eager CPU tensors, and its adjoint. Both only move bytes, so
-// a dtype is just an element size. Gradients are recorded in Python.
+// block_diag, its adjoint, and zero padding, for eager CPU tensors. They only
+// move bytes, so a dtype is just an element size. Gradients are recorded in
+// Python. Each function returns None for a call that it leaves to Python.
 
 #include <algorithm>
 #include <cstdint>
+#include <cstdlib>
 #include <cstring>
+#include <memory>
+#include <new>
 #include <optional>
 #include <vector>
 
@@ -14,6 +18,7 @@
 
 #include "paddle/common/ddim.h"
 #include "paddle/extension.h"
+#include "paddle/phi/core/dense_tensor.h"
 
 namespace py = pybind11;
 
@@ -22,8 +27,9 @@ namespace {
 using paddle::Tensor;
 using Shape = std::vector<int64_t>;
 
+constexpr int64_t kAlignment = 64;
 constexpr int64_t kHugePagesFrom = int64_t{4} << 20;
-constexpr int64_t kReleaseGilFrom = int64_t{64} << 10;
+constexpr int64_t kLargeFrom = int64_t{64} << 10;
 
 // A strided matrix. Steps are in bytes, and may be zero or negative.
 struct Matrix {
@@ -33,7 +39,7 @@ struct Matrix {
 
 [[noreturn]] void TooLarge() {
   throw py::value_error(
-      "The output of block_diag would take more than 2**63 bytes.");
+      "The output would take more than 2**63 bytes.");
 }
 
 int64_t Add(int64_t a, int64_t b) {
@@ -107,25 +113,54 @@ void CopyRow(char* to, const Matrix& m, int64_t row, int64_t item) {
   }
 }
 
+char* AlignUp(char* data, uintptr_t alignment) {
+  return data + -reinterpret_cast<uintptr_t>(data) % alignment;
+}
+
 // Page faults are most of the time that a large, fresh output takes. With
 // huge pages there is one for each 2 MB instead of each 4 KB.
 void AdviseHugePages(char* data, int64_t bytes) {
 #ifdef MADV_HUGEPAGE
   if (bytes < kHugePagesFrom) return;
   const int64_t page = sysconf(_SC_PAGESIZE);
-  const int64_t skip = -reinterpret_cast<uintptr_t>(data) % page;
-  madvise(data + skip, (bytes - skip) / page * page, MADV_HUGEPAGE);
+  char* start = AlignUp(data, page);
+  madvise(start, (data + bytes - start) / page * page, MADV_HUGEPAGE);
 #endif
 }
+
+// Memory from plain malloc. Paddle's allocator asks for page alignment, which
+// keeps glibc from reusing the largest freed block: an output of a few MB is
+// then faulted in anew on every call, at five times the cost of writing it.
+struct Malloc : phi::Allocator {
+  AllocationPtr Allocate(size_t bytes) override {
+    char* block = static_cast<char*>(std::malloc(Add(bytes, kAlignment)));
+    if (block == nullptr) throw std::bad_alloc();
+    char* data = AlignUp(block, kAlignment);
+    return AllocationPtr(new phi::Allocation(data, bytes, phi::CPUPlace()),
+                         [block](phi::Allocation* allocation) {
+                           delete allocation;
+                           std::free(block);
+                         });
+  }
+};
 
 // A new tensor like `like`, whose bytes `fill` writes.
 template <typename Fill>
 Tensor Make(const Shape& shape, const Tensor& like, Fill fill) {
   const int64_t bytes = Product(shape, ItemSize(like));
-  Tensor out = paddle::empty(shape, like.dtype(), paddle::CPUPlace());
+  const bool large = bytes >= kLargeFrom;
+  // Paddle itself must make the DenseTensor: its size depends on build flags.
+  Tensor out = paddle::empty(large ? Shape{1} : shape, like.dtype(),
+                             paddle::CPUPlace());
+  if (large) {
+    auto* dense = static_cast<phi::DenseTensor*>(out.impl().get());
+    Malloc allocator;
+    dense->Resize(phi::DDim(shape.data(), shape.size()));
+    dense->AllocateFrom(&allocator, like.dtype());
+  }
   char* data = static_cast<char*>(out.data());
   std::optional<py::gil_scoped_release> unlocked;
-  if (bytes >= kReleaseGilFrom) unlocked.emplace();
+  if (large) unlocked.emplace();
   AdviseHugePages(data, bytes);
   fill(data);
   return out;
@@ -176,10 +211,9 @@ Shape BatchOf(const Tensor& t) {
   return Shape(dims, dims + std::max(t.dims().size() - 2, 0));
 }
 
-// Joins a list or tuple of blocks with one dtype and one batch shape. None
-// means that the call is not for this kernel, and nothing was done. With
-// `plain`, the blocks are the caller's own, unchecked: a batch or a need for
-// gradients is then not for this kernel either.
+// Joins a list or tuple of blocks with one dtype and one batch shape. With
+// `plain` they are the caller's own, unchecked, and a batch or a need for
+// gradients is left to Python too.
 py::object Join(py::handle inputs, bool plain) {
   if (!PyList_Check(inputs.ptr()) && !PyTuple_Check(inputs.ptr())) {
     return py::none();
@@ -269,10 +303,73 @@ py::object Cut(py::handle input, const std::vector<Shape>& shapes,
   return std::move(parts);
 }
 
+// One axis of a padding: `kept` input elements, `step` bytes apart, follow
+// `before` zeros. One output element of this axis takes `span` bytes.
+struct Axis {
+  int64_t before, kept, step, span;
+};
+
+// Copies the kept elements, zeroing up to each row from the end of the last.
+void WritePadded(char* to, const char* from, const Axis* axis, const Axis* last,
+                 int64_t item, char*& written) {
+  to += axis->before * axis->span;
+  if (axis != last) {
+    for (int64_t i = 0; i < axis->kept; ++i) {
+      WritePadded(to + i * axis->span, from + i * axis->step, axis + 1, last,
+                  item, written);
+    }
+    return;
+  }
+  if (to > written) std::memset(written, 0, to - written);
+  CopyRow(to, {from, 1, axis->kept, 0, axis->step}, 0, item);
+  written = to + axis->kept * item;
+}
+
+// Pads each axis by a (before, after) pair, times `sign`; negative ones crop.
+py::object Pad(py::handle input, const Shape& amounts, int sign) {
+  const std::optional<Tensor> readable = Readable(input);
+  if (!readable || readable->numel() == 0) return py::none();
+  const Tensor& x = *readable;
+  Shape shape = x.shape();
+  if (shape.empty() || amounts.size() != 2 * shape.size()) return py::none();
+  const int64_t item = ItemSize(x);
+  const char* from = static_cast<const char*>(x.data());
+  std::vector<Axis> axes;  // The last axis first.
+  axes.reserve(shape.size());
+  int64_t span = item;
+  for (size_t i = shape.size(); i-- > 0;) {
+    const int64_t before = Multiply(amounts[2 * i], sign);
+    const int64_t after = Multiply(amounts[2 * i + 1], sign);
+    const int64_t front = std::min<int64_t>(before, 0);
+    const int64_t kept = Add(Add(shape[i], front), std::min<int64_t>(after, 0));
+    if (kept <= 0) return py::none();
+    const int64_t step = x.strides().Get()[i] * item;
+    from -= front * step;
+    Axis axis{before - front, kept, step, span};
+    // An untouched, gapless run of last axes is one row with this one.
+    if (axes.size() == 1 && axes[0].step == item &&
+        axes[0].kept * item == span && step == span) {
+      const int64_t run = axes[0].kept;
+      axes[0] = {Multiply(axis.before, run), kept * run, item, item};
+    } else {
+      axes.push_back(axis);
+    }
+    shape[i] = Add(Add(shape[i], before), after);
+    span = Multiply(span, shape[i]);
+  }
+  std::reverse(axes.begin(), axes.end());
+  return py::cast(Make(shape, x, [&](char* out) {
+    char* written = out;
+    WritePadded(out, from, &axes.front(), &axes.back(), item, written);
+    std::memset(written, 0, out + span - written);
+  }));
+}
+
 }  // namespace
 
 PYBIND11_MODULE(blockpad_kernel, m) {
   m.def("join", &Join);
   m.def("join_stack", &JoinStack);
   m.def("cut", &Cut);
+  m.def("pad", &Pad);
 }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -99,7 +100,9 @@ class _BlockLayout:
         if self.mixed:
             parts = [p.astype(self.dtypes[i]) for p, i in zip(parts, wanted)]
             # The cast of an empty tensor has no storage; see _zeros_beside.
-            parts = [p if p.size else _zeros_beside(p, p.shape) for p in parts]
+            parts = [
+                _zeros_beside(p, p.shape) if 0 in p.shape else p for p in parts
+            ]
         return parts
 
     @staticmethod
@@ -111,7 +114,7 @@ class _BlockLayout:
         for axis, (size, goal) in enumerate(zip(lifted, shape)):
             if size != goal:
                 # Three axes at a time, since expand stops at rank 6.
-                outer = int(np.prod(shape[:axis]))
+                outer = math.prod(shape[:axis])
                 block = _C_ops.reshape(block, [outer, 1, -1])
                 block = _C_ops.expand(block, [-1, goal, -1])
         return _C_ops.reshape(block, shape)
@@ -128,10 +131,13 @@ class _BlockLayout:
         return _C_ops.reshape(part, shape)
 
     def has_equal_blocks(self, x: Tensor) -> bool:
-        # Below 16 blocks, building the index costs more than it saves.
+        # For a few small blocks, the index costs more than it saves.
         shapes = self.joined_shapes
         return (
-            len(shapes) >= 16
+            (
+                len(shapes) >= 24
+                or len(shapes) ** 2 * math.prod(shapes[0]) >= 2**17
+            )
             and not self.batch
             and shapes.count(shapes[0]) == len(shapes)
             and 0 not in shapes[0]

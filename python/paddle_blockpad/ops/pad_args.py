@@ -132,3 +132,34 @@ def _int_amounts_by_axis(
 ) -> list[int]:
     # Checking the arguments costs more than padding a small tensor.
     return _amounts_by_axis(rank, data_format, n_dim, padding)
+
+
+def _zero_pad_operands(
+    x: Any, input: Any, padding: Any, data_format: str, n_dim: int
+) -> tuple[Tensor, list[Any]]:
+    """The checked input, and the amounts for each of its axes."""
+    if input is not None:
+        if x is not None:
+            raise ValueError("Pass 'x' or its alias 'input', but not both.")
+        x = input
+    if _tensor_kind(x) != 'dense':
+        raise TypeError(
+            f'x must be a dense Tensor, but got {_describe_type(x)}.'
+        )
+    rank = len(x.shape)
+    if type(padding) in (list, tuple) and set(map(type, padding)) == {int}:
+        return x, _int_amounts_by_axis(rank, data_format, n_dim, *padding)
+    return x, _amounts_by_axis(rank, data_format, n_dim, padding)
+
+
+def _cropped_size(size: Any, axis: int, front: Any, back: Any) -> Any:
+    kept = size - front - back
+    if not isinstance(kept, int):
+        # slice would clamp a crop that exceeds the axis. This reshape fails.
+        return kept.reshape([1 + (kept < 0).astype('int64')]).reshape([])
+    if kept < 0:
+        raise ValueError(
+            f'padding crops {front} + {back} elements from axis {axis} of x, '
+            f'but it can crop at most the {size} that the axis has.'
+        )
+    return kept

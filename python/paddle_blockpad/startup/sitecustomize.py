@@ -2,7 +2,7 @@
 
 `paddle-blockpad run` puts this folder on PYTHONPATH, so Python imports this
 file at start-up, in the program and in each Python process that it starts.
-Paddle is not imported early, since programs set its flags before they import it.
+Paddle is not imported early: programs set its flags before they import it.
 """
 
 from __future__ import annotations
