@@ -1,8 +1,17 @@
-"""References for the block_diag suites."""
+"""All that the block_diag suites import: references, and the shared helpers."""
 
 import numpy as np
 import scipy.linalg
-from tensor_test_utils import TensorCase, dtype_of, to_numpy
+from tensor_test_utils import (  # noqa: F401
+    DTYPES,
+    FLOATING,
+    TensorCase,
+    dtype_of,
+    predict,
+    sample,
+    to_numpy,
+    to_paddle,
+)
 
 
 def reference(arrays, dtype=None):

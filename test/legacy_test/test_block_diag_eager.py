@@ -3,11 +3,12 @@ import unittest
 
 import numpy as np
 import scipy.linalg
-from block_diag_test_utils import BlockDiagCase, reference
-from tensor_test_utils import (
+from block_diag_test_utils import (
     DTYPES,
     FLOATING,
+    BlockDiagCase,
     dtype_of,
+    reference,
     sample,
     to_numpy,
     to_paddle,

@@ -2,8 +2,14 @@ import itertools
 import unittest
 
 import numpy as np
-from block_diag_test_utils import BlockDiagCase, reference
-from tensor_test_utils import FLOATING, predict, sample, to_paddle
+from block_diag_test_utils import (
+    FLOATING,
+    BlockDiagCase,
+    predict,
+    reference,
+    sample,
+    to_paddle,
+)
 
 import paddle
 

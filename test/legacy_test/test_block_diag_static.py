@@ -1,8 +1,7 @@
 import unittest
 
 import numpy as np
-from block_diag_test_utils import BlockDiagCase, reference
-from tensor_test_utils import DTYPES, sample
+from block_diag_test_utils import DTYPES, BlockDiagCase, reference, sample
 
 import paddle
 

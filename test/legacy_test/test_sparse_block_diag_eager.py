@@ -3,8 +3,14 @@ import unittest
 
 import numpy as np
 import scipy.sparse
-from block_diag_test_utils import BlockDiagCase, reference
-from tensor_test_utils import DTYPES, dtype_of, sample, to_paddle
+from block_diag_test_utils import (
+    DTYPES,
+    BlockDiagCase,
+    dtype_of,
+    reference,
+    sample,
+    to_paddle,
+)
 
 import paddle
 

@@ -4,12 +4,16 @@ import pickle
 import unittest
 
 import numpy as np
-from tensor_test_utils import DTYPES, FLOATING, TensorCase, sample, to_paddle
 from zero_pad_test_utils import (
     CASES,
+    DTYPES,
+    FLOATING,
     FORMATS,
+    TensorCase,
     reference,
     reference_gradient,
+    sample,
+    to_paddle,
     zero_pad,
 )
 

@@ -1,11 +1,15 @@
 import itertools
 import unittest
 
-from tensor_test_utils import FLOATING, TensorCase, predict, sample, to_paddle
 from zero_pad_test_utils import (
     CASES,
+    FLOATING,
+    TensorCase,
+    predict,
     reference,
     reference_gradient,
+    sample,
+    to_paddle,
     zero_pad,
 )
 

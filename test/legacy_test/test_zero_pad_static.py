@@ -1,8 +1,14 @@
 import unittest
 
 import numpy as np
-from tensor_test_utils import DTYPES, TensorCase, sample
-from zero_pad_test_utils import CASES, reference, zero_pad
+from zero_pad_test_utils import (
+    CASES,
+    DTYPES,
+    TensorCase,
+    reference,
+    sample,
+    zero_pad,
+)
 
 import paddle
 

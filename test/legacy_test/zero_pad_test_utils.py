@@ -1,6 +1,14 @@
-"""References for the ZeroPad suites."""
+"""All that the ZeroPad suites import: references, and the shared helpers."""
 
 import numpy as np
+from tensor_test_utils import (  # noqa: F401
+    DTYPES,
+    FLOATING,
+    TensorCase,
+    predict,
+    sample,
+    to_paddle,
+)
 
 import paddle
 

@@ -1,0 +1,1 @@
+"""The parts of tools/make_patches.py and tools/verify_patches.py."""
