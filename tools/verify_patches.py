@@ -66,7 +66,9 @@ def report(text: str) -> None:
 
 
 def check_ruff(added: dict[Path, set[int]]) -> None:
-    options = '--output-format=json', '--exit-zero', '--ignore=ANN'
+    options = ['--output-format=json', '--exit-zero', '--ignore=ANN']
+    # The imports of 2.6's __init__ files are unsorted to begin with.
+    options += ['--extend-per-file-ignores=__init__.py:I001']
     faults = [
         f'{fault["filename"]}:{row}: {fault["code"]} {fault["message"]}'
         for fault in json.loads(ruff('check', *options, *added))

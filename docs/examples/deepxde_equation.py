@@ -14,20 +14,22 @@ from paddle import nn
 
 
 class Net(NN):
-    """Two branches in one block-diagonal layer, and a shifted shortcut."""
+    """Two branches in one block-diagonal layer, and a shortcut into one."""
 
     def __init__(self, width: int = 12) -> None:
         super().__init__()
         self.first = nn.Linear(1, 2 * width)
         self.a = self.create_parameter([width, width])
         self.b = self.create_parameter([width, width])
-        self.shift = nn.ZeroPad1D([1, -1])
+        self.shortcut = nn.Sequential(
+            nn.Linear(1, width), nn.ZeroPad1D([width, 0])
+        )
         self.last = nn.Linear(2 * width, 1)
 
     def forward(self, x: paddle.Tensor) -> paddle.Tensor:
         hidden = paddle.tanh(self.first(3 * x))
         mixed = hidden @ paddle.block_diag([self.a, self.b])
-        y = self.last(paddle.tanh(mixed + self.shift(hidden)))
+        y = self.last(paddle.tanh(mixed + self.shortcut(x)))
         return (1 - x * x) * y  # Zero at both ends.
 
 
@@ -45,7 +47,7 @@ def solve(equation: object, steps: int) -> tuple[list[float], float]:
     dde.config.set_random_seed(0)
     data = dde.data.PDE(dde.geometry.Interval(-1, 1), equation, [], 48)
     model = dde.Model(data, Net())
-    model.compile('adam', lr=0.005)
+    model.compile('adam', lr=0.01, decay=('inverse time', 0.005))
     history, _ = model.train(steps, display_every=steps)
     x = np.linspace(-1, 1, 101)[:, None]
     error = dde.metrics.l2_relative_error(np.sin(np.pi * x), model.predict(x))
@@ -53,5 +55,5 @@ def solve(equation: object, steps: int) -> tuple[list[float], float]:
 
 
 if __name__ == '__main__':
-    print(f'second order: relative error {solve(second_order, 1000)[1]:.4f}')
+    print(f'second order: relative error {solve(second_order, 1500)[1]:.4f}')
     print(f'third order: loss {solve(third_order, 200)[0]}')

@@ -1,10 +1,11 @@
-"""Serve a saved Paddle 3 model. This does not need paddle-blockpad.
+"""Serve a saved Paddle model. This does not need paddle-blockpad.
 
     python docs/examples/serve.py (paddle | onnx) MODEL IN.npz OUT.npz
 
 Each array of IN.npz is one input, and OUT.npz gets its result by the same name.
 """
 
+import os
 import sys
 from collections.abc import Callable
 
@@ -16,7 +17,9 @@ Server = Callable[[np.ndarray], np.ndarray]
 def paddle_server(path: str) -> Server:
     from paddle import inference
 
-    config = inference.Config(f'{path}.json', f'{path}.pdiparams')
+    # Paddle 2.6 saves its programs as .pdmodel.
+    suffix = 'json' if os.path.exists(f'{path}.json') else 'pdmodel'
+    config = inference.Config(f'{path}.{suffix}', f'{path}.pdiparams')
     predictor = inference.create_predictor(config)
     source = predictor.get_input_handle(predictor.get_input_names()[0])
     result = predictor.get_output_handle(predictor.get_output_names()[0])

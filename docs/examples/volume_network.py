@@ -15,7 +15,8 @@ def volume_network(data_format: str = 'NCDHW') -> nn.Layer:
     for channels in ((2, 8), (8, 2)):
         layers += [
             nn.ZeroPad3D([1, 1, 1, 1, 2, 0], data_format),
-            nn.Conv3D(*channels, 3, data_format=data_format),
+            # Paddle's default predictor fails on the bias of an NDHWC Conv3D.
+            nn.Conv3D(*channels, 3, bias_attr=False, data_format=data_format),
             nn.Tanh(),
         ]
     return nn.Sequential(*layers)

@@ -12,9 +12,8 @@ import zlib  # noqa: F401  # Loaded after Paddle 2.6, it can crash jit.save.
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .functions import block_diag
+    from .functions import block_diag, sparse_block_diag
     from .layers import ZeroPad1D, ZeroPad2D, ZeroPad3D
-    from .ops.sparse import sparse_block_diag
     from .wiring import install, uninstall
 
 __version__ = '0.1.0'
@@ -34,7 +33,7 @@ _MODULES = {
     'ZeroPad3D': 'layers',
     'block_diag': 'functions',
     'install': 'wiring',
-    'sparse_block_diag': 'ops.sparse',
+    'sparse_block_diag': 'functions',
     'uninstall': 'wiring',
 }
 

@@ -1,4 +1,4 @@
-"""The package's block_diag, which to_static treats as one of Paddle's own."""
+"""The package's functions, which to_static treats as it does Paddle's own."""
 
 from __future__ import annotations
 
@@ -9,6 +9,9 @@ import paddle
 
 from .native import dispatch
 from .ops import block_diag as portable
+from .ops.sparse import sparse_block_diag
+
+__all__ = ['block_diag', 'sparse_block_diag']
 
 if TYPE_CHECKING:
     block_diag = portable.block_diag
@@ -27,3 +30,5 @@ else:
         return dispatch.block_diag(inputs, more, name, batched)
 
     block_diag.__doc__ = portable.block_diag.__doc__
+
+paddle.jit.not_to_static(sparse_block_diag)

@@ -12,10 +12,9 @@ import paddle
 from paddle import nn
 from paddle.nn.layer import common
 
-from .functions import block_diag
+from .functions import block_diag, sparse_block_diag
 from .layers import ZeroPad1D, ZeroPad2D, ZeroPad3D
 from .ops.pad_args import _ZERO_PAD_FORMATS, _check_zero_pad_args
-from .ops.sparse import sparse_block_diag
 
 TESTED_RELEASES = ('2.6.2', '3.0.0', '3.1.1', '3.2.2', '3.3.1')
 

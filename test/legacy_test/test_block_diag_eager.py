@@ -200,6 +200,38 @@ class TestGradients(BlockDiagCase):
             np.testing.assert_array_equal(to_numpy(a.grad), np.full((2, 2), 2))
             self.assertIsNone(constant.grad)
 
+    def test_backward_twice_with_retain_graph(self):
+        a, b = (to_paddle(sample((n,)), stop_gradient=False) for n in (1, 2))
+        loss = paddle.block_diag(a, b).sum()
+        loss.backward(retain_graph=True)
+        loss.backward()
+        self.assertEqual((a.grad.tolist(), b.grad.tolist()), ([2], [2, 2]))
+
+    def test_derivatives_for_some_of_the_trainable_blocks(self):
+        for shape, dtype in itertools.product(
+            [(1,), (2, 2), (0, 2)], ['float32', 'float64']
+        ):
+            other = to_paddle(sample(shape, dtype), stop_gradient=False)
+            x = paddle.to_tensor([3.0], stop_gradient=False)
+            y = paddle.block_diag(other, x) ** 4
+            for expected in (108, 108, 72):
+                (y,) = paddle.grad(y, x, create_graph=expected > 72)
+                self.assertEqual(y.tolist(), [expected])
+            self.assertIsNone(other.grad)
+
+    def test_gradient_of_the_output_itself(self):
+        a, seen = paddle.to_tensor([3.0], stop_gradient=False), []
+        out = paddle.block_diag(a, a)
+        out.register_hook(lambda grad: seen.append(grad.tolist()))
+        grads = paddle.grad(out * out, [out, a])
+        self.assertEqual([g.tolist() for g in grads], [[[6, 0], [0, 6]], [12]])
+        self.assertEqual(seen, [[[6, 0], [0, 6]]])
+
+    def test_output_may_be_changed_in_place(self):
+        a = paddle.to_tensor([3.0], stop_gradient=False)
+        paddle.block_diag(a, a).scale_(5.0).backward()
+        self.assertEqual((a.tolist(), a.grad.tolist()), ([3], [10]))
+
     def test_no_grad(self):
         a = paddle.to_tensor([1.0], stop_gradient=False)
         with paddle.no_grad():

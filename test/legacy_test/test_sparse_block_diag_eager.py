@@ -191,6 +191,21 @@ class TestErrors(SparseCase):
         with self.assertRaisesRegex(NotImplementedError, 'dynamic mode only'):
             self.run_static(paddle.sparse.block_diag, [sample((2, 2))])
 
+    def test_to_static(self):
+        def twice(x):
+            return paddle.sparse.block_diag(x, x)
+
+        with self.assertRaisesRegex(NotImplementedError, 'dynamic mode only'):
+            paddle.jit.to_static(twice, full_graph=True)(paddle.ones([1]))
+        # SOT either passes that error on, or falls back to dynamic mode.
+        static = paddle.jit.to_static(twice, full_graph=False)
+        try:
+            out = static(paddle.ones([1]))
+        except Exception as error:
+            self.assertIn('dynamic mode only', str(error))
+        else:
+            self.assert_sparse(out, np.eye(2, dtype='float32'))
+
 
 if __name__ == '__main__':
     unittest.main()

@@ -99,6 +99,21 @@ class TestGradients(TensorCase):
                 out.backward(to_paddle(grad))
                 self.assert_same(x.grad, reference_gradient(shape, grad, *args))
 
+    def test_backward_twice_with_retain_graph(self):
+        x = paddle.to_tensor([1.0, 2.0], stop_gradient=False)
+        out = nn.ZeroPad1D([-1, 2])(x)
+        out.retain_grads()
+        loss = (out * 3).sum()
+        loss.backward(retain_graph=True)
+        self.assertEqual(out.grad.tolist(), [3, 3, 3])
+        loss.backward()
+        self.assertEqual((x.tolist(), x.grad.tolist()), ([1, 2], [0, 6]))
+
+    def test_no_grad(self):
+        x = paddle.to_tensor([1.0], stop_gradient=False)
+        with paddle.no_grad():
+            self.assertTrue(nn.ZeroPad1D(1)(x).stop_gradient)
+
     def test_third_derivative(self):
         array = sample((2, 4), 'float64')
         x = to_paddle(array, stop_gradient=False)

@@ -108,6 +108,16 @@ class TestToStatic(TensorCase):
                     lambda array, args=args: reference(array, *args),
                 )
 
+    def test_predict_around_a_channels_last_convolution(self):
+        pad = zero_pad([2, -1], 'NLC')
+        net = Net(pad, nn.Conv1D(3, 4, 2, data_format='NLC'), pad)
+        for parameter in net.parameters():
+            parameter.set_value(sample(parameter.shape))
+        array = sample((2, 6, 3))
+        expected = net(to_paddle(array)).numpy()
+        path = self.save(net, [[-1, -1, 3]])
+        self.assert_same(predict(path, [array]), expected)
+
     def test_save_the_layer_alone(self):
         array = sample((2, 3))
         loaded = paddle.jit.load(self.save(zero_pad([1, -1]), [[-1, -1]]))

@@ -96,7 +96,13 @@ def _add_test_utils(tree: Tree, family: str) -> None:
 
 def block_diag_commit(tree: Tree) -> str:
     modules = _ops(
-        'primitives', 'block_args', 'block_eager', 'block_graph', 'block_diag'
+        'primitives',
+        'linear',
+        'block_args',
+        'block_bundle',
+        'block_eager',
+        'block_graph',
+        'block_diag',
     )
     code = Source('block_diag', '\n\n'.join(m.body() for m in modules))
     code.text = SPARSE_HINT.sub('', code.text)
@@ -111,10 +117,6 @@ def block_diag_commit(tree: Tree) -> str:
             for line in ('    {},\n', "    '{}',\n"):
                 anchor = line.format('broadcast_tensors')
                 names.insert_before(anchor, line.format('block_diag'))
-        # manipulation.py now imports this before paddle.Tensor exists.
-        tree['python/paddle/autograd/autograd.py'].insert_before(
-            'from typing import', 'from __future__ import annotations\n\n'
-        )
     else:
         target.replace(target.definition('block_diag'), code.text)
     _import_for(target, code.text, modules)
@@ -142,7 +144,7 @@ def layers_commit(tree: Tree) -> str:
         classes[f'ZeroPad{n}D'] = layer.text
 
     modules = _ops(
-        'primitives', 'pad_args', 'pad_eager', 'pad_graph', 'zero_pad'
+        'primitives', 'linear', 'pad_args', 'pad_eager', 'pad_graph', 'zero_pad'
     )
     parts = [module.body() for module in modules]
     if not extends_pad:

@@ -5,12 +5,12 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 import paddle
-from paddle.autograd import PyLayer
 from paddle.framework import in_dynamic_mode
 
 from ..ops.block_args import _check_dense_blocks, _gather_blocks
 from ..ops.block_diag import block_diag as _block_diag
 from ..ops.block_eager import _BlockLayout, _StackLayout
+from ..ops.linear import _apply_linear
 from ..ops.pad_args import _zero_pad_operands
 from ..ops.pad_eager import _pad_eager
 from ..ops.zero_pad import _zero_pad
@@ -45,20 +45,7 @@ class _NativeStackLayout(_StackLayout):
         return super().place(blocks) if out is None else out
 
 
-class _NativePad(PyLayer):
-    @staticmethod
-    def forward(ctx: Any, x: Tensor, amounts: list[int], sign: int) -> Tensor:
-        ctx.adjoint = amounts, -sign
-        return _pad(x, amounts, sign)
-
-    @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> Tensor:
-        return _pad(grad, *ctx.adjoint)
-
-
 def _pad(x: Tensor, amounts: list[int], sign: int) -> Tensor:
-    if not x.stop_gradient and paddle.is_grad_enabled():
-        return _NativePad.apply(x, amounts, sign)
     out = _kernel().pad(x, amounts, sign)
     return _pad_eager(x, [sign * a for a in amounts]) if out is None else out
 
@@ -69,7 +56,9 @@ def zero_pad(
     if not in_dynamic_mode() or status().kernel is None:
         return _zero_pad(x, input, padding, data_format, n_dim)
     x, amounts = _zero_pad_operands(x, input, padding, data_format, n_dim)
-    return _pad(x, amounts, 1)
+    return _apply_linear(
+        x, lambda y: _pad(y, amounts, 1), lambda y: _pad(y, amounts, -1)
+    )
 
 
 def block_diag(

@@ -1,15 +1,14 @@
-"""block_diag in eager mode: a linear map, its adjoint, and their autograd."""
+"""block_diag in eager mode: a linear map and its adjoint."""
 
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 import paddle
 from paddle import _C_ops
-from paddle.autograd import PyLayer
 
 from .block_args import (
     _batch_shape,
@@ -17,6 +16,8 @@ from .block_args import (
     _lifted_shape,
     _promoted_dtype,
 )
+from .block_bundle import _Bundle
+from .linear import _apply_linear, _attach_gradient, _zero_map
 from .primitives import (
     _astype_if_other,
     _concat_parts,
@@ -30,6 +31,13 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
 
     from paddle import Tensor
+
+
+def _cast_block(block: Tensor, dtype: str) -> Tensor:
+    if 0 not in block.shape:
+        return _astype_if_other(block, dtype)
+    # cast gives an empty tensor no gradient (2.6).
+    return _zero_map(_zero_map(block, [1]).astype(dtype), block.shape)
 
 
 def _diagonal_rows(count: int, height: int, like: Tensor) -> Tensor:
@@ -59,16 +67,14 @@ class _BlockLayout:
     """Where the blocks of one call lie in its output.
 
     `place` is linear and `extract` is its adjoint. Neither records gradients.
-    They deal with dtype, rank and batch around `join` and `cut`, which move
-    the data of blocks that agree in all three.
+    They deal with rank and batch around `join` and `cut`, which move the data
+    of blocks that agree in both.
     """
 
     def __init__(self, blocks: Sequence[Tensor], batched: bool) -> None:
         _check_same_place(blocks)
         self.shapes = [block.shape for block in blocks]
-        self.dtypes = [block.dtype for block in blocks]
         self.batch = _batch_shape(self.shapes, batched)
-        self.mixed = self.dtypes.count(self.dtypes[0]) < len(blocks)
         self.matrices = not self.batch and min(map(len, self.shapes)) == 2
         self.joined_shapes = self.shapes
         if not self.matrices:
@@ -76,17 +82,36 @@ class _BlockLayout:
             self.joined_shapes = [self.batch + size for size in sizes]
 
     def __call__(self, blocks: Sequence[Tensor]) -> Tensor:
-        """`place`, with gradients."""
-        if paddle.is_grad_enabled():
-            for block in blocks:
-                if not block.stop_gradient:
-                    return _PlaceBlocks.apply(self, *blocks)
-        return self.place(blocks)
+        """`place`, with promotion and gradients."""
+        dtypes = [block.dtype for block in blocks]
+        if dtypes.count(dtypes[0]) < len(blocks):
+            dtype = _promoted_dtype(blocks)
+            blocks = [_cast_block(block, dtype) for block in blocks]
+        wanted = [i for i, b in enumerate(blocks) if not b.stop_gradient]
+        if not wanted or not paddle.is_grad_enabled():
+            return self.place(blocks)
+        with paddle.set_grad_enabled(False):
+            out = self.place(blocks)
+        bundle = _Bundle([blocks[i] for i in wanted])
+
+        def adjoint(grad: Tensor) -> Tensor:
+            return bundle.pack(self.extract(grad, wanted))
+
+        def linear(packed: Tensor) -> Tensor:
+            parts = dict(zip(wanted, bundle.unpack(packed)))
+            return self.place(
+                [
+                    parts[i] if i in parts else _zeros_beside(packed, shape)
+                    for i, shape in enumerate(self.shapes)
+                ]
+            )
+
+        packed = bundle.pack([blocks[i] for i in wanted])
+        return _attach_gradient(
+            out, packed, lambda grad: _apply_linear(grad, adjoint, linear)
+        )
 
     def place(self, blocks: Sequence[Tensor]) -> Tensor:
-        if self.mixed:
-            dtype = _promoted_dtype(blocks)
-            blocks = [_astype_if_other(block, dtype) for block in blocks]
         if not self.matrices:
             blocks = list(map(self.broadcast, blocks, self.joined_shapes))
         return self.join(blocks)
@@ -97,12 +122,6 @@ class _BlockLayout:
         if not self.matrices:
             shapes = (self.shapes[i] for i in wanted)
             parts = list(map(self.sum_to, parts, shapes))
-        if self.mixed:
-            parts = [p.astype(self.dtypes[i]) for p, i in zip(parts, wanted)]
-            # The cast of an empty tensor has no storage; see _zeros_beside.
-            parts = [
-                _zeros_beside(p, p.shape) if 0 in p.shape else p for p in parts
-            ]
         return parts
 
     @staticmethod
@@ -197,7 +216,7 @@ class _StackLayout(_BlockLayout):
     """The layout of the n blocks that one (n, h, w) tensor holds."""
 
     def __init__(self, stack: Tensor) -> None:
-        self.shapes, self.dtypes = [stack.shape], [stack.dtype]
+        self.shapes = [stack.shape]
 
     def place(self, blocks: Sequence[Tensor]) -> Tensor:
         (stack,) = blocks
@@ -220,45 +239,3 @@ class _StackLayout(_BlockLayout):
         grid = _C_ops.reshape(grad, [count, height, count, width])
         diagonal = paddle.diagonal(grid, axis1=0, axis2=2)
         return [_C_ops.assign(paddle.transpose(diagonal, [2, 0, 1]))]
-
-
-class _PlaceBlocks(PyLayer):
-    # The derivatives of pad and concat stop at the second order or sooner.
-    # This function and the next are each other's backward, at every order.
-
-    @staticmethod
-    def forward(ctx: Any, layout: _BlockLayout, *blocks: Tensor) -> Tensor:
-        ctx.layout = layout
-        ctx.wanted = [i for i, b in enumerate(blocks) if not b.stop_gradient]
-        return layout.place(blocks)
-
-    @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        if grad.stop_gradient or not paddle.is_grad_enabled():
-            parts = ctx.layout.extract(grad, ctx.wanted)
-        else:
-            parts = _ExtractBlocks.apply(ctx.layout, ctx.wanted, grad)
-            parts = parts if isinstance(parts, (list, tuple)) else [parts]
-        grads = dict(zip(ctx.wanted, parts))
-        return tuple(map(grads.get, range(len(ctx.layout.shapes))))
-
-
-class _ExtractBlocks(PyLayer):
-    @staticmethod
-    def forward(
-        ctx: Any, layout: _BlockLayout, wanted: list[int], grad: Tensor
-    ) -> tuple[Tensor, ...]:
-        ctx.layout, ctx.wanted = layout, wanted
-        return tuple(layout.extract(grad, wanted))
-
-    @staticmethod
-    def backward(ctx: Any, *grads: Tensor) -> Tensor:
-        layout, given = ctx.layout, dict(zip(ctx.wanted, grads))
-        place = grads[0].place
-        blocks = [
-            given[i] if i in given else _C_ops.full(shape, 0, dtype, place)
-            for i, (shape, dtype) in enumerate(
-                zip(layout.shapes, layout.dtypes)
-            )
-        ]
-        return layout(blocks)

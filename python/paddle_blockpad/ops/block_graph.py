@@ -15,6 +15,7 @@ from .primitives import (
     _concat_zeros,
     _dtype_name,
     _graph_operand,
+    _zeros_beside,
 )
 
 if TYPE_CHECKING:
@@ -33,6 +34,9 @@ def _lift_rank(block: Tensor, rank: int) -> Tensor:
     axes = list(range(rank - len(block.shape)))
     if not axes:
         return block
+    # paddle2onnx exports a full reduction with shape [1], not as 0-D (2.1).
+    if len(block.shape) == 0:
+        return block.reshape([1] * rank)
     # In a graph, unsqueeze has no float16 kernel on CPU (2.6 to 3.3).
     if _dtype_name(block) == 'float16':
         return block.astype('float32').unsqueeze(axes).astype('float16')
@@ -40,6 +44,8 @@ def _lift_rank(block: Tensor, rank: int) -> Tensor:
 
 
 def _expand_batch(block: Tensor, sizes: list[Any], batch: list[Any]) -> Tensor:
+    if any(isinstance(size, int) and size == 0 for size in batch):
+        return _zeros_beside(block, [*batch, *sizes[-2:]])
     shape = [
         -1 if size is goal or (isinstance(size, int) and size != 1) else goal
         for size, goal in zip(sizes, batch)

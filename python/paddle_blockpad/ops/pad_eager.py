@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-import paddle
 from paddle import _C_ops
-from paddle.autograd import PyLayer
 
+from .linear import _apply_linear
 from .pad_args import _cropped_size
 from .primitives import (
     _concat_zeros,
@@ -53,25 +52,20 @@ def _pad_eager(x: Tensor, amounts: list[int]) -> Tensor:
     return x
 
 
-class _ZeroPadFunction(PyLayer):
-    # The pad op's derivatives stop at the second order. Negating the amounts
-    # gives the adjoint, so this function is its own backward, at every order.
-
-    @staticmethod
-    def forward(ctx: Any, x: Tensor, amounts: list[int]) -> Tensor:
-        ctx.amounts, ctx.shape = amounts, x.shape
-        return _pad_eager(x, amounts)
-
-    @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> Tensor:
-        amounts, shape = ctx.amounts, ctx.shape
-        only_pads = min(amounts) >= 0 < max(amounts) and 0 not in shape
-        if only_pads and not paddle.is_grad_enabled():
-            return _crop_eager(grad, shape, amounts[::2])
-        return _pad_tracked(grad, [-a for a in amounts])
+def _unpad_eager(grad: Tensor, amounts: list[int]) -> Tensor:
+    """The adjoint of _pad_eager, which negated amounts give."""
+    if min(amounts) >= 0 < max(amounts):  # The usual case is a plain crop.
+        fronts = amounts[::2]
+        kept = [n - a - b for n, a, b in zip(grad.shape, fronts, amounts[1::2])]
+        if 0 not in kept:
+            return _crop_eager(grad, kept, fronts)
+    return _pad_eager(grad, [-a for a in amounts])
 
 
 def _pad_tracked(x: Tensor, amounts: list[int]) -> Tensor:
-    if x.stop_gradient or not paddle.is_grad_enabled():
+    if x.stop_gradient:
         return _pad_eager(x, amounts)
-    return _ZeroPadFunction.apply(x, amounts)
+    # The pad op's own derivatives stop at the second order.
+    return _apply_linear(
+        x, lambda y: _pad_eager(y, amounts), lambda y: _unpad_eager(y, amounts)
+    )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import TYPE_CHECKING, Any
 
 import paddle
@@ -26,23 +25,25 @@ def _positive_part(amount: Any) -> Any:
     return paddle.maximum(amount, paddle.zeros_like(amount))
 
 
-def _crop_graph(x: Tensor, sizes: list[Any], axis: int, front: Any) -> Tensor:
-    """Slice one axis of x from `front` on, so that x has these sizes."""
-    kept = sizes[axis]
-    if len(sizes) <= 6:
+def _crop_graph(x: Tensor, axis: int, front: Any, kept: Any) -> Tensor:
+    if len(x.shape) <= 6:
         return paddle.slice(x, [axis], [front], [front + kept])
-    # slice stops at rank 6, so fold the axes on either side.
-    outer, inner = math.prod(sizes[:axis]), math.prod(sizes[axis + 1 :])
-    x = paddle.slice(
-        x.reshape([outer, -1, inner]), [1], [front], [front + kept]
-    )
-    return x.reshape(sizes)
+    # slice stops at rank 6. index_select does not, but lacks two dtypes.
+    dtype = _dtype_name(x)
+    if dtype in ('bool', 'float16'):
+        x = x.astype('float32')
+    index = paddle.cumsum(paddle.ones([kept], 'int64')) + (front - 1)
+    return _astype_if_other(paddle.index_select(x, index, axis), dtype)
 
 
-def _pad_graph(x: Tensor, amounts: list[Any]) -> Tensor:
+def _pad_graph(x: Tensor, amounts: list[Any], channels_last: bool) -> Tensor:
     # No pad or pad3d op here: they corrupt memory or shapes in the oneDNN
     # predictor, and pad3d exports a garbage fill value to ONNX (3.3).
     out = _graph_operand(x, not x.stop_gradient)
+    if channels_last and _dtype_name(x) == 'float32':
+        # Beside a channels-last convolution, the predictor's oneDNN kernels
+        # permute the axes (2.6 to 3.3). None of them takes float64.
+        out = out.astype('float64')
     sizes = _axis_sizes(out)
     if all(isinstance(a, int) and a == 0 for a in amounts):
         out = _concat_zeros(out, sizes, 0, 0, 0)
@@ -61,6 +62,5 @@ def _pad_graph(x: Tensor, amounts: list[Any]) -> Tensor:
             crops.append((axis, front, kept))
     # Crop last: slice has no gradient if it keeps nothing (2.6).
     for axis, front, kept in crops:
-        sizes[axis] = kept
-        out = _crop_graph(out, sizes, axis, front)
+        out = _crop_graph(out, axis, front, kept)
     return _astype_if_other(out, _dtype_name(x))

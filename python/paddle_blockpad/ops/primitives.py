@@ -167,4 +167,5 @@ def _has_pad_kernel(x: Tensor) -> bool:
 
 
 def _has_crop_kernel(x: Tensor) -> bool:
-    return x.element_size() >= 4 and not x.is_complex()
+    size = x.element_size()  # Far cheaper to ask than the dtype.
+    return size == 4 or (size == 8 and not x.is_complex())

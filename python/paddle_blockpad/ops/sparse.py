@@ -29,6 +29,18 @@ if TYPE_CHECKING:
     from paddle import Tensor
 
 
+def _require_dynamic_mode() -> None:
+    if not in_dynamic_mode():
+        raise NotImplementedError(
+            'paddle.sparse.block_diag runs in dynamic mode only. In a graph, '
+            'use paddle.block_diag, or pass the sparse result in as an input.'
+        )
+
+
+# SOT claims to be in dynamic mode, except in a function of this module.
+_require_dynamic_mode.__module__ = 'paddle.nn.functional'
+
+
 def _coo_tensor(where: Tensor, values: Tensor, shape: list[int]) -> Tensor:
     dtype = _dtype_name(values)
     if dtype in ('bool', 'int8'):  # The constructor has no kernel for these.
@@ -119,11 +131,7 @@ def sparse_block_diag(
             >>> print(out.indices().tolist())
             [[0, 1, 2, 2], [1, 0, 2, 3]]
     """
-    if not in_dynamic_mode():
-        raise NotImplementedError(
-            'paddle.sparse.block_diag runs in dynamic mode only. In a graph, '
-            'use paddle.block_diag, or pass the sparse result in as an input.'
-        )
+    _require_dynamic_mode()
     blocks, stacked = _gather_blocks(inputs, more, name, batched)
     for i, block in enumerate(blocks):
         if _tensor_kind(block) is None:

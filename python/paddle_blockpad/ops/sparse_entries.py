@@ -37,8 +37,6 @@ class _ValuesLayout(_BlockLayout):
 
     def __init__(self, values: Sequence[Tensor]) -> None:
         self.shapes = [tuple(v.shape) for v in values]
-        self.dtypes = [v.dtype for v in values]
-        self.mixed = self.dtypes.count(self.dtypes[0]) < len(values)
         self.matrices = True
         self.counts = list(map(math.prod, self.shapes))
 

@@ -1,0 +1,60 @@
+# Each target installs what it needs into .venv the first time.
+PYTHON ?= python3
+PADDLE ?= 3.3.1
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: quickstart test test-networks test-native test-all lint patches \
+	check-patches verify benchmark
+
+quickstart: $(VENV)/paddle-$(PADDLE)
+	$(BIN)/paddle-blockpad run docs/examples/quickstart.py
+
+test: $(VENV)/paddle-$(PADDLE) $(VENV)/has-test
+	$(BIN)/pytest
+
+test-networks: $(VENV)/paddle-$(PADDLE) $(VENV)/has-test $(VENV)/has-networks
+	$(BIN)/pytest test/networks
+
+# These two need a C++ compiler, and keep their build out of your own cache.
+test-native benchmark: export XDG_CACHE_HOME = $(CURDIR)/build/cache
+
+test-native: $(VENV)/paddle-$(PADDLE) $(VENV)/has-test
+	$(BIN)/paddle-blockpad build
+	PADDLE_BLOCKPAD_NATIVE=1 $(BIN)/pytest test/legacy_test test/native \
+		test/package/test_properties.py test/integration
+
+benchmark: $(VENV)/paddle-$(PADDLE) $(VENV)/has-benchmark
+	$(BIN)/paddle-blockpad build
+	$(BIN)/python tools/benchmark.py $(ARGS)
+
+test-all: $(VENV)/has-tools
+	$(BIN)/nox -- $(ARGS)
+
+lint: $(VENV)/paddle-$(PADDLE) $(VENV)/has-tools
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+patches: $(VENV)/has-tools
+	$(BIN)/python tools/make_patches.py
+
+check-patches: $(VENV)/has-tools
+	$(BIN)/python tools/make_patches.py --check
+
+verify: $(VENV)/has-tools
+	$(BIN)/python tools/verify_patches.py $(RELEASES)
+
+$(VENV)/created:
+	test -d $(BIN) || $(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet 'pip>=23'
+	touch $@
+
+$(VENV)/paddle-%: pyproject.toml | $(VENV)/created
+	$(BIN)/python -m pip install --quiet --editable . paddlepaddle==$*
+	rm -f $(VENV)/paddle-*
+	touch $@
+
+$(VENV)/has-%: requirements/%.txt | $(VENV)/created
+	$(BIN)/python -m pip install --quiet --requirement $<
+	touch $@

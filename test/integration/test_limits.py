@@ -1,0 +1,114 @@
+"""The limits in docs/compatibility.md. Each runs, so a fix in Paddle shows."""
+
+import numpy as np
+import pytest
+from block_diag_test_utils import reference
+from support import ROOT, paddle_fault, python
+from tensor_test_utils import TensorCase, predict, sample, to_paddle
+
+import paddle
+from paddle import nn
+from paddle_blockpad.ops.block_diag import block_diag as as_patched
+from paddle_blockpad.wiring import TESTED_RELEASES as ALL
+
+
+@pytest.fixture
+def case():
+    case = TensorCase()
+    yield case
+    case.doCleanups()
+
+
+@paddle_fault(*ALL, raises=ValueError, reason='oneDNN permutes the axes')
+def test_predictor_with_a_channels_last_bias(case):
+    net = nn.Sequential(nn.Conv3D(2, 8, 3, data_format='NDHWC'))
+    array = sample((2, 6, 7, 9, 2))
+    expected = net(to_paddle(array)).numpy()
+    out = predict(case.save(net, [[-1, -1, -1, -1, 2]]), [array])
+    np.testing.assert_allclose(out, expected, atol=1e-4)
+
+
+EMPTY_CONCAT = """
+import numpy as np, paddle
+from tensor_test_utils import TensorCase, predict
+
+class Net(paddle.nn.Layer):
+    def __init__(self):
+        super().__init__()
+        self.rows = self.create_parameter([1, 4])
+
+    def forward(self, x):
+        return paddle.concat([paddle.concat([x, x], 1), self.rows])
+
+case = TensorCase()
+path = case.save(Net(), [[-1, 2]])
+assert predict(path, [np.ones((3, 2), 'float32')]).shape == (4, 4)
+print('ready', flush=True)
+predict(path, [np.ones((0, 2), 'float32')])
+"""
+
+
+@paddle_fault(*ALL, raises=ChildProcessError, reason='oneDNN concat crashes')
+def test_predictor_with_an_empty_batch(tmp_path):
+    (tmp_path / 'program.py').write_text(EMPTY_CONCAT)
+    env = {
+        'PYTHONPATH': str(ROOT / 'test/legacy_test'),
+        'TMPDIR': str(tmp_path),
+    }
+    result = python('program.py', cwd=tmp_path, env=env, status=None)
+    assert 'ready' in result.stdout
+    if result.returncode:
+        raise ChildProcessError(result.returncode)
+
+
+def batched(*blocks):
+    return paddle.block_diag(blocks, batched=True)
+
+
+@paddle_fault('2.6.2', raises=ValueError, reason='expand refuses a size of 0')
+def test_broadcast_to_an_empty_batch_in_a_graph(case):
+    arrays = [sample((0, 2, 2)), sample((1, 1))]
+    _, out = case.run_static(batched, arrays, [(-1, 2, 2), (1, 1)])
+    case.assert_same(out, reference(arrays))
+
+
+@paddle_fault('2.6.2', raises=ValueError, reason='these ops stop at rank 6')
+def test_broadcast_to_rank_7_in_a_graph(case):
+    arrays = [sample((2, 1, 1, 1, 1, 2, 2)), sample((1, 1))]
+    case.assert_same(case.run_static(batched, arrays)[1], reference(arrays))
+
+
+@paddle_fault('2.6.2', '3.0.0', raises=ValueError, reason='no empty index')
+def test_crop_to_nothing_at_rank_7_in_a_graph(case):
+    _, out = case.run_static(nn.ZeroPad1D([-1, 0]), [sample([1] * 7)])
+    assert out.shape == (1,) * 6 + (0,)
+
+
+@paddle_fault('2.6.2', raises=AssertionError, reason='it has no storage')
+def test_gradient_of_an_empty_input_under_to_static():
+    x = to_paddle(sample((0, 2)), stop_gradient=False)
+    paddle.jit.to_static(nn.ZeroPad1D(1), full_graph=True)(x).backward()
+    assert x.grad is not None
+
+
+def test_an_exhausted_iterator_in_a_graph_is_an_error(case):
+    # That is what SOT leaves a patched Paddle's block_diag of a generator.
+    with pytest.raises(TypeError, match='pass the blocks as a list'):
+        case.run_static(lambda: as_patched(iter([])), [])
+
+
+@paddle_fault('2.6.2', raises=TypeError, reason='no complex sparse kernels')
+@pytest.mark.parametrize('dtype', ['complex64', 'complex128'])
+def test_complex_sparse_blocks(case, dtype):
+    array = sample((2, 2), dtype)
+    block = paddle.sparse.block_diag(to_paddle(array))
+    twice = paddle.sparse.sparse_coo_tensor([[0, 0]], array[0], [1])
+    out = paddle.sparse.block_diag(block, twice).to_dense()
+    case.assert_same(out, reference([array, array[0].sum()]))
+
+
+@paddle_fault(*ALL, raises=RuntimeError, reason='no float16 values_coo_grad')
+def test_float16_sparse_gradient():
+    x = to_paddle(sample((2, 2), 'float16'), stop_gradient=False)
+    paddle.sparse.block_diag(x).values().backward()
+    assert x.grad.tolist() == [[1, 1], [1, 1]]

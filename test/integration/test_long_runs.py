@@ -1,0 +1,41 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import psutil
+from block_diag_test_utils import reference
+
+import paddle
+from paddle import nn
+
+
+def test_memory_stays_flat_over_10_000_steps():
+    sizes = np.random.default_rng(0).integers(8, 48, (10_000, 4)).tolist()
+    resident = []
+    for step, (a, b, c, d) in enumerate(sizes):
+        x = paddle.ones([a, b])
+        x.stop_gradient = False
+        out = nn.ZeroPad2D([c, -1, d, 0])(paddle.block_diag(x, x.t(), x[0]))
+        (grad,) = paddle.grad(out * out, x, create_graph=step % 2 == 0)
+        if step % 2 == 0:
+            grad.backward()
+        if step in (1999, 9999):
+            resident.append(psutil.Process().memory_info().rss)
+    # Keeping even the smallest tensor of each step would add about 25 MB.
+    assert resident[1] - resident[0] < 8 << 20
+
+
+def test_threads_agree():
+    def work(seed):
+        random = np.random.default_rng(seed)
+        for _ in range(100):
+            array = random.random(random.integers(1, 120, 2), 'float32')
+            x = paddle.to_tensor(array, stop_gradient=False)
+            out = nn.ZeroPad2D(seed)(paddle.block_diag(x, x))
+            expected = np.pad(reference([array, array]), seed)
+            np.testing.assert_array_equal(out.numpy(), expected)
+            out.backward(out.detach())
+            np.testing.assert_array_equal(x.grad.numpy(), 2 * array)
+        return seed
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(work, range(4))) == [0, 1, 2, 3]

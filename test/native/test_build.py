@@ -1,0 +1,76 @@
+import shutil
+import signal
+
+import pytest
+from support import command
+
+import paddle
+from paddle_blockpad.native import loader
+
+PROGRAM = (
+    'import paddle, sys; x = paddle.ones([1]);'
+    'print(paddle.block_diag(x, paddle.nn.ZeroPad1D([1, 0])(x)).tolist(),'
+    '".so" in "".join(l for l in open("/proc/self/maps") if "blockpad/p" in l))'
+)
+RESULT = '[[1.0, 0.0, 0.0], [0.0, 0.0, 1.0]]'
+
+
+def using(cache, **more):
+    return {'XDG_CACHE_HOME': str(cache), 'PADDLE_BLOCKPAD_NATIVE': '1', **more}
+
+
+def test_a_build_is_used_and_not_repeated(cache):
+    text = command('build', env=using(cache, CXX='no-such-c++')).stdout
+    assert 'path: native' in text
+    result = command('run', '-c', PROGRAM, env=using(cache))
+    assert result.stdout == f'{RESULT} True\n'
+    assert all(path.suffix == '.so' for path in cache.glob('*/*/*'))
+
+
+def test_the_switch_turns_it_off(cache):
+    env = using(cache, PADDLE_BLOCKPAD_NATIVE='0')
+    text = command('status', env=env).stdout
+    assert 'Python (PADDLE_BLOCKPAD_NATIVE=0' in text
+    assert command('run', '-c', PROGRAM, env=env).stdout == f'{RESULT} False\n'
+
+
+def test_a_damaged_build_is_passed_over(cache, tmp_path):
+    copy = shutil.copytree(cache, tmp_path / 'cache')
+    for library in copy.rglob('*.so'):
+        library.write_bytes(library.read_bytes()[:20000])
+    assert 'is damaged' in command('status', env=using(copy)).stdout
+    result = command('run', '-c', PROGRAM, env=using(copy))
+    assert result.stdout == f'{RESULT} False\n'
+
+
+def test_a_library_that_does_not_load(tmp_path, monkeypatch):
+    monkeypatch.setenv('XDG_CACHE_HOME', str(tmp_path))
+    loader.cache_folder().mkdir(parents=True)
+    (loader.cache_folder() / f'{loader.digest(b"text")}.so').write_text('text')
+    kernel, reason = loader.find_build()
+    assert kernel is None
+    assert 'does not load' in reason
+
+
+def test_the_key_follows_the_release_and_the_source(tmp_path, monkeypatch):
+    folders = {loader.cache_folder()}
+    monkeypatch.setattr(paddle, '__version__', '9.9.9')
+    folders.add(loader.cache_folder())
+    (tmp_path / 'kernel.cc').write_text('// Another.')
+    monkeypatch.setattr(loader, 'SOURCE', tmp_path / 'kernel.cc')
+    assert len({*folders, loader.cache_folder()}) == 3
+
+
+@pytest.mark.parametrize('how', [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupted_build_leaves_nothing(start_build, tmp_path, how):
+    build = start_build(tmp_path, TMPDIR=str(tmp_path))
+    seen = ''
+    while not seen.endswith('Compiling ..'):
+        character = build.stderr.read(1)
+        assert character, seen
+        seen += character
+    build.send_signal(how)
+    assert 'interrupted' in build.communicate(timeout=60)[1]
+    assert build.returncode == 130
+    assert not list(tmp_path.rglob('*.so'))
+    assert not list(tmp_path.glob('paddle-blockpad-*'))

@@ -1,0 +1,71 @@
+import json
+
+import pytest
+from support import command
+
+import paddle
+
+PROGRAM = """
+import json, os, sys
+assert 'paddle' not in sys.modules  # So that a program can set its flags.
+import paddle
+x = paddle.ones([1])
+joined = paddle.block_diag(x, x).tolist()
+script = os.path.basename(sys.argv[0])
+print(json.dumps([__name__, sys.argv[1:], script, joined]))
+sys.exit(7)
+"""
+
+
+@pytest.mark.parametrize('target', [['program.py'], ['-m', 'program']])
+def test_run_keeps_argv_and_exit_status(tmp_path, target):
+    (tmp_path / 'program.py').write_text(PROGRAM)
+    arguments = ['--help', '-m', '--', 'two words', '']
+    result = command('run', *target, *arguments, cwd=tmp_path, status=7)
+    expected = ['__main__', arguments, 'program.py', [[1, 0], [0, 1]]]
+    assert json.loads(result.stdout) == expected
+
+
+def test_run_wires_child_processes(tmp_path):
+    (tmp_path / 'program.py').write_text(PROGRAM)
+    parent = 'import os, sys; os.system(f"{sys.executable} program.py")'
+    result = command('run', '-c', parent, cwd=tmp_path)
+    assert json.loads(result.stdout)[-1] == [[1, 0], [0, 1]]
+
+
+def test_run_a_program_that_imports_the_package_first():
+    program = (
+        'import paddle_blockpad.layers, paddle;'
+        'print(paddle.block_diag.__module__)'
+    )
+    assert command('run', '-c', program).stdout.startswith('paddle_blockpad')
+
+
+def test_run_keeps_the_users_sitecustomize(tmp_path):
+    (tmp_path / 'sitecustomize.py').write_text('import sys; sys.mine = 5')
+    program = 'import sys; print(sys.mine)'
+    result = command('run', '-c', program, env={'PYTHONPATH': str(tmp_path)})
+    assert result.stdout == '5\n'
+
+
+def test_run_reports_errors_as_python_does(tmp_path):
+    (tmp_path / 'bad.py').write_text('1 / 0')
+    error = command('run', tmp_path / 'bad.py', status=1).stderr
+    assert error.count('File "') == 1
+    assert "can't open" in command('run', tmp_path / 'no.py', status=2).stderr
+
+
+def test_usage():
+    assert 'needs a script' in command('run', status=2).stderr
+    assert '-m module' in command('run', '--help').stdout
+    assert 'invalid choice' in command('walk', status=2).stderr
+
+
+def test_status_and_build_without_a_compiler(tmp_path):
+    env = {'XDG_CACHE_HOME': str(tmp_path), 'PADDLE_BLOCKPAD_NATIVE': '1'}
+    text = command('status', env=env).stdout
+    assert f'Paddle {paddle.__version__} (tested)' in text
+    assert 'path: Python (there is no build' in text
+    result = command('build', env={**env, 'CXX': 'no-such-c++'}, status=1)
+    assert 'apt install g++' in result.stderr
+    assert not list(tmp_path.iterdir())

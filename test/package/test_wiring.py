@@ -1,0 +1,167 @@
+import ast
+import doctest
+import pickle
+import re
+import sys
+import warnings
+
+import pytest
+from support import ROOT, python
+
+import paddle
+import paddle_blockpad
+from paddle import nn
+
+LAYERS = ('ZeroPad1D', 'ZeroPad2D', 'ZeroPad3D')
+
+SNAPSHOT = """
+import zlib, paddle, paddle.jit.sot
+from paddle import nn
+
+def snapshot():
+    layers = [v for k, v in vars(nn).items() if 'Pad' in k]
+    owners = [paddle, paddle.tensor, paddle.tensor.manipulation, paddle.sparse,
+              paddle.Tensor, paddle.pir.Value, paddle.static.Variable, nn,
+              nn.layer, nn.layer.common, paddle.jit.sot.utils, *layers]
+    return [
+        {k: list(v) if type(v) is list else id(v) for k, v in vars(o).items()}
+        for o in owners
+    ]
+
+before = snapshot()
+from paddle_blockpad import *
+assert snapshot() == before, 'the import changed Paddle'
+for _ in range(2):
+    install()
+    installed = snapshot()
+    assert installed != before
+    install()
+    assert snapshot() == installed, 'a second install() changed Paddle'
+    uninstall()
+    uninstall()
+    assert snapshot() == before, 'uninstall() left something'
+print('restored')
+"""
+
+
+def test_public_names():
+    assert paddle_blockpad.__all__ == [
+        *LAYERS,
+        'block_diag',
+        'install',
+        'sparse_block_diag',
+        'uninstall',
+    ]
+    assert set(paddle_blockpad.__all__) <= set(dir(paddle_blockpad))
+    assert not hasattr(paddle_blockpad, 'ZeroPad4D')
+
+
+def test_import_changes_nothing_and_uninstall_restores_everything():
+    assert python('-c', SNAPSHOT).stdout == 'restored\n'
+
+
+def test_every_route():
+    for owner in (
+        paddle,
+        paddle.tensor,
+        paddle.tensor.manipulation,
+        paddle.Tensor,
+        paddle.pir.Value,
+        paddle.static.Variable,
+    ):
+        assert owner.block_diag is paddle_blockpad.block_diag
+    assert paddle.sparse.block_diag is paddle_blockpad.sparse_block_diag
+    assert nn.layer.ZeroPad2D is nn.ZeroPad2D
+    assert pickle.loads(pickle.dumps(paddle.block_diag)) is paddle.block_diag
+
+
+def test_existing_layers_are_upgraded(stock):
+    layer, x = nn.ZeroPad2D([1, 0, 0, 0]), paddle.ones([1, 1], 'uint8')
+    text = repr(layer)
+    paddle_blockpad.install()
+    assert type(layer) is nn.ZeroPad2D
+    assert layer(x).tolist() == [[0, 1]]
+    assert repr(nn.ZeroPad2D([1, 0, 0, 0])) == text
+
+
+@pytest.mark.parametrize('name', LAYERS)
+def test_layers_work_without_install(stock, name):
+    layer = getattr(paddle_blockpad, name)([1, -1])
+    twin = pickle.loads(pickle.dumps(layer))
+    assert twin(input=paddle.to_tensor([1, 2])).tolist() == [0, 1]
+    assert isinstance(layer, getattr(nn, name, nn.Layer))
+
+
+class Direct(nn.Layer):
+    def __init__(self):
+        super().__init__()
+        self.pad = paddle_blockpad.ZeroPad1D([1, -1])
+
+    def forward(self, x):
+        return paddle_blockpad.block_diag(b for b in (self.pad(x), x))
+
+
+@pytest.mark.parametrize('full_graph', [True, False])
+def test_to_static_without_install(stock, full_graph):
+    x = paddle.to_tensor([1.0, 2.0], stop_gradient=False)
+    out = paddle.jit.to_static(Direct(), full_graph=full_graph)(x)
+    out.sum().backward()
+    assert out.tolist() == [[0, 1, 0, 0], [0, 0, 1, 2]]
+    assert x.grad.tolist() == [2, 1]
+
+
+def test_untested_release_warns_once(stock, monkeypatch):
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter('always')
+        for release in (paddle.__version__, '9.9.9', '9.9.9'):
+            monkeypatch.setattr(paddle, '__version__', release)
+            paddle_blockpad.install()
+            paddle_blockpad.uninstall()
+    assert ['9.9.9' in str(warning.message) for warning in caught] == [True]
+
+
+def test_missing_paddle():
+    options = {'env': {'PYTHONPATH': str(ROOT / 'python')}, 'status': 1}
+    for arguments in (
+        ('-c', 'from paddle_blockpad import install'),
+        ('-m', 'paddle_blockpad', 'run', 'script.py'),
+    ):
+        error = python('-S', *arguments, **options).stderr
+        assert 'pip install paddlepaddle' in error
+    assert 'Traceback' not in error
+
+
+@pytest.mark.parametrize('name', [*LAYERS, 'block_diag', 'sparse_block_diag'])
+def test_docstring_examples(name):
+    text = getattr(paddle_blockpad, name).__doc__
+    examples = doctest.DocTestParser().get_doctest(text, {}, name, '', 0)
+    failed, attempted = doctest.DocTestRunner().run(examples)
+    assert (failed, attempted > 2) == (0, True)
+
+
+@pytest.mark.parametrize('page', ['README.md', 'docs/api.md'])
+def test_examples_in_the_docs(page):
+    text = ''.join(
+        re.findall(
+            r'```pycon\n(.*?)```', (ROOT / page).read_text('utf-8'), re.S
+        )
+    )
+    examples = doctest.DocTestParser().get_doctest(text, {}, page, '', 0)
+    failed, attempted = doctest.DocTestRunner().run(examples)
+    assert (failed, attempted > 2) == (0, True)
+
+
+def test_operators_can_go_upstream():
+    allowed = {'paddle', 'numpy', '__future__', 'collections', 'typing'}
+    allowed |= {'functools', 'itertools', 'math', 'os', 'warnings'}
+    for name, module in list(sys.modules.items()):
+        if name.startswith('paddle_blockpad.ops.'):
+            text = open(module.__file__).read()
+            assert 'version' not in text
+            for node in ast.walk(ast.parse(text)):
+                assert not isinstance(node, ast.Assert)
+                if isinstance(node, ast.Import):
+                    assert node.names[0].name.split('.')[0] in allowed
+                elif isinstance(node, ast.ImportFrom):
+                    outside = node.module.split('.')[0] not in allowed
+                    assert node.level == outside

@@ -1,0 +1,44 @@
+"""Helpers for the pytest suites."""
+
+import os
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import paddle
+
+ROOT = Path(__file__).parents[1]
+EXAMPLES = ROOT / 'docs' / 'examples'
+
+
+def python(*arguments, env=None, cwd=None, status=0, executable=sys.executable):
+    """Run Python, and check its exit status unless `status` is None."""
+    result = subprocess.run(
+        [executable, *map(str, arguments)],
+        env={**os.environ, **(env or {})},
+        cwd=cwd,
+        capture_output=True,
+        text=True,
+        timeout=300,
+    )
+    if status is not None:
+        assert result.returncode == status, result.stdout + result.stderr
+    return result
+
+
+def command(*arguments, **options):
+    return python('-m', 'paddle_blockpad', *arguments, **options)
+
+
+def example(name):
+    return runpy.run_path(str(EXAMPLES / f'{name}.py'))
+
+
+def paddle_fault(*releases, reason, raises=None):
+    """A strict expected failure: the test runs, and a fix in Paddle shows."""
+    return pytest.mark.xfail(
+        paddle.__version__ in releases, reason=reason, raises=raises
+    )
