@@ -293,8 +293,7 @@ class TestErrors(BlockDiagCase):
             # A CPU build cannot allocate on a second device.
             place = paddle.base.core.Place()
 
-        blocks = [paddle.ones([1]), Elsewhere(np.ones(1, 'float32'))]
-        blocks[1].stop_gradient = False
+        blocks = [paddle.ones([1]), Elsewhere(np.ones(1, 'float64'))]
         with self.assertRaisesRegex(ValueError, r'inputs\[1\] must be on'):
             paddle.block_diag(blocks)
 

@@ -74,18 +74,18 @@ def test_eager_calls_reach_the_kernel_and_graphs_do_not(kernel):
 
 def test_a_large_output_is_an_ordinary_tensor(kernel):
     array = np.random.default_rng(0).random((600, 600), 'float32')
-    out = kernel.join([paddle.to_tensor(array)] * 2, True)
+    out = kernel.join([paddle.to_tensor(array)] * 2, False)
     view = out[600:, 600:]
     out.scale_(2.0)
     del out
-    kernel.join([paddle.zeros([600, 600])] * 2, True)
+    kernel.join([paddle.zeros([600, 600])] * 2, False)
     np.testing.assert_array_equal(view.numpy(), 2 * array)
 
 
 def test_offsets_beyond_32_bits(kernel):
     tall = paddle.ones([2**16 + 1, 1], 'uint8')
     wide = paddle.full([1, 2**16], 7, 'uint8')
-    out = kernel.join([tall, wide], True)
+    out = kernel.join([tall, wide], False)
     assert list(out.shape) == [2**16 + 2, 2**16 + 1]
     corner = kernel.pad(out, [-(2**16), 0, 0, 2 - 2**16], 1)
     assert corner.tolist() == [[1, 0, 0], [0, 7, 7]]
@@ -97,17 +97,19 @@ def test_overflow_is_caught_before_any_write(kernel):
         kernel.pad(one, [2**31 - 1] * 6, 1)
     huge = [one.as_strided(shape, [0, 0]) for shape in ([2**31, 1], [1, 2**31])]
     with pytest.raises(ValueError, match=r'2\*\*63'):
-        kernel.join(huge, True)
+        kernel.join(huge, False)
 
 
 def test_it_declines_what_it_cannot_read(kernel):
     x = paddle.ones([2, 2])
     for other in (None, x.to_sparse_coo(2), x.astype('int32'), paddle.Tensor()):
-        assert kernel.join([x, other], True) is None
-    assert kernel.join([x[None], x], False) is None
+        assert kernel.join([x, other], False) is None
+    assert kernel.join([x[None], x], True) is None
     assert kernel.pad(x, [1, 1], 1) is None
     assert kernel.pad(x, [-3, 5, 0, 0], 1) is None
     with pytest.raises(ValueError, match='shape differs'):
-        kernel.cut(x, [[2, 2], [1, 1]], [1])
+        kernel.cut(x, [[2, 2], [1, 1]], [1], [1])
+    with pytest.raises(ValueError, match='shape differs'):
+        kernel.cut(x, [[2, 2]], [0], [3])
     with pytest.raises(IndexError):
-        kernel.cut(x, [[2, 2]], [1])
+        kernel.cut(x, [[2, 2]], [1], [4])

@@ -29,7 +29,7 @@ setup(name='kernel', ext_modules=[extension], cmdclass={{'build_ext': command}})
 _TRY_OUT = f"""
 import paddle, {MODULE}
 
-out = {MODULE}.join([paddle.ones([1])] * 2, True)
+out = {MODULE}.join([paddle.ones([1])] * 2, False)
 raise SystemExit(out.tolist() != [[1, 0], [0, 1]])
 """
 

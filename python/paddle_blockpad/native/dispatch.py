@@ -7,7 +7,11 @@ from typing import TYPE_CHECKING, Any
 import paddle
 from paddle.framework import in_dynamic_mode
 
-from ..ops.block_args import _check_dense_blocks, _gather_blocks
+from ..ops.block_args import (
+    _check_dense_blocks,
+    _check_same_place,
+    _gather_blocks,
+)
 from ..ops.block_diag import block_diag as _block_diag
 from ..ops.block_eager import _BlockLayout, _StackLayout
 from ..ops.linear import _apply_linear
@@ -21,6 +25,8 @@ if TYPE_CHECKING:
 
     from paddle import Tensor
 
+    from ..ops.block_bundle import _Bundle
+
 # As in ops/__init__.py.
 paddle.base.core.eval_frame_skip_file_prefix((__file__,))
 
@@ -31,12 +37,21 @@ def _kernel() -> Any:
 
 class _NativeBlockLayout(_BlockLayout):
     def join(self, blocks: Sequence[Tensor]) -> Tensor:
-        out = _kernel().join(blocks, False)
+        out = _kernel().join(blocks, True)
         return super().join(blocks) if out is None else out
 
-    def cut(self, grad: Tensor, wanted: Sequence[int]) -> list[Tensor]:
-        parts = _kernel().cut(grad, self.joined_shapes, wanted)
-        return super().cut(grad, wanted) if parts is None else parts
+    def extract_packed(
+        self, wanted: list[int], bundle: _Bundle, shape: list[int], grad: Tensor
+    ) -> Tensor:
+        order = [wanted[i] for i in bundle.order]
+        out = (
+            None
+            if self.batch
+            else _kernel().cut(grad, self.joined_shapes, order, shape)
+        )
+        if out is None:
+            return super().extract_packed(wanted, bundle, shape, grad)
+        return out
 
 
 class _NativeStackLayout(_StackLayout):
@@ -69,8 +84,12 @@ def block_diag(
         return _block_diag(inputs, *more, name=name, batched=batched)
     if batched is False:
         # The usual call needs no check in Python; the kernel declines others.
-        out = kernel.join((inputs, *more) if more else inputs, True)
+        given = (inputs, *more) if more else inputs
+        out = kernel.join(given, False)
         if out is not None:
+            for block in given:
+                if not block.stop_gradient and paddle.is_grad_enabled():
+                    return _NativeBlockLayout(given, False).track(out, given)
             return out
     blocks, stacked = _gather_blocks(inputs, more, name, batched)
     if not blocks:
@@ -78,6 +97,7 @@ def block_diag(
     _check_dense_blocks(blocks)
     if stacked:
         return _NativeStackLayout(blocks[0])(blocks)
+    _check_same_place(blocks)
     return _NativeBlockLayout(blocks, batched)(blocks)
 
 

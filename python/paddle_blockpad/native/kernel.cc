@@ -3,6 +3,7 @@
 // Python. Each function returns None for a call that it leaves to Python.
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <cstdlib>
 #include <cstring>
@@ -211,14 +212,12 @@ Shape BatchOf(const Tensor& t) {
   return Shape(dims, dims + std::max(t.dims().size() - 2, 0));
 }
 
-// Joins a list or tuple of blocks with one dtype and one batch shape. With
-// `plain` they are the caller's own, unchecked, and a batch or a need for
-// gradients is left to Python too.
-py::object Join(py::handle inputs, bool plain) {
+// Joins a list or tuple of blocks with one dtype and, if `batched`, one batch
+// shape. It trusts no check in Python, since most calls skip those.
+py::object Join(py::handle inputs, bool batched) {
   if (!PyList_Check(inputs.ptr()) && !PyTuple_Check(inputs.ptr())) {
     return py::none();
   }
-  static PyObject* stop_gradient = PyUnicode_InternFromString("stop_gradient");
   std::vector<Tensor> blocks;
   blocks.reserve(PySequence_Fast_GET_SIZE(inputs.ptr()));
   Shape batch;
@@ -229,11 +228,8 @@ py::object Join(py::handle inputs, bool plain) {
     blocks.push_back(std::move(*block));
     const Tensor& t = blocks.back();
     if (t.dtype() != blocks[0].dtype()) return py::none();
-    if (i == 0 && !plain) batch = BatchOf(t);
+    if (i == 0 && batched) batch = BatchOf(t);
     if (BatchOf(t) != batch) return py::none();
-    if (plain && py::getattr(input, stop_gradient).ptr() != Py_True) {
-      return py::none();
-    }
   }
   if (blocks.empty()) return py::none();
   return Place(batch, blocks[0], [&](int64_t index) {
@@ -262,45 +258,39 @@ py::object JoinStack(py::handle input) {
   });
 }
 
-// Copies out of `grad` the windows of the `wanted` blocks, whose sizes are the
-// last two of each shape. None if a block is empty or grad is not readable.
-py::object Cut(py::handle input, const std::vector<Shape>& shapes,
-               const std::vector<size_t>& wanted) {
-  const std::optional<Tensor> readable = Readable(input);
-  if (!readable || readable->numel() == 0) return py::none();
-  const Tensor& grad = *readable;
-  const Shape batch = BatchOf(grad);
-  const Matrix whole = MatrixOf(grad, 0);
+// Copies the windows of the `wanted` blocks out of the matrix `grad`, one after
+// the other, into a tensor of shape `shape`. `sizes` is each block's (h, w).
+py::object Cut(py::handle input,
+               const std::vector<std::array<int64_t, 2>>& sizes,
+               const std::vector<size_t>& wanted, const Shape& shape) {
+  const std::optional<Tensor> grad = Readable(input);
+  if (!grad || grad->dims().size() != 2) return py::none();
+  const Matrix whole = MatrixOf(*grad, 0);
   Shape tops{0}, lefts{0};
-  for (const Shape& shape : shapes) {
-    if (shape.size() != batch.size() + 2) {
-      throw py::value_error("The gradient's rank differs from the output's.");
-    }
-    if (shape.end()[-2] <= 0 || shape.back() <= 0) return py::none();
-    tops.push_back(Add(tops.back(), shape.end()[-2]));
-    lefts.push_back(Add(lefts.back(), shape.back()));
+  for (const auto& [rows, cols] : sizes) {
+    if (rows <= 0 || cols <= 0) return py::none();
+    tops.push_back(Add(tops.back(), rows));
+    lefts.push_back(Add(lefts.back(), cols));
   }
-  if (tops.back() != whole.rows || lefts.back() != whole.cols) {
+  int64_t count = 0;
+  for (size_t i : wanted) {
+    count = Add(count, Multiply(sizes.at(i)[0], sizes[i][1]));
+  }
+  if (tops.back() != whole.rows || lefts.back() != whole.cols ||
+      count == 0 || count != Product(shape, 1)) {
     throw py::value_error("The gradient's shape differs from the output's.");
   }
-  const int64_t count = Product(batch, 1), item = ItemSize(grad);
-  py::list parts;
-  for (size_t i : wanted) {
-    Shape shape = batch;
-    const int64_t rows = shapes.at(i).end()[-2], cols = shapes[i].back();
-    shape.insert(shape.end(), {rows, cols});
-    parts.append(Make(shape, grad, [&](char* out) {
-      for (int64_t index = 0; index < count; ++index) {
-        Matrix window = MatrixOf(grad, index);
-        window.data += tops[i] * window.row_step + lefts[i] * window.col_step;
-        window.cols = cols;
-        for (int64_t r = 0; r < rows; ++r, out += cols * item) {
-          CopyRow(out, window, r, item);
-        }
+  const int64_t item = ItemSize(*grad);
+  return py::cast(Make(shape, *grad, [&](char* out) {
+    for (size_t i : wanted) {
+      Matrix window = whole;
+      window.data += tops[i] * whole.row_step + lefts[i] * whole.col_step;
+      window.cols = sizes[i][1];
+      for (int64_t r = 0; r < sizes[i][0]; ++r, out += window.cols * item) {
+        CopyRow(out, window, r, item);
       }
-    }));
-  }
-  return std::move(parts);
+    }
+  }));
 }
 
 // One axis of a padding: `kept` input elements, `step` bytes apart, follow

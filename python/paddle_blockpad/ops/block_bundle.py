@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from paddle import _C_ops
 
@@ -28,37 +28,53 @@ def _unflatten_block(shape: list[int], run: Tensor) -> Tensor:
     return _C_ops.reshape(run, shape)
 
 
-class _Bundle:
-    """Joins tensors like `blocks` into one, with gradients, and parts them."""
+def _concat_tracked(parts: Sequence[Tensor]) -> Tensor:
+    first = parts[0]
+    if len(parts) == 1:
+        return first
+    if first.element_size() != 2 or first.stop_gradient:
+        return _C_ops.concat(list(parts), 0)
+    # concat_grad has no bfloat16 kernel on CPU (2.6 to 3.3).
+    wide = [part.astype('float32') for part in parts]
+    return _C_ops.concat(wide, 0).astype(first.dtype)
 
-    def __init__(self, blocks: Sequence[Tensor]) -> None:
-        self.shapes = [block.shape for block in blocks]
-        first = self.shapes[0]
-        equal = self.shapes.count(first) == len(blocks)
-        self.flat = not (equal and first and 0 not in first)
+
+class _Bundle:
+    """Joins blocks of these shapes into one tensor, and parts them again.
+
+    The tensor holds their elements block after block, in the order `order`.
+    """
+
+    def __init__(self, shapes: Sequence[list[int]]) -> None:
+        self.shapes = shapes
+        # Blocks that differ in height alone need just one concat.
+        groups: dict[Any, list[int]] = {}
+        for i, shape in enumerate(shapes):
+            key = tuple(shape)[1:] if shape and 0 not in shape else i
+            groups.setdefault(key, []).append(i)
+        self.groups = list(groups.values())
+        self.order = [i for group in self.groups for i in group]
 
     def pack(self, blocks: Sequence[Tensor]) -> Tensor:
-        if len(blocks) == 1:
-            return blocks[0]
-        if self.flat:
-            # Not reshape, whose derivatives stop at the second order (2.6).
-            blocks = [
+        parts = [_concat_tracked([blocks[i] for i in g]) for g in self.groups]
+        if len(parts) == 1:
+            return parts[0]
+        # Not reshape, whose derivatives stop at the second order (2.6).
+        return _concat_tracked(
+            [
                 _apply_linear(
-                    b, _flatten_block, functools.partial(_unflatten_block, s)
+                    p,
+                    _flatten_block,
+                    functools.partial(_unflatten_block, p.shape),
                 )
-                for b, s in zip(blocks, self.shapes)
+                for p in parts
             ]
-        first = blocks[0]
-        if first.element_size() != 2 or first.stop_gradient:
-            return _C_ops.concat(list(blocks), 0)
-        # concat_grad has no bfloat16 kernel on CPU (2.6 to 3.3).
-        wide = [block.astype('float32') for block in blocks]
-        return _C_ops.concat(wide, 0).astype(first.dtype)
+        )
 
     def unpack(self, packed: Tensor) -> list[Tensor]:
         if len(self.shapes) == 1:
             return [packed]
-        if not self.flat:
-            return _C_ops.split(packed, [s[0] for s in self.shapes], 0)
-        runs = _C_ops.split(packed, [math.prod(s) or 1 for s in self.shapes], 0)
-        return list(map(_unflatten_block, self.shapes, runs))
+        sizes = [math.prod(self.shapes[i]) or 1 for i in self.order]
+        split = _C_ops.split(_flatten_block(packed), sizes, 0)
+        runs = dict(zip(self.order, split))
+        return [_unflatten_block(s, runs[i]) for i, s in enumerate(self.shapes)]

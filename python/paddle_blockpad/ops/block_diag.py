@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, overload
 import paddle
 from paddle.framework import in_dynamic_mode
 
-from .block_args import _check_dense_blocks, _gather_blocks
+from .block_args import _check_dense_blocks, _check_same_place, _gather_blocks
 from .block_eager import _BlockLayout, _StackLayout
 from .block_graph import _block_diag_graph, _block_diag_stack_graph
 
@@ -85,4 +85,5 @@ def block_diag(
         return _block_diag_graph(blocks, batched)
     if stacked:
         return _StackLayout(blocks[0])(blocks)
+    _check_same_place(blocks)
     return _BlockLayout(blocks, batched)(blocks)

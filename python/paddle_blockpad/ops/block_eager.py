@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import TYPE_CHECKING
 
@@ -12,7 +13,6 @@ from paddle import _C_ops
 
 from .block_args import (
     _batch_shape,
-    _check_same_place,
     _lifted_shape,
     _promoted_dtype,
 )
@@ -72,7 +72,6 @@ class _BlockLayout:
     """
 
     def __init__(self, blocks: Sequence[Tensor], batched: bool) -> None:
-        _check_same_place(blocks)
         self.shapes = [block.shape for block in blocks]
         self.batch = _batch_shape(self.shapes, batched)
         self.matrices = not self.batch and min(map(len, self.shapes)) == 2
@@ -87,15 +86,21 @@ class _BlockLayout:
         if dtypes.count(dtypes[0]) < len(blocks):
             dtype = _promoted_dtype(blocks)
             blocks = [_cast_block(block, dtype) for block in blocks]
-        wanted = [i for i, b in enumerate(blocks) if not b.stop_gradient]
-        if not wanted or not paddle.is_grad_enabled():
-            return self.place(blocks)
-        with paddle.set_grad_enabled(False):
-            out = self.place(blocks)
-        bundle = _Bundle([blocks[i] for i in wanted])
+        for block in blocks:
+            if not block.stop_gradient and paddle.is_grad_enabled():
+                with paddle.set_grad_enabled(False):
+                    out = self.place(blocks)
+                return self.track(out, blocks)
+        return self.place(blocks)
 
-        def adjoint(grad: Tensor) -> Tensor:
-            return bundle.pack(self.extract(grad, wanted))
+    def track(self, out: Tensor, blocks: Sequence[Tensor]) -> Tensor:
+        """Connect `out` to the blocks that need a gradient."""
+        wanted = [i for i, b in enumerate(blocks) if not b.stop_gradient]
+        bundle = _Bundle([self.shapes[i] for i in wanted])
+        packed = bundle.pack([blocks[i] for i in wanted])
+        adjoint = functools.partial(
+            self.extract_packed, wanted, bundle, packed.shape
+        )
 
         def linear(packed: Tensor) -> Tensor:
             parts = dict(zip(wanted, bundle.unpack(packed)))
@@ -106,7 +111,6 @@ class _BlockLayout:
                 ]
             )
 
-        packed = bundle.pack([blocks[i] for i in wanted])
         return _attach_gradient(
             out, packed, lambda grad: _apply_linear(grad, adjoint, linear)
         )
@@ -115,6 +119,16 @@ class _BlockLayout:
         if not self.matrices:
             blocks = list(map(self.broadcast, blocks, self.joined_shapes))
         return self.join(blocks)
+
+    def extract_packed(
+        self, wanted: list[int], bundle: _Bundle, shape: list[int], grad: Tensor
+    ) -> Tensor:
+        """`extract`, as one tensor of this shape."""
+        count = len(wanted)
+        together = len(bundle.groups) == 1 and count == len(self.shapes) > 1
+        if together and self.has_equal_blocks(grad):
+            return _C_ops.reshape(_gather_rows(grad, count), shape)
+        return bundle.pack(self.extract(grad, wanted))
 
     def extract(self, grad: Tensor, wanted: Sequence[int]) -> list[Tensor]:
         """The gradients of the blocks whose indices are `wanted`."""
@@ -152,11 +166,9 @@ class _BlockLayout:
     def has_equal_blocks(self, x: Tensor) -> bool:
         # For a few small blocks, the index costs more than it saves.
         shapes = self.joined_shapes
+        count = len(shapes)
         return (
-            (
-                len(shapes) >= 24
-                or len(shapes) ** 2 * math.prod(shapes[0]) >= 2**17
-            )
+            (count >= 24 or count**2 * math.prod(shapes[0]) >= 2**17)
             and not self.batch
             and shapes.count(shapes[0]) == len(shapes)
             and 0 not in shapes[0]
@@ -188,10 +200,6 @@ class _BlockLayout:
 
     def cut(self, grad: Tensor, wanted: Sequence[int]) -> list[Tensor]:
         shapes = self.joined_shapes
-        if self.has_equal_blocks(grad):
-            rows = _gather_rows(grad, len(shapes))
-            parts = _C_ops.split_with_num(rows, len(shapes), 0)
-            return [parts[i] for i in wanted]
         corners = [(0, 0)]
         for shape in shapes:
             top, left = corners[-1]

@@ -27,17 +27,18 @@ def _attach_gradient(
     # A transpose that moves nothing is a free view, with a backward that takes
     # any order. The first one gets the value, and a hook that turns its
     # gradient into x's. The second keeps the user's hooks ahead of that one.
-    if 0 not in value.shape:
+    shape = value.shape
+    if 0 not in shape:
         link = _C_ops.transpose(x, list(range(len(x.shape))))
     else:
         # An empty gradient gets lost on the way, and then the hook's node would
         # crash (2.6). The backward of split fills in zeros for it instead.
         link = _C_ops.split(_zero_map(x, [2]), [1, 1], 0)[0]
         backward = functools.partial(_zero_map, shape=[1])
-        value = _zeros_beside(value, value.shape)
+        value = _zeros_beside(value, shape)
     link._register_grad_hook(backward)
     value._share_underline_tensor_to(link)
-    return _C_ops.transpose(link, list(range(len(value.shape))))
+    return _C_ops.transpose(link, list(range(len(shape))))
 
 
 def _apply_linear(

@@ -52,20 +52,15 @@ def _pad_eager(x: Tensor, amounts: list[int]) -> Tensor:
     return x
 
 
-def _unpad_eager(grad: Tensor, amounts: list[int]) -> Tensor:
-    """The adjoint of _pad_eager, which negated amounts give."""
-    if min(amounts) >= 0 < max(amounts):  # The usual case is a plain crop.
-        fronts = amounts[::2]
-        kept = [n - a - b for n, a, b in zip(grad.shape, fronts, amounts[1::2])]
-        if 0 not in kept:
-            return _crop_eager(grad, kept, fronts)
-    return _pad_eager(grad, [-a for a in amounts])
-
-
 def _pad_tracked(x: Tensor, amounts: list[int]) -> Tensor:
     if x.stop_gradient:
         return _pad_eager(x, amounts)
+    shape = x.shape
+
+    def adjoint(grad: Tensor) -> Tensor:
+        if min(amounts) >= 0 < max(amounts) and 0 not in shape:
+            return _crop_eager(grad, shape, amounts[::2])
+        return _pad_eager(grad, [-a for a in amounts])
+
     # The pad op's own derivatives stop at the second order.
-    return _apply_linear(
-        x, lambda y: _pad_eager(y, amounts), lambda y: _unpad_eager(y, amounts)
-    )
+    return _apply_linear(x, lambda y: _pad_eager(y, amounts), adjoint)

@@ -40,6 +40,9 @@ class _ValuesLayout(_BlockLayout):
         self.matrices = True
         self.counts = list(map(math.prod, self.shapes))
 
+    def has_equal_blocks(self, x: Tensor) -> bool:
+        return False
+
     def join(self, blocks: Sequence[Tensor]) -> Tensor:
         runs = list(itertools.compress(blocks, self.counts))
         if not runs:
