@@ -72,10 +72,12 @@ def growth_table(rounds: int) -> Table:
     ):
         progress(f'growth: {name}')
         few, many = (
-            median_times(cases.block_diag_case(s, False).forward, rounds)
+            cases.block_diag_case(s, False).forward
             for s in (shapes, shapes * 10)
         )
-        table.rows[name] = {rival: many[rival] / few[rival] for rival in few}
+        both = {**few, **{f'{rival} x10': call for rival, call in many.items()}}
+        times = median_times(both, rounds)
+        table.rows[name] = {r: times[f'{r} x10'] / times[r] for r in few}
     return table
 
 
