@@ -109,6 +109,20 @@ class TestGradients(TensorCase):
         loss.backward()
         self.assertEqual((x.tolist(), x.grad.tolist()), ([1, 2], [0, 6]))
 
+    def test_gradient_has_a_history_only_with_create_graph(self):
+        x = paddle.to_tensor([1.0, 2.0], stop_gradient=False)
+        for create_graph in (False, True):
+            y = nn.ZeroPad1D(1)(x) ** 2
+            (grad,) = paddle.grad(y, x, create_graph=create_graph)
+            self.assertEqual(grad.is_leaf, not create_graph)
+
+    def test_gradient_is_differentiable_in_its_seed(self):
+        x = paddle.to_tensor([1.0, 2.0], stop_gradient=False)
+        seed = paddle.to_tensor([1.0] * 4, stop_gradient=False)
+        (grad,) = paddle.grad(nn.ZeroPad1D(1)(x), x, seed, create_graph=True)
+        (tangent,) = paddle.grad(grad, seed, paddle.to_tensor([3.0, 4.0]))
+        self.assertEqual(tangent.tolist(), [0, 3, 4, 0])
+
     def test_no_grad(self):
         x = paddle.to_tensor([1.0], stop_gradient=False)
         with paddle.no_grad():

@@ -17,7 +17,7 @@ from .block_args import (
     _promoted_dtype,
 )
 from .block_bundle import _Bundle
-from .linear import _apply_linear, _attach_gradient, _zero_map
+from .linear import _attach_gradient, _zero_map
 from .primitives import (
     _astype_if_other,
     _concat_parts,
@@ -111,9 +111,7 @@ class _BlockLayout:
                 ]
             )
 
-        return _attach_gradient(
-            out, packed, lambda grad: _apply_linear(grad, adjoint, linear)
-        )
+        return _attach_gradient(out, packed, linear, adjoint)
 
     def place(self, blocks: Sequence[Tensor]) -> Tensor:
         if not self.matrices:

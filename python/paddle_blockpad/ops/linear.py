@@ -17,9 +17,12 @@ if TYPE_CHECKING:
 
 
 def _attach_gradient(
-    value: Tensor, x: Tensor, backward: Callable[[Tensor], Tensor]
+    value: Tensor,
+    x: Tensor,
+    forward: Callable[[Tensor], Tensor],
+    adjoint: Callable[[Tensor], Tensor],
 ) -> Tensor:
-    """`value`, as a function of x whose gradient `backward` gives.
+    """`value`, with the derivatives of forward(x), for a linear map.
 
     A PyLayer would crash in a second backward pass with retain_graph, and fail
     when paddle.grad asks for only some of its inputs (2.6 to 3.3).
@@ -34,9 +37,20 @@ def _attach_gradient(
         # An empty gradient gets lost on the way, and then the hook's node would
         # crash (2.6). The backward of split fills in zeros for it instead.
         link = _C_ops.split(_zero_map(x, [2]), [1, 1], 0)[0]
-        backward = functools.partial(_zero_map, shape=[1])
-        value = _zeros_beside(value, shape)
-    link._register_grad_hook(backward)
+        forward = functools.partial(_zeros_beside, shape=shape)
+        adjoint = functools.partial(_zeros_beside, shape=[1])
+        value = forward(value)
+
+    def hook(grad: Tensor) -> Tensor:
+        # Every gradient has stop_gradient=False, but only under create_graph
+        # does it have a history to extend.
+        if not grad.is_leaf:
+            return _apply_linear(grad, adjoint, forward)
+        grad = adjoint(grad.detach())
+        grad.stop_gradient = False
+        return grad
+
+    link._register_grad_hook(hook)
     value._share_underline_tensor_to(link)
     return _C_ops.transpose(link, list(range(len(shape))))
 
@@ -52,9 +66,7 @@ def _apply_linear(
     value = forward(x.detach())
     if not paddle.is_grad_enabled():
         return value
-    return _attach_gradient(
-        value, x, lambda grad: _apply_linear(grad, adjoint, forward)
-    )
+    return _attach_gradient(value, x, forward, adjoint)
 
 
 def _zero_map(x: Tensor, shape: list[int]) -> Tensor:
