@@ -24,7 +24,7 @@ else:
         name: str | None = None,
         batched: bool = False,
     ) -> paddle.Tensor:
-        # SOT runs a recorded call twice, which would use up a generator.
+        # As in portable.block_diag.
         if isinstance(inputs, Iterator):
             inputs = list(inputs)
         return dispatch.block_diag(inputs, more, name, batched)

@@ -8,7 +8,7 @@ from tensor_test_utils import TensorCase, predict, sample, to_paddle
 
 import paddle
 from paddle import nn
-from paddle_blockpad.ops.block_diag import block_diag as as_patched
+from paddle.jit.sot.utils import InnerError
 from paddle_blockpad.wiring import TESTED_RELEASES as ALL
 
 
@@ -91,10 +91,16 @@ def test_gradient_of_an_empty_input_under_to_static():
     assert x.grad is not None
 
 
-def test_an_exhausted_iterator_in_a_graph_is_an_error(case):
-    # That is what SOT leaves a patched Paddle's block_diag of a generator.
-    with pytest.raises(TypeError, match='pass the blocks as a list'):
-        case.run_static(lambda: as_patched(iter([])), [])
+@paddle_fault(
+    '2.6.2', '3.0.0', raises=InnerError, reason='SOT cannot inspect a map'
+)
+def test_blocks_from_map_under_sot():
+    def join(a, b):
+        return paddle.block_diag(map(paddle.abs, [a, b]))
+
+    static = paddle.jit.to_static(join, full_graph=False)
+    out = static(paddle.to_tensor([-1.0]), paddle.to_tensor([2.0]))
+    assert out.tolist() == [[1, 0], [0, 2]]
 
 
 @paddle_fault('2.6.2', raises=TypeError, reason='no complex sparse kernels')

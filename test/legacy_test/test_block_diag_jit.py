@@ -12,6 +12,7 @@ from block_diag_test_utils import (
 )
 
 import paddle
+from paddle.jit.sot.psdb import check_no_breakgraph, check_no_fallback
 
 
 def listed(a, b):
@@ -77,6 +78,26 @@ class TestToStatic(BlockDiagCase):
                 static = paddle.jit.to_static(function, full_graph=full_graph)
                 for shapes in ([(2, 3), (2,)], [(4, 2), (3,)], [(3, 5), ()]):
                     self.check(static, shapes)
+
+    def test_no_graph_break(self):
+        @check_no_breakgraph
+        @check_no_fallback
+        def join(a, b):
+            return paddle.block_diag([paddle.block_diag(a, b)])
+
+        static = paddle.jit.to_static(join, full_graph=False)
+        self.check(static, [(2, 3), (2,)])
+
+    def test_generator_from_outside_is_read_once(self):
+        arrays = [sample((2, 3)), sample((1, 2))]
+
+        def join(blocks):
+            return paddle.block_diag(blocks)
+
+        static = paddle.jit.to_static(join, full_graph=False)
+        for _ in range(2):
+            out = static(to_paddle(array) for array in arrays)
+            self.assert_same(out, reference(arrays))
 
     def test_gradient_dtypes(self):
         for dtype in FLOATING:

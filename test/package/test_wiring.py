@@ -110,6 +110,25 @@ def test_to_static_without_install(stock, full_graph):
     assert x.grad.tolist() == [2, 1]
 
 
+FIRST_CALL = """
+import paddle_blockpad, paddle
+paddle_blockpad.install()
+
+def join(a, b):
+    return paddle.block_diag(block for block in (a, b))
+
+static = paddle.jit.to_static(join, full_graph=False)
+print(static(paddle.ones([1]), paddle.ones([1, 0])).tolist())
+"""
+
+
+def test_first_call_may_follow_a_graph_break(tmp_path):
+    (tmp_path / 'program.py').write_text(FIRST_CALL)
+    env = {'PADDLE_BLOCKPAD_NATIVE': '1'}
+    result = python('program.py', cwd=tmp_path, env=env)
+    assert result.stdout.endswith('[[1.0], [0.0]]\n')
+
+
 def test_untested_release_warns_once(stock, monkeypatch):
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter('always')

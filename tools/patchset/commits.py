@@ -120,6 +120,10 @@ def block_diag_commit(tree: Tree) -> str:
     else:
         target.replace(target.definition('block_diag'), code.text)
     _import_for(target, code.text, modules)
+    # Listed here, block_diag is not recorded as a whole: SOT steps into it.
+    tree['python/paddle/jit/sot/utils/paddle_api_config.py'].insert_after(
+        '        paddle.is_grad_enabled,\n', '        paddle.block_diag,\n'
+    )
     _add_test_utils(tree, 'block_diag')
     _add_suites(tree, 'block_diag')
     return 'block_diag_new' if is_new else 'block_diag'

@@ -12,7 +12,7 @@ from ..ops.block_args import (
     _check_same_place,
     _gather_blocks,
 )
-from ..ops.block_diag import block_diag as _block_diag
+from ..ops.block_diag import _block_diag
 from ..ops.block_eager import _BlockLayout, _StackLayout
 from ..ops.linear import _apply_linear
 from ..ops.pad_args import _zero_pad_operands
@@ -29,6 +29,8 @@ if TYPE_CHECKING:
 
 # As in ops/__init__.py.
 paddle.base.core.eval_frame_skip_file_prefix((__file__,))
+# Not at the first call, where SOT would trace pathlib and fail (2.6).
+status()
 
 
 def _kernel() -> Any:
@@ -81,7 +83,7 @@ def block_diag(
 ) -> Tensor:
     kernel = status().kernel if in_dynamic_mode() else None
     if kernel is None:
-        return _block_diag(inputs, *more, name=name, batched=batched)
+        return _block_diag(inputs, more, name, batched)
     if batched is False:
         # The usual call needs no check in Python; the kernel declines others.
         given = (inputs, *more) if more else inputs
@@ -93,7 +95,7 @@ def block_diag(
             return out
     blocks, stacked = _gather_blocks(inputs, more, name, batched)
     if not blocks:
-        return _block_diag()
+        return _block_diag(blocks, (), name, batched)
     _check_dense_blocks(blocks)
     if stacked:
         return _NativeStackLayout(blocks[0])(blocks)
@@ -103,5 +105,5 @@ def block_diag(
 
 # to_static steps into an outside package's code: it rewrites the source, or
 # follows the eager branch and breaks the graph. A function of this module it
-# records as one call, as it does block_diag in a patched Paddle.
+# records as one call.
 block_diag.__module__ = zero_pad.__module__ = 'paddle.nn.functional'

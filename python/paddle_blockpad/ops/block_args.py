@@ -6,8 +6,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from paddle.framework import in_dynamic_mode
-
 from .primitives import _describe_type, _dtype_name, _tensor_kind
 
 if TYPE_CHECKING:
@@ -50,13 +48,7 @@ def _gather_blocks(
         except TypeError:
             pass
         else:
-            found = list(blocks)
-            if blocks is inputs and not found and not in_dynamic_mode():
-                raise TypeError(
-                    'inputs is an iterator with nothing left in it. to_static '
-                    'may run a call twice, so pass the blocks as a list.'
-                )
-            return found, False
+            return list(blocks), False
     raise TypeError(
         'block_diag takes one sequence of Tensors, as in block_diag([A, B]), '
         'or the Tensors themselves, as in block_diag(A, B), but got '

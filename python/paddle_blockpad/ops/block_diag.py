@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, overload
 
 import paddle
@@ -75,6 +76,15 @@ def block_diag(
             >>> print(list(paddle.block_diag(batch, b, batched=True).shape))
             [8, 3, 4]
     """
+    # SOT runs a recorded call twice, which would use up an iterator.
+    if isinstance(inputs, Iterator):
+        inputs = list(inputs)
+    return _block_diag(inputs, more, name, batched)
+
+
+def _block_diag(
+    inputs: Any, more: tuple[Any, ...], name: str | None, batched: bool
+) -> Tensor:
     blocks, stacked = _gather_blocks(inputs, more, name, batched)
     if not blocks:
         return paddle.zeros([1, 0])
@@ -87,3 +97,7 @@ def block_diag(
         return _StackLayout(blocks[0])(blocks)
     _check_same_place(blocks)
     return _BlockLayout(blocks, batched)(blocks)
+
+
+# SOT steps into block_diag, and records a function of this module as one call.
+_block_diag.__module__ = 'paddle.nn.functional'
