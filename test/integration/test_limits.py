@@ -99,7 +99,12 @@ def test_blocks_from_map_under_sot():
         return paddle.block_diag(map(paddle.abs, [a, b]))
 
     static = paddle.jit.to_static(join, full_graph=False)
-    out = static(paddle.to_tensor([-1.0]), paddle.to_tensor([2.0]))
+    try:
+        out = static(paddle.to_tensor([-1.0]), paddle.to_tensor([2.0]))
+    except InnerError as error:
+        # pytest prints a traceback's arguments. One of SOT's is a proxy of a
+        # dead frame, whose repr crashes the process (2.6).
+        raise error.with_traceback(None) from None
     assert out.tolist() == [[1, 0], [0, 2]]
 
 
