@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from block_diag_test_utils import reference
 from support import ROOT, paddle_fault, python
-from tensor_test_utils import TensorCase, predict, sample, to_paddle
+from tensor_test_utils import TensorCase, predict, sample, to_paddle, to_static
 
 import paddle
 from paddle import nn
@@ -87,7 +87,7 @@ def test_crop_to_nothing_at_rank_7_in_a_graph(case):
 @paddle_fault('2.6.2', raises=AssertionError, reason='it has no storage')
 def test_gradient_of_an_empty_input_under_to_static():
     x = to_paddle(sample((0, 2)), stop_gradient=False)
-    paddle.jit.to_static(nn.ZeroPad1D(1), full_graph=True)(x).backward()
+    to_static(nn.ZeroPad1D(1), full_graph=True)(x).backward()
     assert x.grad is not None
 
 
@@ -98,7 +98,7 @@ def test_blocks_from_map_under_sot():
     def join(a, b):
         return paddle.block_diag(map(paddle.abs, [a, b]))
 
-    static = paddle.jit.to_static(join, full_graph=False)
+    static = to_static(join, full_graph=False)
     try:
         out = static(paddle.to_tensor([-1.0]), paddle.to_tensor([2.0]))
     except InnerError as error:

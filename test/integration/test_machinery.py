@@ -13,6 +13,7 @@ import pytest
 import small_net
 from small_net import SmallNet, batch, gradients
 from support import python
+from tensor_test_utils import to_static
 
 import paddle
 from paddle import nn
@@ -170,6 +171,6 @@ def test_to_static_has_no_graph_break(subclass):
         y = net(x)
         return paddle.block_diag([y, x]) + y.block_diag(x), in_sot()
 
-    out, traced = paddle.jit.to_static(step, full_graph=False)(batch())
+    out, traced = to_static(step, full_graph=False)(batch())
     assert traced
     np.testing.assert_allclose(out.numpy(), step(batch())[0].numpy(), 1e-6)

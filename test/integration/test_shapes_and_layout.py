@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from block_diag_test_utils import reference
+from tensor_test_utils import to_static
 
 import paddle
 from paddle import nn
@@ -16,7 +17,7 @@ def reductions(x, counts):
 def test_full_reductions_as_block_and_amount(graph):
     function = reductions
     if graph:
-        function = paddle.jit.to_static(reductions, full_graph=True)
+        function = to_static(reductions, full_graph=True)
     x = paddle.to_tensor([1.0, 2.0], stop_gradient=False)
     out = function(x, paddle.to_tensor([1, 0]))
     assert out.tolist() == [[0, 3, 0, 0, 0], [0, 0, 1, 2, 0]]

@@ -11,6 +11,7 @@ from tensor_test_utils import (  # noqa: F401
     sample,
     to_numpy,
     to_paddle,
+    to_static,
 )
 
 

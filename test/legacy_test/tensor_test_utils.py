@@ -25,6 +25,7 @@ FLOATING = (
 DTYPES = ('bool', 'uint8', 'int8', 'int16', 'int32', 'int64', *FLOATING)
 
 _random = np.random.default_rng(0)
+_compiled = []
 
 
 def sample(shape, dtype='float32'):
@@ -55,6 +56,16 @@ def to_numpy(x):
     if array.dtype == 'uint16':
         return np.asarray(array.astype('uint32') << 16).view('float32')
     return array
+
+
+def to_static(function, **options):
+    """paddle.jit.to_static, with a result that is never freed.
+
+    Once a graph with a concat is freed, building a later graph's backward can
+    crash (3.0 to 3.3).
+    """
+    _compiled.append(paddle.jit.to_static(function, **options))
+    return _compiled[-1]
 
 
 def predict(path, arrays):
@@ -117,6 +128,6 @@ class TensorCase(unittest.TestCase):
         self.addCleanup(folder.cleanup)
         path = os.path.join(folder.name, 'model')
         specs = [paddle.static.InputSpec(shape) for shape in shapes]
-        static = paddle.jit.to_static(layer, input_spec=specs, full_graph=True)
+        static = to_static(layer, input_spec=specs, full_graph=True)
         paddle.jit.save(static, path)
         return path

@@ -9,6 +9,7 @@ from block_diag_test_utils import (
     reference,
     sample,
     to_paddle,
+    to_static,
 )
 
 import paddle
@@ -75,7 +76,7 @@ class TestToStatic(BlockDiagCase):
             (listed, spread, method, generated), (True, False)
         ):
             with self.subTest(function.__name__, full_graph=full_graph):
-                static = paddle.jit.to_static(function, full_graph=full_graph)
+                static = to_static(function, full_graph=full_graph)
                 for shapes in ([(2, 3), (2,)], [(4, 2), (3,)], [(3, 5), ()]):
                     self.check(static, shapes)
 
@@ -85,7 +86,7 @@ class TestToStatic(BlockDiagCase):
         def join(a, b):
             return paddle.block_diag([paddle.block_diag(a, b)])
 
-        static = paddle.jit.to_static(join, full_graph=False)
+        static = to_static(join, full_graph=False)
         self.check(static, [(2, 3), (2,)])
 
     def test_generator_from_outside_is_read_once(self):
@@ -94,7 +95,7 @@ class TestToStatic(BlockDiagCase):
         def join(blocks):
             return paddle.block_diag(blocks)
 
-        static = paddle.jit.to_static(join, full_graph=False)
+        static = to_static(join, full_graph=False)
         for _ in range(2):
             out = static(to_paddle(array) for array in arrays)
             self.assert_same(out, reference(arrays))
@@ -102,11 +103,11 @@ class TestToStatic(BlockDiagCase):
     def test_gradient_dtypes(self):
         for dtype in FLOATING:
             with self.subTest(dtype):
-                static = paddle.jit.to_static(listed, full_graph=True)
+                static = to_static(listed, full_graph=True)
                 self.check(static, [(2, 3), (2,)], dtype)
 
     def test_batched_and_empty(self):
-        static = paddle.jit.to_static(batched, full_graph=True)
+        static = to_static(batched, full_graph=True)
         self.check(static, [(2, 1, 2, 3), (3, 1, 2)])
         for shape in ((2, 0), (0, 2)):
             arrays = [sample(shape), sample((1, 2))]
@@ -119,7 +120,7 @@ class TestToStatic(BlockDiagCase):
     def test_parameters(self):
         for full_graph in (True, False):
             net, arrays = Net(), (sample((2, 3)), sample((2, 2, 3)))
-            static = paddle.jit.to_static(net, full_graph=full_graph)
+            static = to_static(net, full_graph=full_graph)
             out = static(*map(to_paddle, arrays))
             self.assert_same(out, net.expected(*arrays))
             out.sum().backward()

@@ -10,6 +10,7 @@ from block_diag_test_utils import (
     reference,
     sample,
     to_paddle,
+    to_static,
 )
 
 import paddle
@@ -196,9 +197,9 @@ class TestErrors(SparseCase):
             return paddle.sparse.block_diag(x, x)
 
         with self.assertRaisesRegex(NotImplementedError, 'dynamic mode only'):
-            paddle.jit.to_static(twice, full_graph=True)(paddle.ones([1]))
+            to_static(twice, full_graph=True)(paddle.ones([1]))
         # SOT either passes that error on, or falls back to dynamic mode.
-        static = paddle.jit.to_static(twice, full_graph=False)
+        static = to_static(twice, full_graph=False)
         try:
             out = static(paddle.ones([1]))
         except Exception as error:

@@ -10,6 +10,7 @@ from zero_pad_test_utils import (
     reference_gradient,
     sample,
     to_paddle,
+    to_static,
     zero_pad,
 )
 
@@ -50,11 +51,11 @@ class TestToStatic(TensorCase):
         for shape, *args in CASES:
             with self.subTest(shape=shape, args=args):
                 net = Net(zero_pad(*args))
-                static = paddle.jit.to_static(net, full_graph=True)
+                static = to_static(net, full_graph=True)
                 self.check(static, shape, args)
 
     def test_gradient_dtypes(self):
-        static = paddle.jit.to_static(Net(zero_pad([-1, 2])), full_graph=True)
+        static = to_static(Net(zero_pad([-1, 2])), full_graph=True)
         for dtype in FLOATING:
             with self.subTest(dtype):
                 self.check(static, (2, 3), [[-1, 2]], dtype)
@@ -75,7 +76,7 @@ class TestToStatic(TensorCase):
         for name, full_graph in itertools.product(builders, (True, False)):
             with self.subTest(name, full_graph=full_graph):
                 layer = builders[name]([2, -1])
-                static = paddle.jit.to_static(layer, full_graph=full_graph)
+                static = to_static(layer, full_graph=full_graph)
                 for shape in ((2, 3, 4), (3, 3, 5), (4, 3, 6)):
                     self.check(static, shape, [[2, -1]])
 

@@ -7,6 +7,7 @@ import warnings
 
 import pytest
 from support import ROOT, python
+from tensor_test_utils import to_static
 
 import paddle
 import paddle_blockpad
@@ -104,7 +105,7 @@ class Direct(nn.Layer):
 @pytest.mark.parametrize('full_graph', [True, False])
 def test_to_static_without_install(stock, full_graph):
     x = paddle.to_tensor([1.0, 2.0], stop_gradient=False)
-    out = paddle.jit.to_static(Direct(), full_graph=full_graph)(x)
+    out = to_static(Direct(), full_graph=full_graph)(x)
     out.sum().backward()
     assert out.tolist() == [[0, 1, 0, 0], [0, 0, 1, 2]]
     assert x.grad.tolist() == [2, 1]
