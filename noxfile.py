@@ -1,8 +1,11 @@
 """The tests on each Paddle release, each in an environment of its own."""
 
+import runpy
+
 import nox
 
-RELEASES = ['2.6.2', '3.0.0', '3.1.1', '3.2.2', '3.3.1']
+SERIES = runpy.run_path('tools/patchset/base.py')['SERIES']
+RELEASES = [release for releases in SERIES.values() for release in releases]
 
 
 @nox.session(reuse_venv=True)

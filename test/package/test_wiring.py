@@ -151,12 +151,15 @@ def test_missing_paddle():
     assert 'Traceback' not in error
 
 
-@pytest.mark.parametrize('name', [*LAYERS, 'block_diag', 'sparse_block_diag'])
-def test_docstring_examples(name):
-    text = getattr(paddle_blockpad, name).__doc__
+def assert_examples_pass(text, name):
     examples = doctest.DocTestParser().get_doctest(text, {}, name, '', 0)
     failed, attempted = doctest.DocTestRunner().run(examples)
     assert (failed, attempted > 2) == (0, True)
+
+
+@pytest.mark.parametrize('name', [*LAYERS, 'block_diag', 'sparse_block_diag'])
+def test_docstring_examples(name):
+    assert_examples_pass(getattr(paddle_blockpad, name).__doc__, name)
 
 
 @pytest.mark.parametrize('page', ['README.md', 'docs/api.md'])
@@ -166,9 +169,7 @@ def test_examples_in_the_docs(page):
             r'```pycon\n(.*?)```', (ROOT / page).read_text('utf-8'), re.S
         )
     )
-    examples = doctest.DocTestParser().get_doctest(text, {}, page, '', 0)
-    failed, attempted = doctest.DocTestRunner().run(examples)
-    assert (failed, attempted > 2) == (0, True)
+    assert_examples_pass(text, page)
 
 
 def test_operators_can_go_upstream():

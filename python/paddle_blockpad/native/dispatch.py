@@ -45,15 +45,12 @@ class _NativeBlockLayout(_BlockLayout):
     def extract_packed(
         self, wanted: list[int], bundle: _Bundle, shape: list[int], grad: Tensor
     ) -> Tensor:
-        order = [wanted[i] for i in bundle.order]
-        out = (
-            None
-            if self.batch
-            else _kernel().cut(grad, self.joined_shapes, order, shape)
-        )
-        if out is None:
-            return super().extract_packed(wanted, bundle, shape, grad)
-        return out
+        if not self.batch:
+            order = [wanted[i] for i in bundle.order]
+            out = _kernel().cut(grad, self.joined_shapes, order, shape)
+            if out is not None:
+                return out
+        return super().extract_packed(wanted, bundle, shape, grad)
 
 
 class _NativeStackLayout(_StackLayout):
