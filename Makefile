@@ -4,10 +4,15 @@ PADDLE ?= 3.3.1
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: quickstart test test-networks test-native test-all lint patches \
-	check-patches verify benchmark
+.PHONY: quickstart test test-networks test-native test-all lint unpack \
+	patches check-patches verify benchmark
 
+# These keep their build of the kernel out of your own cache.
+quickstart test-native benchmark: export XDG_CACHE_HOME = $(CURDIR)/build/cache
+
+# build and status both say which path runs.
 quickstart: $(VENV)/paddle-$(PADDLE)
+	$(BIN)/paddle-blockpad build || $(BIN)/paddle-blockpad status
 	$(BIN)/paddle-blockpad run docs/examples/quickstart.py
 
 test: $(VENV)/paddle-$(PADDLE) $(VENV)/has-test
@@ -16,9 +21,7 @@ test: $(VENV)/paddle-$(PADDLE) $(VENV)/has-test
 test-networks: $(VENV)/paddle-$(PADDLE) $(VENV)/has-test $(VENV)/has-networks
 	$(BIN)/pytest test/networks
 
-# These two need a C++ compiler, and keep their build out of your own cache.
-test-native benchmark: export XDG_CACHE_HOME = $(CURDIR)/build/cache
-
+# This and benchmark need a C++ compiler.
 test-native: $(VENV)/paddle-$(PADDLE) $(VENV)/has-test
 	$(BIN)/paddle-blockpad build
 	PADDLE_BLOCKPAD_NATIVE=1 $(BIN)/pytest test/legacy_test test/native \
@@ -36,11 +39,14 @@ lint: $(VENV)/paddle-$(PADDLE) $(VENV)/has-tools
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-patches: $(VENV)/has-tools
-	$(BIN)/python tools/make_patches.py
+unpack: $(VENV)/created
+	$(BIN)/python tools/edit_patches.py unpack $(SERIES)
 
-check-patches: $(VENV)/has-tools
-	$(BIN)/python tools/make_patches.py --check
+patches: $(VENV)/created
+	$(BIN)/python tools/edit_patches.py export $(SERIES)
+
+check-patches: $(VENV)/created
+	$(BIN)/python tools/edit_patches.py check $(SERIES)
 
 verify: $(VENV)/has-tools
 	$(BIN)/python tools/verify_patches.py $(RELEASES)

@@ -3,72 +3,67 @@
 from __future__ import annotations
 
 import argparse
-import email
 import json
-import os
 import re
 import tempfile
-import time
-import venv
-import zipfile
 from pathlib import Path
 
-from patchset.base import PATCHES, ROOT, SERIES, Failure, git, ruff, run, wheel
+from patchset import rules, tree
+from patchset.base import ROOT, SERIES_OF, Failure, git, ruff
+from patchset.scratch import Copy
 
-SERIES_OF = {r: series for series, releases in SERIES.items() for r in releases}
 MINIMUM_COVERAGE = 90
-
-
-class Copy:
-    """A wheel laid out as Paddle's repository, and a Python to run it."""
-
-    def __init__(self, release: str, root: Path) -> None:
-        self.root, self.tests = root, root / 'test' / 'legacy_test'
-        with zipfile.ZipFile(wheel(release)) as archive:
-            archive.extractall(root / 'python')
-        git(root, 'init', '--quiet')
-        git(root, 'add', '*.py')
-        git(root, 'commit', '--quiet', '--message=Base')
-        git(root, 'tag', 'base')
-
-        # Paddle's requirements, but neither Paddle nor this package.
-        environment = ROOT / 'build' / f'verify-{release}'
-        self.interpreter = environment / 'bin' / 'python'
-        if not (environment / 'bin' / 'pip').exists():
-            venv.create(environment, with_pip=True)
-        (metadata,) = root.glob('python/*.dist-info/METADATA')
-        fields = email.message_from_bytes(metadata.read_bytes())
-        needs = [*fields.get_all('Requires-Dist', []), 'setuptools', 'scipy']
-        run(self.interpreter, '-m', 'pip', 'install', *needs, 'coverage')
-
-    def python(self, *arguments: str | Path) -> str:
-        env = {**os.environ, 'PYTHONPATH': str(self.root / 'python')}
-        return run(self.interpreter, *arguments, cwd=self.tests, env=env)
-
-    def suites(self, pattern: str = 'test_*.py') -> list[str]:
-        found = sorted(path.stem for path in self.tests.glob(pattern))
-        if not found:
-            raise Failure(f'the patches ship no {pattern}')
-        return found
-
-    def added_lines(self) -> dict[Path, set[int]]:
-        added: dict[Path, set[int]] = {}
-        diff = git(self.root, 'diff', '--patience', '-U0', 'base', 'HEAD')
-        for part in diff.split('\n+++ b/')[1:]:
-            lines = added[self.root / part.split('\n')[0]] = set()
-            for start, count in re.findall(r'\n@@ \S+ \+(\d+),?(\d*)', part):
-                lines.update(range(int(start), int(start) + int(count or 1)))
-        return added
+PACKAGE_SUITES = ROOT / 'test' / 'legacy_test'
+# On 2.6.2 none of Paddle's public ops gives an empty tensor a gradient.
+KNOWN_FAILURE = {'2.6.2': 'test_gradients_of_empty_tensors'}
 
 
 def report(text: str) -> None:
     print(f'  {text}', flush=True)
 
 
+def require_none(failures: dict[str, str]) -> None:
+    if failures:
+        raise Failure('\n'.join(f'{k}:\n{v}' for k, v in failures.items()))
+
+
+def suites(folder: Path, pattern: str = 'test_*.py') -> list[str]:
+    return sorted(path.stem for path in folder.glob(pattern))
+
+
+def error_of(traceback: str) -> str:
+    """The last exception, without the lines of source that led to it."""
+    last = traceback.split('Traceback (most')[-1]
+    return re.split(r'\n(?=\S)', last, maxsplit=1)[-1]
+
+
+def check_reasons(failures: dict[str, str], reasons: list[str]) -> None:
+    """Each reason fails some test, and no test fails for another."""
+    errors = {test: error_of(text) for test, text in failures.items()}
+    for reason in reasons:
+        if not any(reason in error for error in errors.values()):
+            raise Failure(f'no test fails with "{reason}", but: {errors}')
+    for test, error in errors.items():
+        if not any(reason in error for reason in reasons):
+            raise Failure(f'{test} fails for another reason:\n{error}')
+
+
+def check_commit(copy: Copy, patch: Path) -> None:
+    git(copy.root, 'apply', '--include=test/*', patch)
+    before = copy.failures(suites(copy.tests))
+    check_reasons(before, rules.stated_reasons(patch))
+    git(copy.root, 'reset', '--hard')
+    git(copy.root, 'clean', '--force', 'test')
+    git(copy.root, 'am', patch)
+    require_none(copy.failures(suites(copy.tests)))
+    check_ruff(tree.added_lines(copy.root, 'HEAD^', 'HEAD'))
+    report(f'{patch.stem}: {len(before)} failing before, as stated; none after')
+
+
 def check_ruff(added: dict[Path, set[int]]) -> None:
     options = ['--output-format=json', '--exit-zero', '--ignore=ANN']
-    # The imports of 2.6's __init__ files are unsorted to begin with.
-    options += ['--extend-per-file-ignores=__init__.py:I001']
+    # Paddle's __init__ files re-export, and 2.6's are unsorted to begin with.
+    options += ['--extend-per-file-ignores=__init__.py:I001,__init__.py:F401']
     faults = [
         f'{fault["filename"]}:{row}: {fault["code"]} {fault["message"]}'
         for fault in json.loads(ruff('check', *options, *added))
@@ -76,59 +71,70 @@ def check_ruff(added: dict[Path, set[int]]) -> None:
     ]
     if faults:
         raise Failure('\n'.join(['ruff, on added lines:', *faults]))
-    report('ruff passes on the added lines')
 
 
-def check_suites(copy: Copy, added: dict[Path, set[int]]) -> None:
+def check_same_results(stock: dict[str, str], patched: dict[str, str]) -> None:
+    require_none(
+        {
+            call: f'stock gives {result}, the patches {patched.get(call)}'
+            for call, result in stock.items()
+            if patched.get(call) != result
+        }
+    )
+    report(f'{len(stock)} results and gradients of random calls equal stock')
+
+
+def check_coverage(copy: Copy) -> None:
+    added = tree.added_lines(copy.root, 'base', 'HEAD')
     sources = [path for path in added if copy.tests not in path.parents]
-    include = f'--include={",".join(map(str, sources))}'
-    for suite in copy.suites():
-        start = time.monotonic()
-        copy.python(
-            '-m', 'coverage', 'run', '-a', include, '-m', 'unittest', suite
-        )
-        report(f'{suite} passes ({time.monotonic() - start:.0f} s)')
+    require_none(copy.failures(suites(copy.tests), covering=sources))
     files = json.loads(copy.python('-m', 'coverage', 'json', '-qo-'))['files']
     hit, missed = (
-        sum(len(added[Path(p)].intersection(f[kind])) for p, f in files.items())
+        sum(len(added[copy.root / p] & set(f[kind])) for p, f in files.items())
         for kind in ('executed_lines', 'missing_lines')
     )
     percent = 100 * hit / (hit + missed)
-    report(f'coverage of added code: {percent:.1f}% of {hit + missed} lines')
+    report(f'its tests cover {percent:.1f}% of {hit + missed} added statements')
     if percent < MINIMUM_COVERAGE:
         raise Failure(f'coverage is below {MINIMUM_COVERAGE}%')
 
 
-def check_suites_fail_unpatched(copy: Copy) -> None:
-    git(copy.root, 'checkout', 'base', '--', 'python')
-    copy.python('-c', 'import paddle')  # So a failure below is a test's.
-    for suite in copy.suites():
-        try:
-            copy.python('-m', 'unittest', '--failfast', suite)
-        except Failure:
-            continue
-        raise Failure(f'{suite} passes without the patches')
-    report('every suite fails on the unpatched release')
+def check_package_suites(copy: Copy, release: str) -> None:
+    modules = suites(PACKAGE_SUITES, 'test_*_eager.py')
+    failures = copy.failures(modules, [PACKAGE_SUITES])
+    known = KNOWN_FAILURE.get(release)
+    for module in modules if known else ():
+        if failures.pop(f'{module}.TestGradients.{known}', None) is None:
+            raise Failure(f'{module}: {known} passes; update KNOWN_FAILURE')
+    require_none(failures)
+    but = f', but for {known}' if known else ''
+    report(f"the package's eager suites pass{but}")
+
+
+def check_install_on_top(copy: Copy) -> None:
+    program = 'import paddle_blockpad as p, unittest; p.install(); '
+    program += 'unittest.main(None, failfast=True)'
+    modules = suites(PACKAGE_SUITES, 'test_*_eager.py')
+    modules += suites(PACKAGE_SUITES, 'test_*_jit.py')
+    copy.python('-c', program, *modules, path=[ROOT / 'python', PACKAGE_SUITES])
+    report('with install() on top, they and the to_static suites pass')
 
 
 def verify(release: str, scratch: Path) -> None:
-    copy = Copy(release, scratch)
-    patches = sorted((PATCHES / SERIES_OF[release]).glob('*.patch'))
-    for patch in patches[:2]:
-        git(copy.root, 'am', patch)
-        copy.python('-m', 'unittest', *copy.suites('test_*_eager.py'))
-        git(copy.root, 'reset', '--hard', 'base')
-        report(f'{patch.name[:4]} applies alone, and passes its eager suite')
-    git(copy.root, 'am', *patches)
-    copy.python(
-        Path(__file__).resolve().parent / 'patchset/inspect_copy.py', scratch
-    )
-    report('paddle imports from the copy, and paddle_blockpad is absent')
+    copy, patches = Copy(release, scratch), tree.patches_for(release)
+    replaces = SERIES_OF[release] != '2.6'
+    stock = copy.random_calls() if replaces else None
+    for number, patch in enumerate(patches, 1):
+        check_commit(copy, patch)
+        if stock is not None and number <= 2:
+            check_same_results(stock, copy.random_calls())
+    names = ['block_diag', 'sparse.block_diag']
+    names += [] if replaces else ['nn.ZeroPad1D', 'nn.ZeroPad3D']
+    copy.run_examples([f'paddle.{name}' for name in names])
     report('the docstring examples pass')
-    added = copy.added_lines()
-    check_ruff(added)
-    check_suites(copy, added)
-    check_suites_fail_unpatched(copy)
+    check_coverage(copy)
+    check_package_suites(copy, release)
+    check_install_on_top(copy)
 
 
 def main() -> None:

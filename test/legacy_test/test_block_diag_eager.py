@@ -17,6 +17,7 @@ from block_diag_test_utils import (
 import paddle
 
 RAGGED = [(2, 3), (), (4,), (0, 2), (3, 1), (2, 0), (1, 1)]
+FILLED = [shape for shape in RAGGED if 0 not in shape]
 EQUAL = [(2, 3)] * 25
 
 
@@ -167,7 +168,7 @@ class TestGradients(BlockDiagCase):
         self.assert_block_gradients(blocks, grad)
 
     def test_dtypes(self):
-        for dtype, shapes in itertools.product(FLOATING, (RAGGED, EQUAL)):
+        for dtype, shapes in itertools.product(FLOATING, (FILLED, EQUAL)):
             with self.subTest(dtype=dtype, blocks=len(shapes)):
                 self.check_gradients(shapes, [dtype])
 
@@ -177,19 +178,38 @@ class TestGradients(BlockDiagCase):
 
     def test_batched(self):
         for dtype in FLOATING:
-            shapes = [(2, 1, 2, 3), (3, 1, 2), (2,), (), (1, 0, 2)]
+            shapes = [(2, 1, 2, 3), (3, 1, 2), (2,), ()]
             self.check_gradients(shapes, [dtype], batched=True)
-        for shapes in ([(0, 2, 2), (1, 1)], [(2, 1, 1, 2, 1, 2, 2), (3, 1, 1)]):
-            self.check_gradients(shapes, ['float32'], batched=True)
+        shapes = [(2, 1, 1, 2, 1, 2, 2), (3, 1, 1)]
+        self.check_gradients(shapes, ['float32'], batched=True)
+
+    def check_stack(self, height, dtype):
+        stack = to_paddle(sample((3, height, 4), dtype), stop_gradient=False)
+        out = paddle.block_diag(stack)
+        grad = sample(out.shape, dtype)
+        out.backward(to_paddle(grad))
+        grid = grad.reshape(3, height, 3, 4)
+        self.assert_same(stack.grad, grid[range(3), :, range(3)])
 
     def test_stack(self):
-        for dtype, shape in itertools.product(FLOATING, [(3, 2, 4), (3, 0, 4)]):
-            stack = to_paddle(sample(shape, dtype), stop_gradient=False)
-            out = paddle.block_diag(stack)
-            grad = sample(out.shape, dtype)
-            out.backward(to_paddle(grad))
-            grid = grad.reshape(3, shape[1], 3, 4)
-            self.assert_same(stack.grad, grid[range(3), :, range(3)])
+        for dtype in FLOATING:
+            self.check_stack(2, dtype)
+
+    def test_gradients_of_empty_tensors(self):
+        for dtype in FLOATING:
+            self.check_gradients(RAGGED, [dtype])
+            shapes = [(2, 1, 2, 3), (3, 1, 2), (2,), (), (1, 0, 2)]
+            self.check_gradients(shapes, [dtype], batched=True)
+            self.check_stack(0, dtype)
+        self.check_gradients([(0, 2, 2), (1, 1)], ['float32'], batched=True)
+
+    def test_gradients_beside_empty_blocks(self):
+        blocks = [to_paddle(sample(s), stop_gradient=False) for s in RAGGED]
+        out = paddle.block_diag(blocks)
+        grad = sample(out.shape)
+        out.backward(to_paddle(grad))
+        self.assert_same(blocks[4].grad, grad[4:7, 10:11])
+        self.assert_same(blocks[6].grad, grad[9:, 11:])
 
     def test_repeated_block_sums_and_constant_block_gets_none(self):
         for dtype in FLOATING:

@@ -141,17 +141,20 @@ class TestValues(SparseCase):
 
 
 class TestGradients(SparseCase):
+    def check_dense(self, shapes, batched=False):
+        arrays = list(map(sample, shapes, itertools.cycle(['f4', 'f8'])))
+        blocks = [to_paddle(a, stop_gradient=False) for a in arrays]
+        out = paddle.sparse.block_diag(blocks, batched=batched)
+        grad = sample(out.shape, 'float64')
+        out.values().backward(to_paddle(grad[tuple(out.indices().numpy())]))
+        self.assert_block_gradients(blocks, grad)
+
     def test_dense_blocks(self):
-        for shapes, batched in (
-            ([(2, 3), (), (0, 2), (4,)], False),
-            ([(2, 1, 2), (2, 2)], True),
-        ):
-            arrays = list(map(sample, shapes, itertools.cycle(['f4', 'f8'])))
-            blocks = [to_paddle(a, stop_gradient=False) for a in arrays]
-            out = paddle.sparse.block_diag(blocks, batched=batched)
-            grad = sample(out.shape, 'float64')
-            out.values().backward(to_paddle(grad[tuple(out.indices().numpy())]))
-            self.assert_block_gradients(blocks, grad)
+        self.check_dense([(2, 3), (), (4,)])
+        self.check_dense([(2, 1, 2), (2, 2)], batched=True)
+
+    def test_gradients_of_empty_tensors(self):
+        self.check_dense([(2, 3), (), (0, 2), (4,)])
 
     def test_coo_blocks(self):
         values = paddle.to_tensor([1.0, 2.0, 3.0], stop_gradient=False)

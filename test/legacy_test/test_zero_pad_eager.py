@@ -90,14 +90,22 @@ class TestValues(TensorCase):
 
 
 class TestGradients(TensorCase):
-    def test_dtypes(self):
+    def check_cases(self, empty):
         for dtype, (shape, *args) in itertools.product(FLOATING, CASES):
+            x = to_paddle(sample(shape, dtype), stop_gradient=False)
+            out = zero_pad(*args)(x)
+            if empty != (0 in (*shape, *out.shape)):
+                continue
             with self.subTest(shape=shape, args=args, dtype=dtype):
-                x = to_paddle(sample(shape, dtype), stop_gradient=False)
-                out = zero_pad(*args)(x)
                 grad = sample(out.shape, dtype)
                 out.backward(to_paddle(grad))
                 self.assert_same(x.grad, reference_gradient(shape, grad, *args))
+
+    def test_dtypes(self):
+        self.check_cases(empty=False)
+
+    def test_gradients_of_empty_tensors(self):
+        self.check_cases(empty=True)
 
     def test_backward_twice_with_retain_graph(self):
         x = paddle.to_tensor([1.0, 2.0], stop_gradient=False)

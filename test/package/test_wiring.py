@@ -1,8 +1,6 @@
-import ast
 import doctest
 import pickle
 import re
-import sys
 import warnings
 
 import pytest
@@ -170,19 +168,3 @@ def test_examples_in_the_docs(page):
         )
     )
     assert_examples_pass(text, page)
-
-
-def test_operators_can_go_upstream():
-    allowed = {'paddle', 'numpy', '__future__', 'collections', 'typing'}
-    allowed |= {'functools', 'itertools', 'math', 'os', 'warnings'}
-    for name, module in list(sys.modules.items()):
-        if name.startswith('paddle_blockpad.ops.'):
-            text = open(module.__file__).read()
-            assert 'version' not in text
-            for node in ast.walk(ast.parse(text)):
-                assert not isinstance(node, ast.Assert)
-                if isinstance(node, ast.Import):
-                    assert node.names[0].name.split('.')[0] in allowed
-                elif isinstance(node, ast.ImportFrom):
-                    outside = node.module.split('.')[0] not in allowed
-                    assert node.level == outside

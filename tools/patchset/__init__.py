@@ -1,1 +1,1 @@
-"""The parts of tools/make_patches.py and tools/verify_patches.py."""
+"""The parts of tools/edit_patches.py and tools/verify_patches.py."""

@@ -11,12 +11,13 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 PATCHES = ROOT / 'patches'
 
-# Each series is generated on its first release, and applies to all of them.
+# Each series is edited on its first release, and applies to all of them.
 SERIES = {
     '2.6': ['2.6.2'],
     '3.0': ['3.0.0', '3.1.1', '3.2.2'],
     '3.3': ['3.3.1'],
 }
+SERIES_OF = {r: series for series, releases in SERIES.items() for r in releases}
 
 # Nothing of the user's or of the clock's may reach a patch.
 _GIT_SETTINGS = {
@@ -42,13 +43,12 @@ def run(
     *command: str | Path,
     cwd: Path | None = None,
     env: dict[str, str] | None = None,
-    stdin: str = '',
 ) -> str:
     result = subprocess.run(
         command,
         cwd=cwd,
         env=env,
-        input=stdin,
+        stdin=subprocess.DEVNULL,
         capture_output=True,
         encoding='utf-8',
         errors='replace',
@@ -64,11 +64,11 @@ def git(repository: Path, *arguments: str | Path) -> str:
     return run('git', *arguments, cwd=repository, env={**env, **_GIT_SETTINGS})
 
 
-def ruff(*arguments: str | Path, stdin: str = '') -> str:
+def ruff(*arguments: str | Path) -> str:
     """Ruff, with this project's settings, which follow Paddle's."""
     config = f'--config={ROOT / "pyproject.toml"}'
     command = (sys.executable, '-m', 'ruff', *arguments, config, '--no-cache')
-    return run(*command, cwd=ROOT, stdin=stdin)
+    return run(*command, cwd=ROOT)
 
 
 def wheel(release: str) -> Path:

@@ -1,0 +1,51 @@
+"""What keeps a series small and plain enough to merge."""
+
+from __future__ import annotations
+
+import email
+import re
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator, Sequence
+    from pathlib import Path
+
+LINES_IN_A_COMMIT = 400
+SOURCE_LINES_IN_A_SERIES = 750
+
+_NOT_PADDLES_IDIOM = re.compile(
+    r'hook|_share_\w+|_set_dims|__module__|__version__|paddle\.version'
+    r'|blockpad|^\s*assert\s|#.*\b(2\.6|3\.\d)\b'
+)
+
+
+def _added(patch: Path) -> Iterator[tuple[str, str]]:
+    """The path and the text of each added line."""
+    for part in patch.read_text('utf-8').split('\n+++ b/')[1:]:
+        path, *lines = part.split('\n')
+        yield from ((path, line[1:]) for line in lines if line[:1] == '+')
+
+
+def stated_reasons(patch: Path) -> list[str]:
+    """What the commit says that its new tests fail with before it."""
+    body = str(email.message_from_bytes(patch.read_bytes()).get_payload())
+    message = body.split('\n---\n')[0]
+    return re.findall(r'^Fails-before: (.+)$', message, re.MULTILINE)
+
+
+def violations(patches: Sequence[Path]) -> Iterator[str]:
+    source_lines = 0
+    for patch in patches:
+        added = list(_added(patch))
+        source = [text for path, text in added if path.startswith('python/')]
+        source_lines += len(source)
+        if len(added) > LINES_IN_A_COMMIT:
+            yield f'{patch.name} adds {len(added)} lines'
+        if len(added) == len(source):
+            yield f'{patch.name} has no test'
+        if not stated_reasons(patch):
+            yield f'{patch.name} has no "Fails-before:" line'
+        for text in filter(_NOT_PADDLES_IDIOM.search, source):
+            yield f"{patch.name} is not in Paddle's idiom: {text.strip()}"
+    if source_lines > SOURCE_LINES_IN_A_SERIES:
+        yield f'the series adds {source_lines} lines under python/'

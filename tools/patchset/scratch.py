@@ -1,0 +1,61 @@
+"""A scratch copy of a release, and a Python that runs it."""
+
+from __future__ import annotations
+
+import email
+import json
+import os
+import venv
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from . import tree
+from .base import ROOT, run
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+_SCRIPTS = Path(__file__).parent / 'inside'
+
+
+class Copy:
+    def __init__(self, release: str, root: Path) -> None:
+        self.root, self.tests = root, root / 'test' / 'legacy_test'
+        tree.unpack(release, root)
+
+        # Paddle's requirements, but neither Paddle nor this package.
+        environment = ROOT / 'build' / f'verify-{release}'
+        self.interpreter = environment / 'bin' / 'python'
+        if not (environment / 'bin' / 'pip').exists():
+            venv.create(environment, with_pip=True)
+        (metadata,) = root.glob('python/*.dist-info/METADATA')
+        fields = email.message_from_bytes(metadata.read_bytes())
+        needs = [*fields.get_all('Requires-Dist', []), 'setuptools', 'scipy']
+        run(self.interpreter, '-m', 'pip', 'install', *needs, 'coverage')
+
+    def python(self, *arguments: str | Path, path: Sequence[Path] = ()) -> str:
+        folders = self.root / 'python', *(path or [self.tests])
+        env = {**os.environ, 'PYTHONPATH': os.pathsep.join(map(str, folders))}
+        return run(self.interpreter, *arguments, cwd=self.root, env=env)
+
+    def failures(
+        self,
+        modules: list[str],
+        path: Sequence[Path] = (),
+        covering: list[Path] | None = None,
+    ) -> dict[str, str]:
+        """The traceback of each test in these modules that fails."""
+        outcome = self.root / 'outcome.json'
+        command: list[Any] = [_SCRIPTS / 'suites.py', self.root, outcome]
+        if covering:
+            include = f'--include={",".join(map(str, covering))}'
+            command[:0] = '-m', 'coverage', 'run', include
+        self.python(*command, *modules, path=path)
+        return json.loads(outcome.read_text())
+
+    def random_calls(self) -> dict[str, str]:
+        self.python(_SCRIPTS / 'random_calls.py', 'calls.json')
+        return json.loads((self.root / 'calls.json').read_text())
+
+    def run_examples(self, names: list[str]) -> None:
+        self.python(_SCRIPTS / 'examples.py', *names)

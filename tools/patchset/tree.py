@@ -1,0 +1,59 @@
+"""A release laid out as Paddle's repository, with a series as its commits."""
+
+from __future__ import annotations
+
+import re
+import zipfile
+from typing import TYPE_CHECKING
+
+from .base import PATCHES, SERIES_OF, git, wheel
+
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+    from pathlib import Path
+
+# Git tracks Python files alone, which keeps a gigabyte of libraries out of it.
+_UNTRACKED = '*\n!*/\n!*.py\n'
+
+
+def patches_for(release: str) -> list[Path]:
+    return sorted((PATCHES / SERIES_OF[release]).glob('*.patch'))
+
+
+def changed_files(patches: Iterable[Path]) -> set[str]:
+    """The files of Paddle's that these patches change."""
+    text = ''.join(patch.read_text('utf-8') for patch in patches)
+    return set(re.findall(r'^--- a/(python/\S+)', text, re.MULTILINE))
+
+
+def unpack(release: str, root: Path, only: set[str] | None = None) -> None:
+    """Commit the wheel, or `only` some files of it, under the tag `base`."""
+    with zipfile.ZipFile(wheel(release)) as archive:
+        names = archive.namelist()
+        wanted = [n for n in names if only is None or f'python/{n}' in only]
+        archive.extractall(root / 'python', wanted)
+    git(root, 'init', '--quiet')
+    (root / '.git' / 'info').mkdir(exist_ok=True)
+    (root / '.git' / 'info' / 'exclude').write_text(_UNTRACKED)
+    git(root, 'add', '--all')
+    git(root, 'commit', '--quiet', f'--message=Paddle {release}')
+    git(root, 'tag', 'base')
+
+
+def export(root: Path, folder: Path) -> None:
+    """Make `folder` hold the commits since `base`, and no other patch."""
+    for old in folder.glob('*.patch'):
+        old.unlink()
+    options = '--zero-commit', '--full-index', '--no-signature', '--patience'
+    git(root, 'format-patch', *options, '--output-directory', folder, 'base')
+
+
+def added_lines(root: Path, *commits: str) -> dict[Path, set[int]]:
+    """The numbers of the lines that each file gained between two commits."""
+    added: dict[Path, set[int]] = {}
+    diff = git(root, 'diff', '--patience', '-U0', *commits)
+    for part in diff.split('\n+++ b/')[1:]:
+        lines = added[root / part.split('\n')[0]] = set()
+        for start, count in re.findall(r'\n@@ \S+ \+(\d+),?(\d*)', part):
+            lines.update(range(int(start), int(start) + int(count or 1)))
+    return added
