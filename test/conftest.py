@@ -12,6 +12,7 @@ import paddle_blockpad
 from paddle_blockpad.native.loader import status
 
 os.environ['MIN_GRAPH_SIZE'] = '0'
+os.environ['ORT_DISABLE_TELEMETRY'] = '1'
 os.environ.setdefault('PADDLE_BLOCKPAD_NATIVE', '0')
 if os.environ['PADDLE_BLOCKPAD_NATIVE'] != '0' and status().kernel is None:
     raise pytest.UsageError(f'no native kernel: {status().reason}')
@@ -35,6 +36,25 @@ def stock():
     paddle_blockpad.uninstall()
     yield
     paddle_blockpad.install()
+
+
+@pytest.fixture
+def with_pad():
+    """Paddle after install(pad=True)."""
+    paddle_blockpad.install(pad=True)
+    yield
+    paddle_blockpad.uninstall()
+    paddle_blockpad.install()
+
+
+@pytest.fixture
+def case():
+    """The helpers of the unittest suites."""
+    from tensor_test_utils import TensorCase
+
+    case = TensorCase()
+    yield case
+    case.doCleanups()
 
 
 @pytest.fixture(scope='session')

@@ -33,6 +33,7 @@ def paddle_server(path: str) -> Server:
 
 
 def onnx_server(path: str) -> Server:
+    os.environ['ORT_DISABLE_TELEMETRY'] = '1'
     import onnxruntime
     import paddle2onnx
 

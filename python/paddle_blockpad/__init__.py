@@ -38,7 +38,7 @@ _MODULES = {
 }
 
 
-def _require_paddle() -> None:
+def require_paddle() -> None:
     if importlib.util.find_spec('paddle') is None:
         raise ModuleNotFoundError(
             'paddle-blockpad needs PaddlePaddle, which is not installed. Run '
@@ -59,7 +59,7 @@ if not TYPE_CHECKING:  # A type checker would take it to allow any name.
             raise AttributeError(
                 f'module {__name__!r} has no attribute {name!r}'
             )
-        _require_paddle()
+        require_paddle()
         module = importlib.import_module(f'.{_MODULES[name]}', __name__)
         globals()[name] = getattr(module, name)
         return globals()[name]

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import argparse
 import os
+import re
 import signal
 import subprocess
 import sys
 import warnings
 from pathlib import Path
 
-from . import __version__, _require_paddle
+from . import __version__, require_paddle
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -23,19 +24,40 @@ def _parser() -> argparse.ArgumentParser:
     commands.add_parser(
         'run',
         help='run a Python program with the APIs wired into paddle',
-        usage='%(prog)s (script.py | -m module) [ARGS ...]',
+        usage='%(prog)s [--pad] (script.py | -m module) [ARGS ...]',
         description='Run an unmodified program with the APIs wired into '
-        'paddle. Everything after "run" goes to Python as it is.',
+        'paddle. With --pad, F.pad and the Pad layers are wired too. '
+        'Everything else after "run" goes to Python as it is.',
     )
     commands.add_parser('build', help='compile the native CPU kernel')
     commands.add_parser('status', help='say which Paddle and path are in use')
     return parser
 
 
-def _run(arguments: list[str]) -> int:
+def _isolating_flag(arguments: list[str]) -> str | None:
+    """The option of Python's, if any, that keeps it from our start-up file."""
+    words = iter(arguments)
+    for word in words:
+        if word == '--check-hash-based-pycs':
+            word = '-X'  # It takes a value, too.
+        option = re.fullmatch(r'-(?=\w)([^cmWX]*)(.?)(.*)', word, re.DOTALL)
+        if not option:
+            break
+        flags, valued, value = option.groups()
+        if found := set(flags) & set('EIS'):
+            return f'-{min(found)}'
+        if valued in ('c', 'm'):
+            break
+        if valued and not value:
+            next(words, None)
+    return None
+
+
+def _run(arguments: list[str], pad: bool) -> int:
     startup = str(Path(__file__).with_name('startup'))
     path = filter(None, [startup, os.environ.get('PYTHONPATH')])
     environment = {**os.environ, 'PYTHONPATH': os.pathsep.join(path)}
+    environment['PADDLE_BLOCKPAD_PAD'] = str(int(pad))
     command = [sys.executable, *arguments]
     if os.name == 'nt':  # There, exec would lose the exit status.
         return subprocess.call(command, env=environment)
@@ -61,8 +83,8 @@ def _build() -> int:
 def _status() -> int:
     import paddle
 
+    from .compat import TESTED_RELEASES
     from .native.loader import status
-    from .wiring import TESTED_RELEASES
 
     tested = 'tested' if paddle.__version__ in TESTED_RELEASES else 'untested'
     kernel, reason = status()
@@ -79,17 +101,26 @@ def main(argv: list[str] | None = None) -> int:
     parser = _parser()
     # argparse would reorder and read the program's own arguments.
     program = argv[1:] if argv[:1] == ['run'] else []
+    pad = program[:1] == ['--pad']
+    if pad:
+        del program[0]
+        argv = ['run', *program]
     if program[:1] in (['-h'], ['--help']):
         program = []
     command = parser.parse_args(argv[:1] if program else argv).command
     if command == 'run' and not program:
         parser.error('run needs a script, or -m and a module')
+    if flag := _isolating_flag(program):
+        parser.error(
+            f'with {flag}, Python would run stock Paddle. Leave it out, or '
+            'call paddle_blockpad.install() in the program.'
+        )
     try:
-        _require_paddle()
+        require_paddle()
     except ModuleNotFoundError as error:
         print(error, file=sys.stderr)
         return 1
     if command == 'run':
-        return _run(program)
+        return _run(program, pad)
     warnings.filterwarnings('ignore', 'No ccache found')
     return _build() if command == 'build' else _status()

@@ -1,34 +1,209 @@
-"""The package's functions, which to_static treats as it does Paddle's own."""
+"""The entries: check the arguments, and pick the kernel, eager or a graph."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, overload
 
 import paddle
+from paddle.framework import in_dynamic_mode
 
-from .native import dispatch
-from .ops import block_diag as portable
-from .ops.sparse import sparse_block_diag
+from .arguments.blocks import promoted_dtype, read_blocks
+from .arguments.padding import check_crops
+from .compat import eager, hooks
+from .compat.tracing import one_call
+from .native.loader import status
+from .ops import block_diag as in_eager_mode, block_graph, sparse, zero_pad
+
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+    from paddle import Tensor
 
 __all__ = ['block_diag', 'sparse_block_diag']
 
-if TYPE_CHECKING:
-    block_diag = portable.block_diag
-else:
-    # Rewriting the source would lose the keyword defaults (3.0 and 3.1).
-    @paddle.jit.not_to_static
-    def block_diag(
-        inputs: Any = (),
-        *more: Any,
-        name: str | None = None,
-        batched: bool = False,
-    ) -> paddle.Tensor:
-        # As in portable.block_diag.
-        if isinstance(inputs, Iterator):
-            inputs = list(inputs)
-        return dispatch.block_diag(inputs, more, name, batched)
+# Not at the first call, where SOT would trace pathlib and fail (2.6).
+kernel: Any = status().kernel
 
-    block_diag.__doc__ = portable.block_diag.__doc__
 
+@overload
+def block_diag(
+    inputs: Iterable[Tensor] = ...,
+    name: str | None = ...,
+    *,
+    batched: bool = ...,
+) -> Tensor: ...
+
+
+@overload
+def block_diag(
+    *inputs: Tensor, name: str | None = ..., batched: bool = ...
+) -> Tensor: ...
+
+
+def block_diag(
+    inputs: Any = (), *more: Any, name: str | None = None, batched: bool = False
+) -> Tensor:
+    """
+    Lay tensors along the diagonal of a matrix that is zero elsewhere.
+
+    Pass the blocks as one sequence, ``block_diag([A, B])``, or one by one,
+    ``block_diag(A, B)``. A 0-D block counts as 1 x 1, and a 1-D block of
+    length k as 1 x k. A lone tensor of shape ``[n, h, w]`` counts as n blocks.
+    With no blocks the result has shape ``[1, 0]``.
+
+    Args:
+        inputs (Iterable[Tensor]|Tensor): The blocks: dense tensors on one
+            device, of dtype bool, uint8, int8, int16, int32, int64, float16,
+            bfloat16, float32, float64, complex64 or complex128. Mixed dtypes
+            are promoted to a common one.
+        name (str|None, optional): See :ref:`api_guide_Name`. Default: None.
+
+    Keyword Args:
+        batched (bool, optional): Whether the axes before the last two of each
+            block are a batch. They broadcast against each other, and a lone
+            tensor is one block. Default: False.
+
+    Returns:
+        Tensor, a new one, as high and as wide as all the blocks together.
+
+    Examples:
+        .. code-block:: python
+
+            >>> import paddle
+
+            >>> a = paddle.to_tensor([[1, 2], [3, 4]])
+            >>> b = paddle.to_tensor([5, 6])
+            >>> print(paddle.block_diag([a, b]).numpy())
+            [[1 2 0 0]
+             [3 4 0 0]
+             [0 0 5 6]]
+            >>> print(paddle.block_diag(b, paddle.to_tensor(0.5)).tolist())
+            [[5.0, 6.0, 0.0], [0.0, 0.0, 0.5]]
+            >>> batch = paddle.ones([8, 2, 2], 'int64')
+            >>> print(list(paddle.block_diag(batch, b, batched=True).shape))
+            [8, 3, 4]
+    """
+    # SOT runs a recorded call twice, which would use up an iterator.
+    if isinstance(inputs, Iterator):
+        inputs = list(inputs)
+    return _block_diag(inputs, more, name, batched)
+
+
+@one_call
+def _block_diag(
+    inputs: Any, more: tuple[Any, ...], name: str | None, batched: bool
+) -> Tensor:
+    if kernel and batched is False and in_dynamic_mode():
+        # The usual call needs no check in Python; the kernel declines others.
+        out = kernel.join((inputs, *more) if more else inputs, False)
+        if out is not None:
+            return out
+    blocks, shapes, batch, stacked, dtype = read_blocks(
+        inputs, more, name, batched
+    )
+    if not in_dynamic_mode():
+        if stacked:
+            return block_graph.join_stack(blocks[0], promoted_dtype(blocks))
+        return block_graph.join(blocks, batch, promoted_dtype(blocks))
+    if stacked:
+        out = kernel and kernel.join_stack(blocks[0])
+        return in_eager_mode.join_stack(blocks[0]) if out is None else out
+    if dtype:
+        blocks = [hooks.cast(block, dtype) for block in blocks]
+    out = kernel and kernel.join(blocks, True)
+    return in_eager_mode.join(blocks, shapes, batch) if out is None else out
+
+
+@overload
+def sparse_block_diag(
+    inputs: Iterable[Tensor] = ...,
+    name: str | None = ...,
+    *,
+    batched: bool = ...,
+) -> Tensor: ...
+
+
+@overload
+def sparse_block_diag(
+    *inputs: Tensor, name: str | None = ..., batched: bool = ...
+) -> Tensor: ...
+
+
+def sparse_block_diag(
+    inputs: Any = (), *more: Any, name: str | None = None, batched: bool = False
+) -> Tensor:
+    """
+    Lay dense or sparse tensors along the diagonal of a sparse matrix.
+
+    The call forms and the dtype promotion are those of
+    :ref:`api_paddle_block_diag`. Time and memory follow the number of stored
+    values, not the size of the result. It runs in dynamic mode only. To
+    multiply by the matrix, use ``paddle_blockpad.BlockDiag`` instead.
+
+    Args:
+        inputs (Iterable[Tensor]|Tensor): The blocks: dense, COO or CSR tensors
+            on one device. Gradients reach the dense and the COO ones.
+        name (str|None, optional): See :ref:`api_guide_Name`. Default: None.
+
+    Keyword Args:
+        batched (bool, optional): Whether the axes before the last two of each
+            block are a batch. Default: False.
+
+    Returns:
+        Tensor, in COO format, with sorted int64 indices. It stores every
+        element of a dense block, zeros too. Values that a block stores twice
+        at one position are summed.
+
+    Examples:
+        .. code-block:: python
+
+            >>> import paddle
+
+            >>> a = paddle.to_tensor([[0, 1], [2, 0]]).to_sparse_csr()
+            >>> out = paddle.sparse.block_diag([a, paddle.to_tensor([3, 4])])
+            >>> print(list(out.shape), out.values().tolist())
+            [3, 4] [1, 2, 3, 4]
+            >>> print(out.indices().tolist())
+            [[0, 1, 2, 2], [1, 0, 2, 3]]
+    """
+    _require_dynamic_mode()
+    return sparse.join(*read_blocks(inputs, more, name, batched, sparse=True))
+
+
+@one_call  # SOT claims to be in dynamic mode, except in such a call.
+def _require_dynamic_mode() -> None:
+    if not in_dynamic_mode():
+        raise NotImplementedError(
+            'paddle.sparse.block_diag runs in dynamic mode only. In a graph, '
+            'use paddle.block_diag, or paddle_blockpad.BlockDiag for products.'
+        )
+
+
+# Rewriting their source would lose the keyword defaults (3.0 and 3.1).
+paddle.jit.not_to_static(block_diag)
 paddle.jit.not_to_static(sparse_block_diag)
+
+
+def pad_axes(
+    x: Tensor,
+    amounts: list[Any],
+    channels_last: bool,
+    value: float | None = None,
+    strict: bool = True,
+) -> Tensor:
+    """Pad each axis by a checked pair, with `value` or else with zeros.
+
+    Unless `strict`, a crop in a graph may reach into the fill opposite.
+    """
+    if not in_dynamic_mode():
+        if strict:
+            check_crops(x, amounts)
+        return zero_pad.pad_in_graph(x, amounts, value, channels_last, strict)
+    if kernel:
+        fill = None if value is None else eager.full(x, [1], value)
+        if (out := kernel.pad(x, amounts, fill)) is not None:
+            return out
+    if min(amounts) < 0:
+        check_crops(x, amounts)
+    return zero_pad.pad(x, amounts, value)

@@ -1,7 +1,7 @@
-"""The ZeroPad layers: thin classes over ops.zero_pad.
+"""The ZeroPad layers.
 
 Each extends Paddle's class of the same name, where there is one, and so has
-that release's attributes and repr. The patches take the classes from here.
+that release's attributes and repr. Its methods work on that class too.
 """
 
 from __future__ import annotations
@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, Any
 from paddle import nn
 from paddle.nn import Layer
 
-from .native.dispatch import zero_pad as _zero_pad
-from .ops.pad_args import _check_zero_pad_args
+from .arguments.padding import checked_padding, read_call
+from .compat.tracing import one_call
+from .functions import pad_axes
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -26,7 +27,7 @@ _PADDING = 'padding' if issubclass(nn.ZeroPad2D, nn.Pad2D) else '_pad'
 
 
 class _ZeroPadBase(Layer):
-    """The state that the ZeroPad layers share."""
+    """The state of a layer that this release lacks (2.6)."""
 
     def __init__(
         self, padding: Any, data_format: str, name: str | None
@@ -45,6 +46,31 @@ class _ZeroPadBase(Layer):
 _Base1D: Any = getattr(nn, 'ZeroPad1D', _ZeroPadBase)
 _Base2D: Any = nn.ZeroPad2D
 _Base3D: Any = getattr(nn, 'ZeroPad3D', _ZeroPadBase)
+# As they are before install() replaces them.
+_STOCK_INITS = [base.__init__ for base in (_Base1D, _Base2D, _Base3D)]
+
+
+def _init(layer: Any, padding: Any, data_format: str, name: str | None) -> None:
+    padding = checked_padding(padding, data_format, layer._n_dim)
+    _STOCK_INITS[layer._n_dim - 1](layer, padding, data_format, name)
+
+
+@one_call
+def _zero_pad(
+    x: Any, input: Any, padding: Any, data_format: str, n_dim: int
+) -> Tensor:
+    if input is not None:
+        if x is not None:
+            raise ValueError("Pass 'x' or its alias 'input', but not both.")
+        x = input
+    return pad_axes(x, *read_call(x, padding, data_format, n_dim))
+
+
+def forward(
+    self: Any, x: Tensor | None = None, input: Tensor | None = None
+) -> Tensor:
+    padding = getattr(self, _PADDING)
+    return _zero_pad(x, input, padding, self._data_format, self._n_dim)
 
 
 class ZeroPad1D(_Base1D):
@@ -78,20 +104,16 @@ class ZeroPad1D(_Base1D):
             [[[2, 3, 0, 0]]]
     """
 
+    _n_dim = 1
+    forward = forward
+
     def __init__(
         self,
         padding: int | Sequence[int | Tensor] | npt.NDArray[Any] | Tensor,
         data_format: str = 'NCL',
         name: str | None = None,
     ) -> None:
-        padding = _check_zero_pad_args(padding, data_format, 1)
-        super().__init__(padding, data_format, name)
-
-    def forward(
-        self, x: Tensor | None = None, input: Tensor | None = None
-    ) -> Tensor:
-        padding = getattr(self, _PADDING)
-        return _zero_pad(x, input, padding, self._data_format, 1)
+        _init(self, padding, data_format, name)
 
 
 class ZeroPad2D(_Base2D):
@@ -125,20 +147,16 @@ class ZeroPad2D(_Base2D):
              [0 0 0]]
     """
 
+    _n_dim = 2
+    forward = forward
+
     def __init__(
         self,
         padding: int | Sequence[int | Tensor] | npt.NDArray[Any] | Tensor,
         data_format: str = 'NCHW',
         name: str | None = None,
     ) -> None:
-        padding = _check_zero_pad_args(padding, data_format, 2)
-        super().__init__(padding, data_format, name)
-
-    def forward(
-        self, x: Tensor | None = None, input: Tensor | None = None
-    ) -> Tensor:
-        padding = getattr(self, _PADDING)
-        return _zero_pad(x, input, padding, self._data_format, 2)
+        _init(self, padding, data_format, name)
 
 
 class ZeroPad3D(_Base3D):
@@ -171,17 +189,13 @@ class ZeroPad3D(_Base3D):
             [2, 7, 4, 6, 3]
     """
 
+    _n_dim = 3
+    forward = forward
+
     def __init__(
         self,
         padding: int | Sequence[int | Tensor] | npt.NDArray[Any] | Tensor,
         data_format: str = 'NCDHW',
         name: str | None = None,
     ) -> None:
-        padding = _check_zero_pad_args(padding, data_format, 3)
-        super().__init__(padding, data_format, name)
-
-    def forward(
-        self, x: Tensor | None = None, input: Tensor | None = None
-    ) -> Tensor:
-        padding = getattr(self, _PADDING)
-        return _zero_pad(x, input, padding, self._data_format, 3)
+        _init(self, padding, data_format, name)

@@ -5,6 +5,8 @@ from __future__ import annotations
 import contextlib
 import functools
 import importlib
+import sys
+import types
 import warnings
 from typing import Any
 
@@ -12,32 +14,35 @@ import paddle
 from paddle import nn
 from paddle.nn.layer import common
 
+from . import functional
+from .compat import TESTED_RELEASES
 from .functions import block_diag, sparse_block_diag
 from .layers import ZeroPad1D, ZeroPad2D, ZeroPad3D
-from .ops.pad_args import _ZERO_PAD_FORMATS, _check_zero_pad_args
 
-TESTED_RELEASES = ('2.6.2', '3.0.0', '3.1.1', '3.2.2', '3.3.1')
+__all__ = ['TESTED_RELEASES', 'install', 'uninstall']
 
 _installed: list[contextlib.ExitStack] = []
 
 
-def install() -> None:
+def install(*, pad: bool = False) -> None:
     """Put this package's operators and layers into `paddle`.
 
-    Calling it again does nothing. Layers that exist already, and classes
-    imported earlier, are upgraded too; a function imported earlier with
-    `from paddle import block_diag` is not.
+    Layers that exist already, and names imported earlier, are upgraded too.
+    With `pad`, constant padding through F.pad, F.zeropad2d and the Pad layers
+    runs on this package's code as well. A second call can only add that.
     """
-    if _installed:
-        return
-    _warn_if_untested(paddle.__version__)
-    with contextlib.ExitStack() as undo:
-        _wire_block_diag(undo)
-        _set(undo, paddle.sparse, 'block_diag', sparse_block_diag)
-        _enlist(undo, paddle.sparse.__all__, 'block_diag')
-        for n_dim, layer in enumerate((ZeroPad1D, ZeroPad2D, ZeroPad3D), 1):
-            _wire_layer(undo, layer, n_dim)
-        _installed.append(undo.pop_all())
+    if not _installed:
+        _warn_if_untested(paddle.__version__)
+        with contextlib.ExitStack() as undo:
+            _wire_block_diag(undo)
+            _set(undo, paddle.sparse, 'block_diag', sparse_block_diag)
+            _enlist(undo, paddle.sparse.__all__, 'block_diag')
+            for layer in (ZeroPad1D, ZeroPad2D, ZeroPad3D):
+                _wire_layer(undo, layer)
+            _installed.append(undo.pop_all())
+    if pad and nn.functional.common.pad is not functional.pad:
+        # The Pad layers and zeropad2d look the function up on each call.
+        _replace(_installed[0], functional.stock_pad, functional.pad)
 
 
 def uninstall() -> None:
@@ -70,10 +75,34 @@ def _enlist(undo: contextlib.ExitStack, names: list[str], name: str) -> None:
         undo.callback(names.remove, name)
 
 
+def _replace(undo: contextlib.ExitStack, stock: Any, ours: Any) -> list[str]:
+    """Rebind the globals that hold `stock` under its name; list the others."""
+    aliases = []
+    for title, module in list(sys.modules.items()):
+        if not issubclass(type(module), types.ModuleType):
+            continue
+        # Asking a lazy module for anything would import it.
+        members = object.__getattribute__(module, '__dict__')
+        for name in [k for k, v in list(members.items()) if v is stock]:
+            if name == stock.__name__:
+                undo.callback(members.__setitem__, name, stock)
+                members[name] = ours
+            else:
+                aliases.append(f'{title}.{name}')
+    return aliases
+
+
 def _wire_block_diag(undo: contextlib.ExitStack) -> None:
     # This module lists Paddle's functions and methods when it is imported. It
     # comes first so that the lists hold nothing of ours after uninstall().
     sot = importlib.import_module('paddle.jit.sot.utils')
+    stock = getattr(paddle.tensor.manipulation, 'block_diag', None)
+    if stock and (aliases := _replace(undo, stock, block_diag)):
+        warnings.warn(
+            f"{', '.join(aliases)}: this stays Paddle's own block_diag, whose "
+            'block_diag(A, B) is wrong. Call install() before you import it.',
+            stacklevel=3,
+        )
     for owner in (
         paddle,
         paddle.tensor,
@@ -96,29 +125,14 @@ def _as_paddle_class(layer: type) -> type:
     return type(layer.__name__, (layer,), members)
 
 
-def _checked_init(stock_init: Any, n_dim: int) -> Any:
-    def __init__(
-        self: nn.Layer,
-        padding: Any,
-        data_format: str = _ZERO_PAD_FORMATS[n_dim][0],
-        name: str | None = None,
-    ) -> None:
-        padding = _check_zero_pad_args(padding, data_format, n_dim)
-        stock_init(self, padding, data_format, name)
-
-    return __init__
-
-
-def _wire_layer(undo: contextlib.ExitStack, layer: Any, n_dim: int) -> None:
+def _wire_layer(undo: contextlib.ExitStack, layer: Any) -> None:
     name = layer.__name__
     if hasattr(common, name):
         # Changing the class in place keeps its identity, and so its pickles.
-        stock = getattr(common, name)
-        _set(undo, stock, '__init__', _checked_init(stock.__init__, n_dim))
-        _set(undo, stock, 'forward', layer.forward)
-        _set(undo, stock, '__doc__', layer.__doc__)
+        for member in ('__init__', 'forward', '_n_dim', '__doc__'):
+            _set(undo, getattr(common, name), member, vars(layer)[member])
     else:  # 2.6 has ZeroPad2D alone.
         _set(undo, common, name, _as_paddle_class(layer))
         _set(undo, nn, name, _as_paddle_class(layer))
         _enlist(undo, nn.__all__, name)
-    _set(undo, nn, f'ZeroPad{n_dim}d', getattr(nn, name))
+    _set(undo, nn, f'ZeroPad{layer._n_dim}d', getattr(nn, name))

@@ -61,8 +61,8 @@ def to_numpy(x):
 def to_static(function, **options):
     """paddle.jit.to_static, with a result that is never freed.
 
-    Once a graph with a concat is freed, building a later graph's backward can
-    crash (3.0 to 3.3).
+    Once a graph with one of Paddle's own concats is freed, building a later
+    graph's backward can crash (3.0 to 3.3).
     """
     _compiled.append(paddle.jit.to_static(function, **options))
     return _compiled[-1]

@@ -13,14 +13,14 @@ import tempfile
 import time
 from pathlib import Path
 
-from .loader import MODULE, SOURCE, cache_folder, digest, find_build
+from .loader import MODULE, SOURCES, cache_folder, digest, find_build
 
 _SETUP = f"""
 from paddle.utils.cpp_extension import BuildExtension, CppExtension
 from setuptools import setup
 
-flags = ['-std=c++17', '-O2', '-g0']
-extension = CppExtension([{SOURCE.name!r}], extra_compile_args=flags)
+flags = ['-std=c++17', '-O2', '-g0', '-pthread']
+extension = CppExtension(['kernel.cc'], extra_compile_args=flags)
 extension.name = {MODULE!r}
 command = BuildExtension.with_options(no_python_abi_suffix=True)
 setup(name='kernel', ext_modules=[extension], cmdclass={{'build_ext': command}})
@@ -29,8 +29,13 @@ setup(name='kernel', ext_modules=[extension], cmdclass={{'build_ext': command}})
 _TRY_OUT = f"""
 import paddle, {MODULE}
 
-out = {MODULE}.join([paddle.ones([1])] * 2, False)
-raise SystemExit(out.tolist() != [[1, 0], [0, 1]])
+{MODULE}.connect(paddle.is_grad_enabled, None)
+x = paddle.to_tensor([3.0], stop_gradient=False)
+out = {MODULE}.join([x, x], False)
+(first,) = paddle.grad(out * out, x, create_graph=True)
+first.backward()
+seen = out.tolist(), first.tolist(), x.grad.tolist()
+raise SystemExit(seen != ([[3, 0], [0, 3]], [12], [4]))
 """
 
 
@@ -101,7 +106,8 @@ def build() -> Path:
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix='paddle-blockpad-') as name:
         scratch = Path(name)
-        shutil.copy(SOURCE, scratch)
+        for source in SOURCES:
+            shutil.copy(source, scratch)
         (scratch / 'setup.py').write_text(_SETUP)
         _run_step('Compiling', ['setup.py', 'build_ext', '-b', '.'], scratch)
         (scratch / 'try_out.py').write_text(_TRY_OUT)

@@ -12,10 +12,16 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import paddle
 
+from ..compat.tensors import unsharded
+
 if TYPE_CHECKING:
     from types import ModuleType
 
-SOURCE = Path(__file__).with_name('kernel.cc')
+SOURCES = sorted(
+    path
+    for path in Path(__file__).parent.iterdir()
+    if path.suffix in ('.cc', '.h')
+)
 MODULE = 'blockpad_kernel'
 
 
@@ -36,10 +42,15 @@ def cache_folder() -> Path:
         [
             f'paddle{paddle.__version__}',
             str(sysconfig.get_config_var('SOABI')),
-            digest(build + SOURCE.read_bytes()),
+            digest(build + b''.join(path.read_bytes() for path in SOURCES)),
         ]
     )
     return Path(root, 'paddle-blockpad', key)
+
+
+def _to_readable(grad: paddle.Tensor) -> paddle.Tensor:
+    """A gradient that came back distributed, or on another device."""
+    return unsharded(grad).cpu()
 
 
 def load(library: Path) -> ModuleType:
@@ -48,6 +59,7 @@ def load(library: Path) -> ModuleType:
         raise ImportError(f'{library} is not an extension module')
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
+    module.connect(paddle.is_grad_enabled, _to_readable)
     return module
 
 

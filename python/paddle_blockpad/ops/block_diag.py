@@ -1,103 +1,138 @@
-"""The public block_diag."""
+"""block_diag in eager mode: a linear map and its adjoint."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, overload
+import functools
+import itertools
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 import paddle
-from paddle.framework import in_dynamic_mode
+from paddle import _C_ops
 
-from .block_args import _check_dense_blocks, _check_same_place, _gather_blocks
-from .block_eager import _BlockLayout, _StackLayout
-from .block_graph import _block_diag_graph, _block_diag_stack_graph
+from ..compat import eager
+from ..compat.kernels import ops_for
+from .autograd import linear, linear_in_all
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable
+    from collections.abc import Sequence
 
     from paddle import Tensor
 
 
-@overload
-def block_diag(
-    inputs: Iterable[Tensor] = ...,
-    name: str | None = ...,
-    *,
-    batched: bool = ...,
-) -> Tensor: ...
+class _Layout:
+    """Where blocks of these shapes lie in their output."""
+
+    def __init__(self, shapes: list[Any], batch: list[int]) -> None:
+        self.shapes, self.batch = shapes, batch
+        self.plain = not batch and min(map(len, shapes)) == 2
+        self.sizes = shapes if self.plain else [[1, 1, *s][-2:] for s in shapes]
+        heights, widths = zip(*self.sizes)
+        self.tops = [0, *itertools.accumulate(heights)]
+        self.lefts = [0, *itertools.accumulate(widths)]
+        self.shape = [*batch, self.tops[-1], self.lefts[-1]]
+
+    def place(self, blocks: Sequence[Tensor]) -> Tensor:
+        """Widen each block to a strip of the full width, and stack those."""
+        if 0 in self.shape:
+            return eager.full(blocks[0], self.shape)
+        eager.reserve(self.shape, blocks[0])
+        ops, total = ops_for(blocks[0]), self.shape[-1]
+        untouched = [0, 0] * (len(self.batch) + 1)
+        strips = []
+        for block, (height, width), left in zip(blocks, self.sizes, self.lefts):
+            if height and width:
+                if not self.plain:
+                    block = eager.broadcast(block, [*self.batch, height, width])
+                amounts = [*untouched, left, total - left - width]
+                strips.append(eager.extend(block, amounts, ops))
+            elif height:
+                strips.append(eager.full(block, [*self.batch, height, total]))
+        return _C_ops.concat(strips, len(self.batch))
+
+    def extract(self, grad: Tensor, wanted: Sequence[int]) -> list[Tensor]:
+        """The adjoint: each wanted block's window of `grad`."""
+        ops, origin = ops_for(grad), [0] * len(self.batch)
+        parts = []
+        for i in wanted:
+            size = [*self.batch, *self.sizes[i]]
+            if 0 in size:
+                parts.append(eager.full(grad, self.shapes[i]))
+                continue
+            starts = [*origin, self.tops[i], self.lefts[i]]
+            part = eager.crop(grad, starts, size, ops)
+            plain = self.plain
+            parts.append(part if plain else eager.sum_to(part, self.shapes[i]))
+        return parts
 
 
-@overload
-def block_diag(
-    *inputs: Tensor, name: str | None = ..., batched: bool = ...
-) -> Tensor: ...
+def worth_scattering(count: int, shape: Sequence[int], like: Tensor) -> bool:
+    # For a few small blocks, strips cost less.
+    large = count >= 16 or count**2 * math.prod(shape) >= 2**17
+    return large and min(shape) > 0 and {'scatter', 'gather'} <= ops_for(like)
 
 
-def block_diag(
-    inputs: Any = (), *more: Any, name: str | None = None, batched: bool = False
-) -> Tensor:
-    """
-    Lay tensors along the diagonal of a matrix that is zero elsewhere.
-
-    Pass the blocks as one sequence, ``block_diag([A, B])``, or one by one,
-    ``block_diag(A, B)``. A 0-D block counts as 1 x 1, and a 1-D block of
-    length k as 1 x k. A lone tensor of shape ``[n, h, w]`` counts as n blocks.
-    With no blocks the result has shape ``[1, 0]``.
-
-    Args:
-        inputs (Iterable[Tensor]|Tensor): The blocks: dense tensors on one
-            device, of dtype bool, uint8, int8, int16, int32, int64, float16,
-            bfloat16, float32, float64, complex64 or complex128. Mixed dtypes
-            are promoted to a common one.
-        name (str|None, optional): See :ref:`api_guide_Name`. Default: None.
-
-    Keyword Args:
-        batched (bool, optional): Whether the axes before the last two of each
-            block are a batch. They broadcast against each other, and a lone
-            tensor is one block. Default: False.
-
-    Returns:
-        Tensor, a new one, as high and as wide as all the blocks together.
-
-    Examples:
-        .. code-block:: python
-
-            >>> import paddle
-
-            >>> a = paddle.to_tensor([[1, 2], [3, 4]])
-            >>> b = paddle.to_tensor([5, 6])
-            >>> print(paddle.block_diag([a, b]).numpy())
-            [[1 2 0 0]
-             [3 4 0 0]
-             [0 0 5 6]]
-            >>> print(paddle.block_diag(b, paddle.to_tensor(0.5)).tolist())
-            [[5.0, 6.0, 0.0], [0.0, 0.0, 0.5]]
-            >>> batch = paddle.ones([8, 2, 2], 'int64')
-            >>> print(list(paddle.block_diag(batch, b, batched=True).shape))
-            [8, 3, 4]
-    """
-    # SOT runs a recorded call twice, which would use up an iterator.
-    if isinstance(inputs, Iterator):
-        inputs = list(inputs)
-    return _block_diag(inputs, more, name, batched)
+@functools.lru_cache(maxsize=16)
+def _diagonal_rows(count: int, height: int, place: str) -> Tensor:
+    """Where the rows of equal blocks lie, in an output cut to their width."""
+    rows = np.arange(count * height, dtype='int64')
+    where = place[len('Place(') : -1]
+    return paddle.to_tensor(rows * count + rows // height, place=where)
 
 
-def _block_diag(
-    inputs: Any, more: tuple[Any, ...], name: str | None, batched: bool
-) -> Tensor:
-    blocks, stacked = _gather_blocks(inputs, more, name, batched)
-    if not blocks:
-        return paddle.zeros([1, 0])
-    _check_dense_blocks(blocks)
-    if not in_dynamic_mode():
-        if stacked:
-            return _block_diag_stack_graph(blocks[0])
-        return _block_diag_graph(blocks, batched)
-    if stacked:
-        return _StackLayout(blocks[0])(blocks)
-    _check_same_place(blocks)
-    return _BlockLayout(blocks, batched)(blocks)
+def _scatter(x: Tensor, count: int, height: int, width: int) -> Tensor:
+    """The output for the equal blocks that x holds one after the other."""
+    shape, size = x.shape, count * height
+
+    def place(x: Tensor) -> Tensor:
+        eager.reserve([size * count, width], x)
+        out = eager.full(x, [size * count, width])
+        index = _diagonal_rows(count, height, str(out.place))
+        _C_ops.scatter_(out, index, _C_ops.reshape(x, [size, width]), True)
+        return _C_ops.reshape(out, [size, count * width])
+
+    def extract(grad: Tensor) -> Tensor:
+        index = _diagonal_rows(count, height, str(grad.place))
+        rows = _C_ops.reshape(grad, [size * count, width])
+        return _C_ops.reshape(_C_ops.gather(rows, index, 0), shape)
+
+    return linear(x, place, extract)
 
 
-# SOT steps into block_diag, and records a function of this module as one call.
-_block_diag.__module__ = 'paddle.nn.functional'
+def join(blocks: list[Tensor], shapes: list[Any], batch: list[int]) -> Tensor:
+    first, count = blocks[0], len(blocks)
+    if any(map(paddle.Tensor.is_dist, blocks)):
+        return _Layout(shapes, batch).place(blocks)  # Paddle's own autograd.
+    if (
+        len(shapes[0]) == 2
+        and shapes.count(shapes[0]) == count
+        and worth_scattering(count, shapes[0], first)
+        and len({block.stop_gradient for block in blocks}) == 1
+    ):
+        return _scatter(eager.concat_tracked(blocks), count, *shapes[0])
+    layout = _Layout(shapes, batch)
+    return linear_in_all(blocks, layout.place, layout.extract)
+
+
+def join_stack(stack: Tensor) -> Tensor:
+    count, height, width = shape = stack.shape
+    if 0 in shape:
+        size = [count * height if count else 1, count * width]
+        return linear(
+            stack, lambda x: eager.full(x, size), lambda g: eager.full(g, shape)
+        )
+    if {'scatter', 'gather'} <= ops_for(stack) and not stack.is_dist():
+        return _scatter(stack, count, height, width)
+    layout = _Layout([[height, width]] * count, [])
+
+    def place(x: Tensor) -> Tensor:
+        rows = _C_ops.reshape(x, [count * height, width])
+        return layout.place(_C_ops.split(rows, [height] * count, 0))
+
+    def extract(grad: Tensor) -> Tensor:
+        rows = _C_ops.concat(layout.extract(grad, range(count)), 0)
+        return _C_ops.reshape(rows, shape)
+
+    return place(stack) if stack.is_dist() else linear(stack, place, extract)

@@ -1,69 +1,151 @@
-"""block_diag with a sparse result."""
+"""block_diag with a sparse result, at a cost that follows the stored values."""
 
 from __future__ import annotations
 
+import functools
+import importlib
+import itertools
 import math
-from typing import TYPE_CHECKING, Any, overload
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 import paddle
 from paddle import _C_ops
-from paddle.framework import in_dynamic_mode
 
-from .block_args import (
-    _batch_shape,
-    _check_same_place,
-    _gather_blocks,
-)
-from .primitives import (
-    _describe_type,
-    _dtype_name,
-    _tensor_kind,
-)
-from .sparse_entries import _dense_coordinates, _join_entries, _ValuesLayout
+from ..compat import eager, hooks, sparse
+from .autograd import linear, linear_in_all
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Sequence
+    from collections.abc import Sequence
+
+    import numpy.typing as npt
 
     from paddle import Tensor
 
 
-def _require_dynamic_mode() -> None:
-    if not in_dynamic_mode():
-        raise NotImplementedError(
-            'paddle.sparse.block_diag runs in dynamic mode only. In a graph, '
-            'use paddle.block_diag, or pass the sparse result in as an input.'
+def __getattr__(name: str) -> Any:
+    if name == 'sparse_block_diag':  # Pickles of the function name this module.
+        return getattr(importlib.import_module('paddle_blockpad'), name)
+    raise AttributeError(f'module {__name__!r} has no attribute {name!r}')
+
+
+def _chain(
+    pieces: list[Tensor], shapes: list[Any], dtype: str | None
+) -> Tensor:
+    """The elements of all pieces, one after the other."""
+    counts = list(map(math.prod, shapes))
+
+    def forward(pieces: Sequence[Tensor]) -> Tensor:
+        runs = list(itertools.compress(pieces, counts))
+        if not runs:
+            return eager.full(pieces[0], [0])
+        if not shapes[0] or shapes.count(shapes[0]) < len(shapes):
+            if set(map(len, shapes)) != {1}:
+                runs = [_C_ops.reshape(run, [-1]) for run in runs]
+        return _C_ops.reshape(_C_ops.concat(runs, 0), [-1])
+
+    def adjoint(grad: Tensor, wanted: list[int]) -> list[Tensor]:
+        filled = [i for i, count in enumerate(counts) if count]
+        sections = [counts[i] for i in filled]
+        runs = dict(zip(filled, filled and _C_ops.split(grad, sections, 0)))
+        return [
+            _C_ops.reshape(runs[i], shapes[i])
+            if i in runs
+            else eager.full(grad, shapes[i])
+            for i in wanted
+        ]
+
+    if dtype:
+        pieces = [hooks.cast(piece, dtype) for piece in pieces]
+    return linear_in_all(pieces, forward, adjoint)
+
+
+def _dense_positions(sizes: npt.NDArray[Any]) -> npt.NDArray[Any]:
+    """Where each element of blocks of these (heights, widths) goes."""
+    heights, widths = sizes
+    lengths = np.repeat(widths, heights)  # Of each row of the result.
+    lefts = np.repeat(widths.cumsum() - widths, heights)
+    starts = lengths.cumsum() - lengths
+    by_row = np.stack([np.arange(len(lengths)), lefts - starts])
+    where = np.repeat(by_row, lengths, axis=1)
+    where[1] += np.arange(where.shape[1])
+    return where
+
+
+def _entries(
+    blocks: list[Tensor], shapes: list[Any], batch: tuple[int, ...]
+) -> tuple[list[Tensor], list[Tensor]]:
+    """The indices and the values of each block, broadcast to `batch`."""
+    rank = len(batch) + 2
+
+    @functools.cache
+    def grid(*shape: int) -> Tensor:
+        where = np.indices(shape, 'int64').reshape(len(shape), math.prod(shape))
+        return paddle.to_tensor(where, place=blocks[0].place)
+
+    def fitted(where: Tensor, values: Tensor, shape: Any) -> Any:
+        if 0 in values.shape:
+            return where, values
+        if 0 in batch:
+            return where, eager.full(values, [0])
+        if where.shape[0] < len(shape):  # Each value is a dense tensor itself.
+            count, *inner = values.shape
+            outer = where.repeat_interleave(math.prod(inner), axis=1)
+            where = paddle.concat([outer, grid(*inner).tile([1, count])])
+        if len(shape) < rank:
+            lead = eager.full(where, [rank - len(shape), where.shape[1]])
+            where = paddle.concat([lead, where])
+        lifted = (1,) * (rank - len(shape)) + shape
+        spans = [goal // size for goal, size in zip(batch, lifted)]
+        if (copies := math.prod(spans)) == 1:
+            return where, values
+        where = grid(*spans, 1, 1)[:, :, None] + where[:, None]
+        own = list(values.shape)
+        return where.reshape([rank, -1]), linear(
+            values,
+            lambda v: eager.broadcast(v, [copies, *own]),
+            lambda g: eager.sum_to(g, own),
         )
 
-
-# SOT claims to be in dynamic mode, except in a function of this module.
-_require_dynamic_mode.__module__ = 'paddle.nn.functional'
-
-
-def _coo_tensor(where: Tensor, values: Tensor, shape: list[int]) -> Tensor:
-    dtype = _dtype_name(values)
-    if dtype in ('bool', 'int8'):  # The constructor has no kernel for these.
-        wide = _coo_tensor(where, values.astype('int16'), shape)
-        return paddle.sparse.cast(wide, value_dtype=dtype)
-    try:
-        return _C_ops.sparse_sparse_coo_tensor(values, where, shape)
-    except RuntimeError as error:
-        raise TypeError(
-            f'inputs promote to {dtype}, for which this build of Paddle has no '
-            f'sparse tensors on {values.place}. Cast them to float32.'
-        ) from error
+    indices, pieces = [], []
+    for block, shape in zip(blocks, shapes):
+        if block.is_sparse():
+            where, values = sparse.entries(block)
+        else:
+            shape = (1,) * (2 - len(shape)) + shape
+            where, values = grid(*shape), block
+        if batch or len(shape) != 2 or where.shape[0] != 2:
+            where, values = fitted(where, values, shape)
+        indices.append(where)
+        pieces.append(values)
+    return indices, pieces
 
 
-def _join_sparse(
-    blocks: Sequence[Tensor], stacked: bool, batched: bool
+def _sorted(where: Tensor, values: Tensor, shape: list[int]) -> Any:
+    """Put entries in row-major order, and sum those that share a position."""
+    keys = where[0]
+    for axis in range(1, len(shape)):
+        keys = keys * _C_ops.full([], shape[axis], keys.dtype, keys.place)
+        keys = keys.add_(where[axis])
+    if len(keys) == 1 or bool((keys[1:] > keys[:-1]).all()):
+        return where, values
+    _, first, slots = paddle.unique(keys, True, True)
+    sums = sparse.sum_into(values, slots, len(first))
+    return paddle.index_select(where, first, 1), sums
+
+
+def join(
+    blocks: list[Tensor],
+    shapes: list[Any],
+    batch: list[int],
+    stacked: bool,
+    dtype: str | None,
 ) -> Tensor:
-    # Tuples, since so many lists would set off a full garbage collection.
-    shapes = [tuple(block.shape) for block in blocks]
-    batch = [] if stacked else _batch_shape(shapes, batched)
+    """`dtype` is the one to promote to, if the blocks differ."""
     heights = [shape[-2] if len(shape) > 1 else 1 for shape in shapes]
     widths = [shape[-1] if shape else 1 for shape in shapes]
-    count = shapes[0][0] if stacked else 1
+    count, place = shapes[0][0] if stacked else 1, blocks[0].place
     shape = [*batch, count * sum(heights) if count else 1, count * sum(widths)]
     if math.prod(shape) >= 2**63:
         raise ValueError(
@@ -71,74 +153,25 @@ def _join_sparse(
             f'shape is {shape}.'
         )
     sizes = np.array([heights, widths], 'int64')
-    if batch or any(block.is_sparse() for block in blocks):
-        where, values = _join_entries(blocks, shapes, sizes, shape, stacked)
+    if not batch and not any(map(paddle.Tensor.is_sparse, blocks)):
+        positions = _dense_positions(np.tile(sizes, count))
+        where = paddle.to_tensor(positions, place=place)
+        return sparse.coo_tensor(where, _chain(blocks, shapes, dtype), shape)
+
+    indices, pieces = _entries(
+        blocks, shapes, (count,) if stacked else (*batch,)
+    )
+    own_shapes = [tuple(piece.shape) for piece in pieces]
+    values = _chain(pieces, own_shapes, dtype)
+    if values.shape[0] == 0:
+        where = _C_ops.full([len(shape), 0], 0, paddle.int64, place)
+        return sparse.coo_tensor(where, values, shape)
+    counts = list(map(math.prod, own_shapes))
+    where = _C_ops.concat(list(itertools.compress(indices, counts)), 1)
+    if stacked:
+        where = where[1:] + where[:1] * paddle.to_tensor(sizes, place=place)
     else:
-        values = _ValuesLayout(blocks)(blocks)
-        where = _dense_coordinates(np.tile(sizes, count))
-        where = paddle.to_tensor(where, place=values.place)
-    return _coo_tensor(where, values, shape)
-
-
-@overload
-def sparse_block_diag(
-    inputs: Iterable[Tensor] = ...,
-    name: str | None = ...,
-    *,
-    batched: bool = ...,
-) -> Tensor: ...
-
-
-@overload
-def sparse_block_diag(
-    *inputs: Tensor, name: str | None = ..., batched: bool = ...
-) -> Tensor: ...
-
-
-def sparse_block_diag(
-    inputs: Any = (), *more: Any, name: str | None = None, batched: bool = False
-) -> Tensor:
-    """
-    Lay dense or sparse tensors along the diagonal of a sparse matrix.
-
-    The call forms and the dtype promotion are those of
-    :ref:`api_paddle_block_diag`. Time and memory follow the number of stored
-    values, not the size of the result. It runs in dynamic mode only.
-
-    Args:
-        inputs (Iterable[Tensor]|Tensor): The blocks: dense, COO or CSR tensors
-            on one device. Gradients reach the dense and the COO ones.
-        name (str|None, optional): See :ref:`api_guide_Name`. Default: None.
-
-    Keyword Args:
-        batched (bool, optional): Whether the axes before the last two of each
-            block are a batch. Default: False.
-
-    Returns:
-        Tensor, in COO format, with sorted int64 indices. It stores every
-        element of a dense block, zeros too. Values that a block stores twice
-        at one position are summed.
-
-    Examples:
-        .. code-block:: python
-
-            >>> import paddle
-
-            >>> a = paddle.to_tensor([[0, 1], [2, 0]]).to_sparse_csr()
-            >>> out = paddle.sparse.block_diag([a, paddle.to_tensor([3, 4])])
-            >>> print(list(out.shape), out.values().tolist())
-            [3, 4] [1, 2, 3, 4]
-            >>> print(out.indices().tolist())
-            [[0, 1, 2, 2], [1, 0, 2, 3]]
-    """
-    _require_dynamic_mode()
-    blocks, stacked = _gather_blocks(inputs, more, name, batched)
-    for i, block in enumerate(blocks):
-        if _tensor_kind(block) is None:
-            raise TypeError(
-                f'inputs[{i}] must be a dense or sparse Tensor, but got '
-                f'{_describe_type(block)}.'
-            )
-    blocks = blocks or [paddle.zeros([1, 0])]
-    _check_same_place(blocks)
-    return _join_sparse(blocks, stacked, batched)
+        origins = np.pad(sizes.cumsum(1) - sizes, [(len(batch), 0), (0, 0)])
+        offsets = np.repeat(origins, counts, axis=1)
+        where = where.add_(paddle.to_tensor(offsets, place=place))
+    return sparse.coo_tensor(*_sorted(where, values, shape), shape)

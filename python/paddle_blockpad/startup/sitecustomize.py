@@ -20,29 +20,38 @@ if TYPE_CHECKING:
 
 
 class _InstallAfterImport:
-    # The package is watched too: an import of one of its modules that went on
-    # to import Paddle would otherwise reach install() half finished.
-    watched = ('paddle', 'paddle_blockpad')
+    """Watches the imports of Paddle, and of the package's own modules.
+
+    One of those may be what imports Paddle, and has to finish first.
+    """
+
+    running = 0
 
     def find_spec(
         self, name: str, path: Any = None, target: Any = None
     ) -> importlib.machinery.ModuleSpec | None:
-        if name not in self.watched:
+        if name != 'paddle' and not name.startswith('paddle_blockpad.'):
             return None
-        finders = (f for f in sys.meta_path if f is not self)
-        specs = (finder.find_spec(name, path, target) for finder in finders)
+        specs = (
+            finder.find_spec(name, path, target)
+            for finder in sys.meta_path
+            if finder is not self and hasattr(finder, 'find_spec')
+        )
         spec: Any = next(filter(None, specs), None)
         if spec is None or spec.loader is None:
             return spec
         execute = spec.loader.exec_module
 
         def execute_and_install(module: ModuleType) -> None:
-            first = self in sys.meta_path
-            if first:
-                sys.meta_path.remove(self)
-            execute(module)
-            if first:
-                _install()
+            self.running += 1
+            try:
+                execute(module)
+            finally:
+                self.running -= 1
+            if not self.running and 'paddle' in sys.modules:
+                if self in sys.meta_path:
+                    sys.meta_path.remove(self)
+                    _install()
 
         spec.loader.exec_module = execute_and_install
         return spec
@@ -56,7 +65,8 @@ def _install() -> None:
             file=sys.stderr,
         )
     else:
-        importlib.import_module('paddle_blockpad').install()
+        pad = os.environ.get('PADDLE_BLOCKPAD_PAD') == '1'
+        importlib.import_module('paddle_blockpad').install(pad=pad)
 
 
 def _run_hidden_sitecustomize() -> None:

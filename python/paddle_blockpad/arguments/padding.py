@@ -7,22 +7,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-import paddle
-
-from .primitives import _describe_type, _dtype_name, _tensor_kind
+from ..compat.serving import FORMATS
+from ..compat.tensors import describe, dtype_name, is_eager, kind_of
 
 if TYPE_CHECKING:
     from paddle import Tensor
 
-_ZERO_PAD_FORMATS = {
-    1: ('NCL', 'NLC'),
-    2: ('NCHW', 'NHWC'),
-    3: ('NCDHW', 'NDHWC'),
-}
-
 
 def _is_channels_last(data_format: str | None, n_dim: int) -> bool:
-    first, last = _ZERO_PAD_FORMATS[n_dim]
+    first, last = FORMATS[n_dim]
     given = data_format.upper() if isinstance(data_format, str) else data_format
     if given not in (first, last, None):
         raise ValueError(
@@ -34,15 +27,15 @@ def _is_channels_last(data_format: str | None, n_dim: int) -> bool:
 
 def _read_amount_tensor(t: Tensor, label: str, n_dim: int) -> Any:
     """The values of t: ints if it has them, 0-D tensors in a graph."""
-    if not _dtype_name(t).startswith(('int', 'uint')):
+    if not dtype_name(t).startswith(('int', 'uint')):
         raise TypeError(
-            f'{label} must hold integers, but got dtype {_dtype_name(t)}.'
+            f'{label} must hold integers, but got dtype {dtype_name(t)}.'
         )
     if len(t.shape) > 1:
         raise ValueError(
             f'{label} must be 0-D or 1-D, but got shape {list(t.shape)}.'
         )
-    if isinstance(t, paddle.base.core.eager.Tensor):
+    if is_eager(t):
         return t.tolist()
     t = t.astype('int64')
     if len(t.shape) == 0:
@@ -53,7 +46,7 @@ def _read_amount_tensor(t: Tensor, label: str, n_dim: int) -> Any:
 
 
 def _read_amount(amount: Any, label: str, n_dim: int) -> Any:
-    is_tensor = _tensor_kind(amount) == 'dense'
+    is_tensor = kind_of(amount) == 'dense'
     if is_tensor or isinstance(amount, (np.ndarray, np.integer)):
         if len(amount.shape) != 0:
             raise ValueError(
@@ -64,7 +57,7 @@ def _read_amount(amount: Any, label: str, n_dim: int) -> Any:
         amount = _read_amount_tensor(amount, label, n_dim)
     elif isinstance(amount, bool) or not isinstance(amount, int):
         raise TypeError(
-            f'{label} must be an integer, but got {_describe_type(amount)}.'
+            f'{label} must be an integer, but got {describe(amount)}.'
         )
     # The pad op wraps its amounts to 32 bits (2.6 to 3.2).
     if isinstance(amount, int) and abs(amount) >= 2**31:
@@ -74,9 +67,9 @@ def _read_amount(amount: Any, label: str, n_dim: int) -> Any:
     return amount
 
 
-def _read_padding(padding: Any, n_dim: int) -> list[Any]:
+def read_padding(padding: Any, n_dim: int) -> list[Any]:
     """Any form of `padding` as a checked, flat list of amounts."""
-    if _tensor_kind(padding) == 'dense':
+    if kind_of(padding) == 'dense':
         padding = _read_amount_tensor(padding, 'padding', n_dim)
     elif isinstance(padding, np.ndarray):
         if padding.ndim > 1:
@@ -99,67 +92,64 @@ def _read_padding(padding: Any, n_dim: int) -> list[Any]:
     return amounts
 
 
-def _check_zero_pad_args(
-    padding: Any, data_format: str | None, n_dim: int
-) -> Any:
+def checked_padding(padding: Any, data_format: str | None, n_dim: int) -> Any:
     """Check a layer's arguments, and return the padding for it to keep."""
     _is_channels_last(data_format, n_dim)
-    amounts = _read_padding(padding, n_dim)
-    as_given = (list, tuple, paddle.base.core.eager.Tensor)
-    return padding if isinstance(padding, as_given) else amounts
+    amounts = read_padding(padding, n_dim)
+    as_given = isinstance(padding, (list, tuple)) or is_eager(padding)
+    return padding if as_given else amounts
 
 
-def _amounts_by_axis(
+def by_axis(amounts: list[Any], rank: int, channels_last: bool) -> list[Any]:
+    """Pairs from the last axis on, as one for each axis from the first."""
+    pairs = range(len(amounts) - 2, -1, -2)
+    flat = [a for i in pairs for a in amounts[i : i + 2]]
+    flat += [0, 0] * channels_last
+    return [0] * (2 * rank - len(flat)) + flat
+
+
+def _read(
     rank: int, data_format: str | None, n_dim: int, padding: Any
-) -> list[Any]:
-    """(before, after) for every axis of the input, flat, first axis first."""
-    amounts = _read_padding(padding, n_dim)
-    skipped = 1 if _is_channels_last(data_format, n_dim) else 0
-    needed = max(len(amounts) // 2 + skipped, 1)
+) -> tuple[list[Any], bool]:
+    amounts = read_padding(padding, n_dim)
+    channels_last = _is_channels_last(data_format, n_dim)
+    needed = max(len(amounts) // 2 + channels_last, 1)
     if rank < needed:
         raise ValueError(
             f'x must have at least {needed} axes for {len(amounts) // 2} '
             f'pairs of padding in data_format {data_format!r}, but got {rank}.'
         )
-    pairs = range(len(amounts) - 2, -1, -2)
-    flat = [a for i in pairs for a in amounts[i : i + 2]] + [0, 0] * skipped
-    return [0] * (2 * rank - len(flat)) + flat
+    return by_axis(amounts, rank, channels_last), channels_last
 
 
 @functools.lru_cache(maxsize=1024)
-def _int_amounts_by_axis(
+def _read_ints(
     rank: int, data_format: str, n_dim: int, *padding: int
-) -> list[int]:
+) -> tuple[list[int], bool]:
     # Checking the arguments costs more than padding a small tensor.
-    return _amounts_by_axis(rank, data_format, n_dim, padding)
+    return _read(rank, data_format, n_dim, padding)
 
 
-def _zero_pad_operands(
-    x: Any, input: Any, padding: Any, data_format: str, n_dim: int
-) -> tuple[Tensor, list[Any]]:
-    """The checked input, and the amounts for each of its axes."""
-    if input is not None:
-        if x is not None:
-            raise ValueError("Pass 'x' or its alias 'input', but not both.")
-        x = input
-    if _tensor_kind(x) != 'dense':
-        raise TypeError(
-            f'x must be a dense Tensor, but got {_describe_type(x)}.'
-        )
-    rank = len(x.shape)
+def read_call(
+    x: Any, padding: Any, data_format: str, n_dim: int
+) -> tuple[list[Any], bool]:
+    """The amounts for each axis of x, and whether its channels are last."""
+    if kind_of(x) != 'dense':
+        raise TypeError(f'x must be a dense Tensor, but got {describe(x)}.')
     if type(padding) in (list, tuple) and set(map(type, padding)) == {int}:
-        return x, _int_amounts_by_axis(rank, data_format, n_dim, *padding)
-    return x, _amounts_by_axis(rank, data_format, n_dim, padding)
+        return _read_ints(x.ndim, data_format, n_dim, *padding)
+    return _read(x.ndim, data_format, n_dim, padding)
 
 
-def _cropped_size(size: Any, axis: int, front: Any, back: Any) -> Any:
-    kept = size - front - back
-    if not isinstance(kept, int):
-        # slice would clamp a crop that exceeds the axis. This reshape fails.
-        return kept.reshape([1 + (kept < 0).astype('int64')]).reshape([])
-    if kept < 0:
-        raise ValueError(
-            f'padding crops {front} + {back} elements from axis {axis} of x, '
-            f'but it can crop at most the {size} that the axis has.'
+def check_crops(x: Tensor, amounts: list[Any]) -> None:
+    """No axis of a known size loses more than it has."""
+    for axis, size in enumerate(x.shape):
+        front, back = (
+            -a if isinstance(a, int) and a < 0 else 0
+            for a in amounts[2 * axis : 2 * axis + 2]
         )
-    return kept
+        if 0 <= size < front + back:
+            raise ValueError(
+                f'padding crops {front} + {back} elements from axis {axis} of '
+                f'x, but it can crop at most the {size} that the axis has.'
+            )

@@ -1,0 +1,1 @@
+"""The call forms of the public names, and the checks on them."""

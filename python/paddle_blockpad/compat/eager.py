@@ -1,0 +1,111 @@
+"""Eager moves of data that take every dtype and rank, on any device.
+
+`ops` is what kernels.ops_for gives for the tensor.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+import paddle
+from paddle import _C_ops
+
+from .kernels import ops_for
+
+if TYPE_CHECKING:
+    from collections.abc import Collection, Sequence
+
+    from paddle import Tensor
+
+MAX_RANK = 6  # Of pad, crop and slice.
+
+
+def reserve(shape: Sequence[int], like: Tensor) -> None:
+    """Fail now if an output of this shape cannot be had.
+
+    Paddle's sizes wrap around, and an output made in parts would fill the
+    memory first.
+    """
+    if math.prod(shape) < 2**16:
+        return
+    size = math.prod(shape) * like.element_size()
+    if size >= 2**63:
+        raise ValueError('The output would take more than 2**63 bytes.')
+    if like.place.is_cpu_place():
+        # Freeing this block also lets glibc reuse those of Paddle's, which it
+        # would else fault in anew on each call. It does so below 32 MB.
+        np.empty(max(size, min(2 * size, 31 << 20)), 'uint8')
+
+
+def full(like: Tensor, shape: Sequence[int], value: float = 0.0) -> Tensor:
+    if 0 in shape:
+        # With no storage behind it, a tensor cannot be shared (2.6 to 3.3), and
+        # autograd drops it as a gradient (2.6).
+        out = _C_ops.full([1], 0, like.dtype, like.place)
+        out.get_tensor()._set_dims(list(shape))
+        return out
+    return _C_ops.full(shape, value, like.dtype, like.place)
+
+
+def concat_tracked(parts: Sequence[Tensor]) -> Tensor:
+    """Concatenate along the first axis, with a backward that works."""
+    first = parts[0]
+    if first.stop_gradient or 'concat_grad' in ops_for(first):
+        return _C_ops.concat(list(parts), 0)
+    wide = [part.astype('float32') for part in parts]
+    return _C_ops.concat(wide, 0).astype(first.dtype)
+
+
+def extend(
+    x: Tensor, amounts: list[int], ops: Collection[str], value: float = 0.0
+) -> Tensor:
+    """A new tensor: x, which is not empty, between fills on each axis."""
+    if 'pad' in ops and len(amounts) <= 2 * MAX_RANK:
+        return _C_ops.pad(x, amounts, value)
+    padded = {i // 2 for i, amount in enumerate(amounts) if amount}
+    for axis in sorted(padded or {0}, reverse=True):
+        shape = list(x.shape)
+        before, after = (
+            [full(x, [*shape[:axis], n, *shape[axis + 1 :]], value)] * (n > 0)
+            for n in amounts[2 * axis : 2 * axis + 2]
+        )
+        x = _C_ops.concat([*before, x, *after], axis)
+    return x
+
+
+def crop(
+    x: Tensor, starts: list[int], shape: list[int], ops: Collection[str]
+) -> Tensor:
+    """A new tensor: a window of x that is not empty."""
+    if 'crop_tensor' in ops and len(shape) <= MAX_RANK:
+        return _C_ops.crop(x, shape, starts)
+    cut = [i for i, size in enumerate(x.shape) if shape[i] < size]
+    if cut and len(shape) <= MAX_RANK:
+        ends = [starts[i] + shape[i] for i in cut]
+        x, cut = paddle.slice(x, cut, [starts[i] for i in cut], ends), []
+    for axis in cut:
+        rest = x.shape[axis] - starts[axis] - shape[axis]
+        sections = [n for n in (starts[axis], shape[axis], rest) if n]
+        x = _C_ops.split(x, sections, axis)[1 if starts[axis] else 0]
+    return _C_ops.concat([x], 0)  # Those two give views.
+
+
+def broadcast(x: Tensor, shape: list[int]) -> Tensor:
+    lifted = [1] * (len(shape) - len(x.shape)) + list(x.shape)
+    for axis, (size, goal) in enumerate(zip(lifted, shape)):
+        if size != goal:
+            # Three axes at a time, since expand has a highest rank too.
+            x = _C_ops.reshape(x, [math.prod(shape[:axis]), 1, -1])
+            x = _C_ops.expand(x, [-1, goal, -1])
+    return _C_ops.reshape(x, shape)
+
+
+def sum_to(x: Tensor, shape: Sequence[int]) -> Tensor:
+    """The adjoint of `broadcast`."""
+    lifted = [1] * (len(x.shape) - len(shape)) + list(shape)
+    if axes := [i for i, size in enumerate(x.shape) if size != lifted[i]]:
+        x = _C_ops.sum(x, axes, x.dtype, True)
+    return _C_ops.reshape(x, list(shape))

@@ -1,0 +1,64 @@
+"""Taking sparse tensors apart, and making one, for every dtype."""
+
+from __future__ import annotations
+
+import warnings
+from typing import TYPE_CHECKING
+
+import paddle
+from paddle import _C_ops
+
+from .eager import full
+from .tensors import as_dtype, dtype_name
+
+if TYPE_CHECKING:
+    from paddle import Tensor
+
+
+def entries(block: Tensor) -> tuple[Tensor, Tensor]:
+    """A sparse block's indices and values, as COO would store them."""
+    if block.nnz() == 0:
+        where = _C_ops.full([block.ndim, 0], 0, paddle.int64, block.place)
+        return where, full(block, [0])
+    if block.is_sparse_csr():
+        if not block.stop_gradient and paddle.is_grad_enabled():
+            warnings.warn(
+                'No gradient reaches a CSR block; pass it as COO.', stacklevel=2
+            )
+        block = _C_ops.sparse_to_sparse_coo(block.detach(), block.ndim)
+    where = block.indices()
+    if where.element_size() != 8:
+        where = where.astype('int64')
+    return where, _C_ops.sparse_values(block)
+
+
+def sum_into(values: Tensor, slots: Tensor, count: int) -> Tensor:
+    """`count` sums, each of the values that have its slot."""
+    # index_add takes real dtypes of 32 bits and more.
+    dtype, wide = dtype_name(values), values
+    if values.is_complex():
+        wide = paddle.as_real(values)
+    elif values.element_size() < 4:
+        wide = values.astype('float32' if 'float' in dtype else 'int64')
+    zeros = full(wide, [count, *list(wide.shape)[1:]])
+    zeros.stop_gradient = wide.stop_gradient  # Or its backward fails (2.6).
+    sums = paddle.index_add(zeros, slots, 0, wide)
+    return (
+        paddle.as_complex(sums)
+        if values.is_complex()
+        else as_dtype(sums, dtype)
+    )
+
+
+def coo_tensor(where: Tensor, values: Tensor, shape: list[int]) -> Tensor:
+    dtype = dtype_name(values)
+    if dtype in ('bool', 'int8'):  # The constructor has no kernel for these.
+        wide = coo_tensor(where, values.astype('int16'), shape)
+        return paddle.sparse.cast(wide, value_dtype=dtype)
+    try:
+        return _C_ops.sparse_sparse_coo_tensor(values, where, shape)
+    except RuntimeError as error:
+        raise TypeError(
+            f'inputs promote to {dtype}, for which this build of Paddle has no '
+            f'sparse tensors on {values.place}. Cast them to float32.'
+        ) from error

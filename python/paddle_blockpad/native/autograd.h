@@ -1,0 +1,156 @@
+// A node of Paddle's autograd graph for a linear map. Its backward applies the
+// adjoint, and records the same node the other way round for the next order.
+
+#pragma once
+
+#include <memory>
+#include <stdexcept>
+#include <string>
+
+#include "tensors.h"
+#include "paddle/utils/small_vector.h"
+
+// The wheels export these symbols but ship no header for them. The virtual
+// functions must stay in this order; the build tries a gradient out.
+namespace egr {
+
+class AutogradMeta;
+using Slots = paddle::small_vector<std::vector<paddle::Tensor>, 15>;
+
+class __attribute__((visibility("default"))) GradNodeBase {
+ public:
+  GradNodeBase(size_t gradients_in, size_t gradients_out);
+  GradNodeBase(const GradNodeBase&);
+  virtual ~GradNodeBase();
+  virtual Slots operator()(Slots&, bool create_graph, bool) = 0;
+  virtual void ClearTensorWrappers() = 0;
+  virtual std::shared_ptr<GradNodeBase> Copy() const = 0;
+  virtual std::string name();
+
+  void SetGradInMeta(const paddle::Tensor&, size_t slot);
+  void SetGradOutMeta(const std::vector<paddle::Tensor>&, size_t slot);
+  Slots ApplyGradientHooks(const Slots&);
+
+ private:
+  // Room for Paddle's members, with plenty to spare.
+  alignas(16) char members_[2048];
+};
+
+struct __attribute__((visibility("default"))) EagerUtils {
+  static AutogradMeta* autograd_meta(paddle::Tensor*);
+  static void SetHistory(AutogradMeta*, const std::shared_ptr<GradNodeBase>&);
+  static void SetOutRankWithSlot(AutogradMeta*, size_t slot);
+};
+
+}  // namespace egr
+
+namespace blockpad {
+
+struct LinearMap {
+  virtual ~LinearMap() = default;
+  virtual Tensors Apply(const Tensors&) const = 0;
+  virtual Tensors Adjoint(const Tensors&) const = 0;
+};
+
+// What the kernel asks of Python. The loader sets both, for the process's life.
+inline py::handle is_grad_enabled, to_readable;
+
+inline py::handle StopGradient() {
+  static const py::handle name = PyUnicode_InternFromString("stop_gradient");
+  return name;
+}
+
+inline bool NeedsGradient(py::handle tensor) {
+  return py::getattr(tensor, StopGradient()).ptr() == Py_False;
+}
+
+class Node : public egr::GradNodeBase {
+ public:
+  // Records that the map, or else its adjoint, made `outputs` from `inputs`.
+  // It needs the GIL, and returns the last output.
+  static py::object Record(std::shared_ptr<const LinearMap> map, bool forward,
+                           const Tensors& inputs, Tensors& outputs) {
+    auto node = std::make_shared<Node>(std::move(map), forward, outputs);
+    node->SetGradOutMeta(inputs, 0);
+    py::object out;
+    for (size_t slot = 0; slot < outputs.size(); ++slot) {
+      auto* meta = egr::EagerUtils::autograd_meta(&outputs[slot]);
+      egr::EagerUtils::SetOutRankWithSlot(meta, slot);
+      egr::EagerUtils::SetHistory(meta, node);
+      out = py::cast(outputs[slot]);
+      py::setattr(out, StopGradient(), Py_False);
+      node->SetGradInMeta(outputs[slot], slot);
+    }
+    return out;
+  }
+
+  Node(std::shared_ptr<const LinearMap> map, bool forward,
+       const Tensors& outputs)
+      : GradNodeBase(outputs.size(), 1),
+        map_(std::move(map)),
+        forward_(forward),
+        dtype_(outputs[0].dtype()) {
+    for (const Tensor& out : outputs) shapes_.push_back(out.shape());
+  }
+
+  egr::Slots operator()(egr::Slots& slots, bool create_graph, bool) override {
+    const egr::Slots hooked = ApplyGradientHooks(slots);
+    Tensors grads;
+    for (size_t slot = 0; slot < shapes_.size(); ++slot) {
+      grads.push_back(Checked(hooked[slot].at(0), shapes_[slot]));
+      if (grads[slot].dtype() != grads[0].dtype()) {
+        throw std::invalid_argument("The gradients differ in dtype.");
+      }
+    }
+    egr::Slots results(1);
+    results[0] = forward_ ? map_->Adjoint(grads) : map_->Apply(grads);
+    if (create_graph) {
+      py::gil_scoped_acquire locked;
+      Record(map_, !forward_, grads, results[0]);
+    }
+    return results;
+  }
+
+  void ClearTensorWrappers() override {}
+
+  std::shared_ptr<GradNodeBase> Copy() const override {
+    return std::make_shared<Node>(*this);
+  }
+
+  std::string name() override { return "BlockpadGradNode"; }
+
+ private:
+  // A gradient that can be read, and has this shape. A missing one is zero.
+  Tensor Checked(Tensor grad, const Shape& shape) const {
+    if (!grad.defined() || !grad.initialized()) {
+      grad = Make(shape, dtype_, [](char* data, int64_t bytes) {
+        std::memset(data, 0, bytes);
+      });
+      egr::EagerUtils::autograd_meta(&grad);
+    } else if (!IsReadable(grad)) {
+      py::gil_scoped_acquire locked;
+      grad = Readable(to_readable(py::cast(grad))).value();
+    }
+    if (grad.shape() != shape) {
+      throw std::invalid_argument(
+          "The gradient's shape differs from the output's.");
+    }
+    return grad;
+  }
+
+  std::shared_ptr<const LinearMap> map_;
+  bool forward_;
+  phi::DataType dtype_;
+  std::vector<Shape> shapes_;
+};
+
+// `out` for Python, with a history if there are `trainable` inputs. Only then
+// is make_map() called.
+template <typename MakeMap>
+py::object Tracked(Tensor out, const Tensors& trainable, MakeMap make_map) {
+  if (trainable.empty() || !is_grad_enabled().cast<bool>()) return py::cast(out);
+  Tensors outputs{std::move(out)};
+  return Node::Record(make_map(), true, trainable, outputs);
+}
+
+}  // namespace blockpad

@@ -1,0 +1,247 @@
+// block_diag, and its adjoint, which cuts the blocks out again.
+
+#pragma once
+
+#include "autograd.h"
+
+namespace blockpad {
+
+// A strided matrix. Steps are in bytes. Without data it stands for zeros.
+struct Matrix {
+  const char* data;
+  int64_t rows, cols, row_step, col_step;
+};
+
+inline Matrix ZerosLike(const Shape& shape) {
+  const size_t rank = shape.size();
+  return {nullptr, rank > 1 ? shape[rank - 2] : 1, rank ? shape.back() : 1};
+}
+
+// The last two axes of t, at one flat index of a batch that it broadcasts to.
+inline Matrix MatrixOf(const Tensor& t, const Shape& batch, int64_t index) {
+  // DDim::operator[] does not link on Paddle 2.6; Get() is inline.
+  const int rank = t.dims().size();
+  const int64_t* dims = t.dims().Get();
+  const int64_t* strides = t.strides().Get();
+  const int64_t item = ItemSize(t);
+  Matrix m{nullptr, 1, 1, 0, item};
+  if (rank >= 1) m.cols = dims[rank - 1];
+  if (rank >= 2) m.rows = dims[rank - 2];
+  if (t.numel() == 0) return m;
+  if (rank >= 1) m.col_step = strides[rank - 1] * item;
+  if (rank >= 2) m.row_step = strides[rank - 2] * item;
+  m.data = static_cast<const char*>(t.data());
+  auto size = batch.rbegin();
+  for (int axis = rank - 3; axis >= 0; index /= *size++, --axis) {
+    if (dims[axis] != 1) m.data += index % *size * strides[axis] * item;
+  }
+  return m;
+}
+
+// Writes each byte of rows `begin` to `end` of one output matrix once, in
+// order: the zeros between two rows' values are one run.
+inline void WriteDiagonal(char* out, const std::vector<Matrix>& blocks,
+                          int64_t begin, int64_t end, int64_t width,
+                          int64_t item) {
+  int64_t written = begin * width * item, top = 0, left = 0;
+  for (const Matrix& m : blocks) {
+    const int64_t stop = m.data ? std::min(top + m.rows, end) : 0;
+    for (int64_t row = std::max(top, begin); row < stop; ++row) {
+      const int64_t start = (row * width + left) * item;
+      std::memset(out + written, 0, start - written);
+      CopyRow(out + start, m.data + (row - top) * m.row_step, m.cols,
+              m.col_step, item);
+      written = start + m.cols * item;
+    }
+    top += m.rows;
+    left += m.cols;
+  }
+  std::memset(out + written, 0, end * width * item - written);
+}
+
+// The output of this shape. matrices(i) gives the blocks at batch index i.
+template <typename Matrices>
+Tensor Place(const Shape& shape, const Tensor& like, const Matrices& matrices) {
+  const int64_t height = shape.end()[-2], width = shape.back();
+  const int64_t item = ItemSize(like);
+  return Make(shape, like.dtype(), [&](char* out, int64_t bytes) {
+    InParallel(bytes / item / width, bytes, [&](int64_t begin, int64_t end) {
+      for (int64_t i = begin / height; i * height < end; ++i) {
+        const int64_t first = i * height;
+        WriteDiagonal(out + first * width * item, matrices(i),
+                      std::max<int64_t>(begin - first, 0),
+                      std::min(end - first, height), width, item);
+      }
+    });
+  });
+}
+
+// A tensor of this shape, whose matrix i is copied from window(i).
+template <typename Window>
+Tensor Cut(const Shape& shape, const Tensor& like, const Window& window) {
+  const int64_t rows = ZerosLike(shape).rows, cols = ZerosLike(shape).cols;
+  const int64_t item = ItemSize(like);
+  return Make(shape, like.dtype(), [&](char* out, int64_t bytes) {
+    InParallel(bytes / item / cols, bytes, [&](int64_t row, int64_t end) {
+      while (row < end) {
+        const Matrix m = window(row / rows);
+        for (int64_t r = row % rows; r < rows && row < end; ++r, ++row) {
+          CopyRow(out + row * cols * item, m.data + r * m.row_step, cols,
+                  m.col_step, item);
+        }
+      }
+    });
+  });
+}
+
+inline Matrix From(Matrix m, int64_t top, int64_t left) {
+  m.data += top * m.row_step + left * m.col_step;
+  return m;
+}
+
+// As a map, it takes the trainable blocks, and holds the others to be zero.
+struct Blocks : LinearMap {
+  Shape batch, out_shape;
+  std::vector<Shape> shapes;
+  std::vector<size_t> trainable;
+
+  Tensors Apply(const Tensors& blocks) const override {
+    return {Place(out_shape, blocks[0], [&](int64_t index) {
+      std::vector<Matrix> matrices;
+      for (const Shape& shape : shapes) matrices.push_back(ZerosLike(shape));
+      for (size_t i = 0; i < blocks.size(); ++i) {
+        matrices[trainable[i]] = MatrixOf(blocks[i], batch, index);
+      }
+      return matrices;
+    })};
+  }
+
+  Tensors Adjoint(const Tensors& grads) const override {
+    Tensors parts;
+    parts.reserve(trainable.size());
+    int64_t top = 0, left = 0;
+    for (size_t i = 0; parts.size() < trainable.size(); ++i) {
+      if (trainable[parts.size()] == i) {
+        parts.push_back(Part(grads[0], shapes[i], top, left));
+      }
+      top += ZerosLike(shapes[i]).rows;
+      left += ZerosLike(shapes[i]).cols;
+    }
+    return parts;
+  }
+
+  // One block's window of `grad`, summed over the axes that it was broadcast on.
+  Tensor Part(const Tensor& grad, const Shape& shape, int64_t top,
+              int64_t left) const {
+    const auto window = [&](int64_t index) {
+      return From(MatrixOf(grad, batch, index), top, left);
+    };
+    Shape summed;
+    const int64_t lacking = out_shape.size() - shape.size();
+    for (int64_t axis = 0; axis < static_cast<int64_t>(batch.size()); ++axis) {
+      const int64_t size = axis < lacking ? 1 : shape[axis - lacking];
+      if (size != batch[axis]) summed.push_back(axis);
+    }
+    if (summed.empty() || Product(shape) == 0) return Cut(shape, grad, window);
+    Shape whole = batch;
+    whole.insert(whole.end(), {ZerosLike(shape).rows, ZerosLike(shape).cols});
+    Tensor sum = paddle::experimental::sum(Cut(whole, grad, window), summed,
+                                           grad.dtype(), true);
+    auto* dense = static_cast<phi::DenseTensor*>(sum.impl().get());
+    dense->Resize(phi::DDim(shape.data(), shape.size()));
+    return sum;
+  }
+};
+
+// Broadcasts `batch` with the axes of t before its last two, if it can.
+inline bool Broadcast(Shape& batch, const Tensor& t) {
+  const size_t rank = std::max(t.dims().size() - 2, 0);
+  if (rank > batch.size()) batch.insert(batch.begin(), rank - batch.size(), 1);
+  for (size_t axis = 0; axis < rank; ++axis) {
+    const int64_t size = t.dims().Get()[axis];
+    int64_t& goal = batch[batch.size() - rank + axis];
+    if (goal == 1) goal = size;
+    if (size != 1 && size != goal) return false;
+  }
+  return true;
+}
+
+// Joins a list or tuple of blocks of one dtype. It trusts no check in Python,
+// since most calls skip those.
+inline py::object Join(py::handle inputs, bool batched) {
+  if (!PyList_Check(inputs.ptr()) && !PyTuple_Check(inputs.ptr())) {
+    return py::none();
+  }
+  Tensors blocks, trainable;
+  blocks.reserve(PySequence_Fast_GET_SIZE(inputs.ptr()));
+  Blocks map;
+  int64_t height = 0, width = 0;
+  for (Py_ssize_t i = 0; i < PySequence_Fast_GET_SIZE(inputs.ptr()); ++i) {
+    const py::handle input = PySequence_Fast_GET_ITEM(inputs.ptr(), i);
+    std::optional<Tensor> block = Readable(input);
+    if (!block) return py::none();
+    const Tensor& t = blocks.emplace_back(std::move(*block));
+    const int rank = t.dims().size();
+    if (t.dtype() != blocks[0].dtype() || (rank > 2 && !batched) ||
+        !Broadcast(map.batch, t)) {
+      return py::none();
+    }
+    height = Add(height, rank > 1 ? t.dims().Get()[rank - 2] : 1);
+    width = Add(width, rank > 0 ? t.dims().Get()[rank - 1] : 1);
+    if (NeedsGradient(input)) {
+      trainable.push_back(t);
+      map.trainable.push_back(i);
+    }
+  }
+  map.out_shape = map.batch;
+  map.out_shape.insert(map.out_shape.end(), {height, width});
+  if (Product(map.out_shape) == 0) return py::none();
+  Tensor out = Place(map.out_shape, blocks[0], [&](int64_t index) {
+    std::vector<Matrix> matrices;
+    matrices.reserve(blocks.size());
+    for (const Tensor& t : blocks) {
+      matrices.push_back(MatrixOf(t, map.batch, index));
+    }
+    return matrices;
+  });
+  return Tracked(std::move(out), trainable, [&] {
+    map.shapes.reserve(blocks.size());
+    for (const Tensor& t : blocks) map.shapes.push_back(t.shape());
+    return std::make_shared<Blocks>(std::move(map));
+  });
+}
+
+// The same for the n blocks of one (n, h, w) tensor.
+struct Stack : LinearMap {
+  Shape shape;
+
+  Tensors Apply(const Tensors& stacks) const override {
+    const Shape count{shape[0]};
+    const Shape out{Multiply(shape[0], shape[1]), Multiply(shape[0], shape[2])};
+    return {Place(out, stacks[0], [&](int64_t) {
+      std::vector<Matrix> matrices;
+      for (int64_t i = 0; i < shape[0]; ++i) {
+        matrices.push_back(MatrixOf(stacks[0], count, i));
+      }
+      return matrices;
+    })};
+  }
+
+  Tensors Adjoint(const Tensors& grads) const override {
+    const Matrix whole = MatrixOf(grads[0], {}, 0);
+    return {Cut(shape, grads[0], [&](int64_t i) {
+      return From(whole, i * shape[1], i * shape[2]);
+    })};
+  }
+};
+
+inline py::object JoinStack(py::handle input) {
+  const std::optional<Tensor> x = Readable(input);
+  if (!x || x->dims().size() != 3 || x->numel() == 0) return py::none();
+  auto map = std::make_shared<Stack>();
+  map->shape = x->shape();
+  return Tracked(map->Apply({*x})[0], Tensors(NeedsGradient(input), *x),
+                 [&] { return map; });
+}
+
+}  // namespace blockpad

@@ -1,0 +1,180 @@
+// Reading CPU tensors, and making new ones whose bytes the kernel writes.
+
+#pragma once
+
+#include <dlfcn.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <cstdlib>
+#include <cstring>
+#include <new>
+#include <optional>
+#include <system_error>
+#include <thread>
+#include <vector>
+
+#include "paddle/common/ddim.h"
+#include "paddle/extension.h"
+#include "paddle/phi/core/dense_tensor.h"
+
+namespace blockpad {
+
+namespace py = pybind11;
+using paddle::Tensor;
+using Tensors = std::vector<Tensor>;
+using Shape = std::vector<int64_t>;
+
+constexpr int64_t kAlignment = 64;
+constexpr int64_t kLargeFrom = int64_t{64} << 10;
+constexpr int64_t kBytesPerThread = int64_t{1} << 20;
+constexpr int64_t kHugePagesFrom = int64_t{4} << 20;
+
+[[noreturn]] inline void TooLarge() {
+  throw py::value_error("The output would take more than 2**63 bytes.");
+}
+
+inline int64_t Add(int64_t a, int64_t b) {
+  if (__builtin_add_overflow(a, b, &a)) TooLarge();
+  return a;
+}
+
+inline int64_t Multiply(int64_t a, int64_t b) {
+  if (__builtin_mul_overflow(a, b, &a)) TooLarge();
+  return a;
+}
+
+inline int64_t Product(const Shape& shape, int64_t product = 1) {
+  for (int64_t size : shape) product = Multiply(product, size);
+  return product;
+}
+
+inline int64_t ItemSize(const Tensor& t) { return phi::SizeOf(t.dtype()); }
+
+inline bool IsReadable(const Tensor& t) {
+  return t.defined() && t.is_dense_tensor() && t.initialized() && t.is_cpu();
+}
+
+// The tensor in `object`, if its memory can be read here. The pybind11 caster
+// is not used, since it also changes Paddle's process-wide operator mode.
+inline std::optional<Tensor> Readable(py::handle object) {
+  if (!paddle::pybind::PyCheckTensor(object.ptr())) return std::nullopt;
+  const Tensor& t = paddle::pybind::CastPyArg2Tensor(object.ptr(), 0);
+  if (!IsReadable(t)) return std::nullopt;
+  return t;
+}
+
+template <int64_t kItem>
+void CopyStrided(char* to, const char* from, int64_t count, int64_t step) {
+  for (int64_t i = 0; i < count; ++i) {
+    std::memcpy(to + i * kItem, from + i * step, kItem);
+  }
+}
+
+// Copies `count` elements that are `step` bytes apart, which may be 0 or less.
+inline void CopyRow(char* to, const char* from, int64_t count, int64_t step,
+                    int64_t item) {
+  if (step == item) {
+    std::memcpy(to, from, count * item);
+    return;
+  }
+  switch (item) {
+    case 1: return CopyStrided<1>(to, from, count, step);
+    case 2: return CopyStrided<2>(to, from, count, step);
+    case 4: return CopyStrided<4>(to, from, count, step);
+    case 8: return CopyStrided<8>(to, from, count, step);
+    default: return CopyStrided<16>(to, from, count, step);
+  }
+}
+
+// The number of threads that Paddle's own kernels may use.
+inline int ThreadSetting() {
+  // A process may hold several OpenMP libraries; ask the one Paddle calls.
+  static const auto get = [] {
+    Dl_info paddle;
+    dladdr(reinterpret_cast<void*>(&paddle::pybind::PyCheckTensor), &paddle);
+    void* library = dlopen(paddle.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
+    return reinterpret_cast<int (*)()>(dlsym(library, "omp_get_max_threads"));
+  }();
+  return get ? get() : 1;
+}
+
+// Calls work(begin, end) on ranges that cover `count` rows of `bytes` in all.
+// No thread outlives the call, so a fork has nothing to lose.
+template <typename Work>
+void InParallel(int64_t count, int64_t bytes, const Work& work) {
+  int64_t parts = std::min(count, bytes / kBytesPerThread);
+  if (parts > 1) parts = std::min<int64_t>(parts, ThreadSetting());
+  std::vector<std::thread> helpers;
+  for (; parts > 1; --parts) {
+    const int64_t begin = count - count / parts;
+    try {
+      helpers.emplace_back(work, begin, count);
+    } catch (const std::system_error&) {
+      break;  // No more threads are to be had; this one does the rest.
+    }
+    count = begin;
+  }
+  work(0, count);
+  for (std::thread& helper : helpers) helper.join();
+}
+
+inline char* AlignUp(char* data, uintptr_t alignment) {
+  return data + -reinterpret_cast<uintptr_t>(data) % alignment;
+}
+
+// Page faults are most of the time that a large, fresh output takes. With
+// huge pages there is one for each 2 MB instead of each 4 KB.
+inline void AdviseHugePages(char* data, int64_t bytes) {
+#ifdef MADV_HUGEPAGE
+  if (bytes < kHugePagesFrom) return;
+  const int64_t page = sysconf(_SC_PAGESIZE);
+  char* start = AlignUp(data, page);
+  madvise(start, (data + bytes - start) / page * page, MADV_HUGEPAGE);
+#endif
+}
+
+// Memory from plain malloc. Paddle's allocator asks for page alignment, which
+// keeps glibc from reusing the largest freed block: an output of a few MB is
+// then faulted in anew on every call, at five times the cost of writing it.
+struct Malloc : phi::Allocator {
+  AllocationPtr Allocate(size_t bytes) override {
+    char* block = static_cast<char*>(std::malloc(Add(bytes, kAlignment)));
+    if (block == nullptr) throw std::bad_alloc();
+    char* data = AlignUp(block, kAlignment);
+    return AllocationPtr(new phi::Allocation(data, bytes, phi::CPUPlace()),
+                         [block](phi::Allocation* allocation) {
+                           delete allocation;
+                           std::free(block);
+                         });
+  }
+};
+
+// A new tensor, whose bytes write(data, bytes) sets.
+template <typename Write>
+Tensor Make(const Shape& shape, phi::DataType dtype, const Write& write) {
+  const int64_t bytes = Product(shape, phi::SizeOf(dtype));
+  const bool large = bytes >= kLargeFrom;
+  // Paddle itself must make the DenseTensor: its size depends on build flags.
+  // An empty one gets storage too, or autograd would drop it (2.6).
+  const bool resized = large || bytes == 0;
+  Tensor out =
+      paddle::empty(resized ? Shape{1} : shape, dtype, paddle::CPUPlace());
+  auto* dense = static_cast<phi::DenseTensor*>(out.impl().get());
+  if (resized) dense->Resize(phi::DDim(shape.data(), shape.size()));
+  if (bytes == 0) return out;
+  std::optional<py::gil_scoped_release> unlocked;
+  if (large) {
+    Malloc allocator;
+    dense->AllocateFrom(&allocator, dtype);
+    if (PyGILState_Check()) unlocked.emplace();
+  }
+  char* data = static_cast<char*>(out.data());
+  AdviseHugePages(data, bytes);
+  write(data, bytes);
+  return out;
+}
+
+}  // namespace blockpad

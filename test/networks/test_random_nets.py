@@ -1,0 +1,113 @@
+"""Seeded small nets with pads, compiled and served, against eager mode."""
+
+import numpy as np
+import pytest
+from support import example
+from tensor_test_utils import predict, to_static
+
+import paddle
+from paddle import nn
+
+FORMATS = ['NCL', 'NLC', 'NCHW', 'NHWC', 'NCDHW', 'NDHWC']
+SEEDS = range(48)
+HAS_ONNX = not paddle.__version__.startswith('2.')
+onnx_server = example('serve')['onnx_server']
+
+
+class Net(nn.Layer):
+    def __init__(self, layers):
+        super().__init__()
+        self.layers = nn.Sequential(*layers)
+
+    def forward(self, x):
+        return self.layers(x)
+
+
+def random_net(seed, padded=True):
+    """A net, its input, and the declared shape. Else Tanh stands for a pad."""
+    random, layout = np.random.default_rng(seed), FORMATS[seed % 6]
+    n, options = len(layout) - 2, {'data_format': layout}
+    paddle.seed(seed)
+
+    def pad():
+        amounts = random.integers(-(random.random() < 0.2), 3, 2 * n).tolist()
+        value = random.choice([0, 0, 0.5])
+        if not padded:
+            return nn.Tanh()
+        if value:
+            return getattr(nn, f'Pad{n}D')(amounts, value=value, **options)
+        return getattr(nn, f'ZeroPad{n}D')(amounts, **options)
+
+    def conv():
+        # The predictor fails on the bias of a channels-last convolution.
+        bias = None if layout[1] == 'C' else False
+        return getattr(nn, f'Conv{n}D')(8, 8, 2, bias_attr=bias, **options)
+
+    def pool():  # The 1-D layers have no data_format.
+        if n == 1:
+            return nn.MaxPool1D(2, 1) if layout == 'NCL' else nn.Identity()
+        kind = random.choice(['Max', 'Avg'])
+        return getattr(nn, f'{kind}Pool{n}D')(2, 1, **options)
+
+    def norm():
+        return getattr(nn, f'BatchNorm{n}D')(8, **options)
+
+    makers = [pad, conv, conv, pool, norm, nn.ReLU, nn.Sigmoid]
+    chosen = list(random.choice(makers, random.integers(1, 4)))
+    chosen.insert(random.integers(len(chosen) + 1), pad)
+    net = Net([make() for make in chosen])
+    net.eval()
+    # Equal sizes would let permuted axes keep their shape.
+    spatial = [8] * n if seed % 4 == 0 else random.integers(8, 11, n).tolist()
+    shape = [2, 8, *spatial] if layout[1] == 'C' else [2, *spatial, 8]
+    hidden = random.choice(['', 'N', 'NDHWL'])
+    declared = [-1 if a in hidden else s for a, s in zip(layout, shape)]
+    return net, random.standard_normal(shape, 'float32'), declared
+
+
+def assert_close(actual, expected):
+    np.testing.assert_allclose(actual, expected, rtol=1e-4, atol=1e-4)
+
+
+def check_predictor(case, net, array, declared):
+    expected = net(paddle.to_tensor(array)).numpy()
+    assert_close(predict(case.save(net, [declared]), [array]), expected)
+
+
+@pytest.mark.usefixtures('with_pad')
+@pytest.mark.parametrize('seed', SEEDS)
+class TestRandomNet:
+    def test_training(self, seed):
+        results = []
+        for compiled in (False, True):
+            net, array, declared = random_net(seed)
+            if compiled and seed % 5:
+                spec = [paddle.static.InputSpec(declared)]
+                net = to_static(net, input_spec=spec, full_graph=True)
+            elif compiled:
+                net = to_static(net, full_graph=False)
+            for layer in net.sublayers(include_self=True):
+                layer.training = True
+            x = paddle.to_tensor(array, stop_gradient=False)
+            out = net(x)
+            (out * paddle.rand(out.shape)).sum().backward()
+            results.append([out.numpy(), x.grad.numpy()])
+        for eager, static in zip(*results):
+            assert_close(static, eager)
+
+    def test_predictor(self, case, seed):
+        try:
+            check_predictor(case, *random_net(seed))
+        except (AssertionError, ValueError, RuntimeError):
+            # Only Paddle's limit excuses it: the net fails with no pad, too.
+            assert FORMATS[seed % 6].endswith('C')
+            with pytest.raises((AssertionError, ValueError, RuntimeError)):
+                check_predictor(case, *random_net(seed, padded=False))
+
+
+# paddle2onnx 2 needs Paddle 3, and ends the process on a channels-last conv.
+@pytest.mark.parametrize('seed', SEEDS[::2] if HAS_ONNX else [])
+def test_onnx_runtime(case, with_pad, seed):
+    net, array, declared = random_net(seed)
+    expected = net(paddle.to_tensor(array)).numpy()
+    assert_close(onnx_server(case.save(net, [declared]))(array), expected)
