@@ -14,24 +14,32 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .functions import block_diag, sparse_block_diag
     from .layers import ZeroPad1D, ZeroPad2D, ZeroPad3D
+    from .linear_operator import BlockDiag
+    from .masks import block_diag_indices, block_diag_mask
     from .wiring import install, uninstall
 
 __version__ = '0.1.0'
 __all__ = [
+    'BlockDiag',
     'ZeroPad1D',
     'ZeroPad2D',
     'ZeroPad3D',
     'block_diag',
+    'block_diag_indices',
+    'block_diag_mask',
     'install',
     'sparse_block_diag',
     'uninstall',
 ]
 
 _MODULES = {
+    'BlockDiag': 'linear_operator',
     'ZeroPad1D': 'layers',
     'ZeroPad2D': 'layers',
     'ZeroPad3D': 'layers',
     'block_diag': 'functions',
+    'block_diag_indices': 'masks',
+    'block_diag_mask': 'masks',
     'install': 'wiring',
     'sparse_block_diag': 'functions',
     'uninstall': 'wiring',

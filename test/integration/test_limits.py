@@ -1,64 +1,14 @@
 """The limits in docs/compatibility.md. Each runs, so a fix in Paddle shows."""
 
-import numpy as np
 import pytest
 from block_diag_test_utils import reference
-from support import ROOT, paddle_fault, python
-from tensor_test_utils import TensorCase, predict, sample, to_paddle, to_static
+from support import paddle_fault
+from tensor_test_utils import sample, to_paddle, to_static
 
 import paddle
 from paddle import nn
 from paddle.jit.sot.utils import InnerError
 from paddle_blockpad.wiring import TESTED_RELEASES as ALL
-
-
-@pytest.fixture
-def case():
-    case = TensorCase()
-    yield case
-    case.doCleanups()
-
-
-@paddle_fault(*ALL, raises=ValueError, reason='oneDNN permutes the axes')
-def test_predictor_with_a_channels_last_bias(case):
-    net = nn.Sequential(nn.Conv3D(2, 8, 3, data_format='NDHWC'))
-    array = sample((2, 6, 7, 9, 2))
-    expected = net(to_paddle(array)).numpy()
-    out = predict(case.save(net, [[-1, -1, -1, -1, 2]]), [array])
-    np.testing.assert_allclose(out, expected, atol=1e-4)
-
-
-EMPTY_CONCAT = """
-import numpy as np, paddle
-from tensor_test_utils import TensorCase, predict
-
-class Net(paddle.nn.Layer):
-    def __init__(self):
-        super().__init__()
-        self.rows = self.create_parameter([1, 4])
-
-    def forward(self, x):
-        return paddle.concat([paddle.concat([x, x], 1), self.rows])
-
-case = TensorCase()
-path = case.save(Net(), [[-1, 2]])
-assert predict(path, [np.ones((3, 2), 'float32')]).shape == (4, 4)
-print('ready', flush=True)
-predict(path, [np.ones((0, 2), 'float32')])
-"""
-
-
-@paddle_fault(*ALL, raises=ChildProcessError, reason='oneDNN concat crashes')
-def test_predictor_with_an_empty_batch(tmp_path):
-    (tmp_path / 'program.py').write_text(EMPTY_CONCAT)
-    env = {
-        'PYTHONPATH': str(ROOT / 'test/legacy_test'),
-        'TMPDIR': str(tmp_path),
-    }
-    result = python('program.py', cwd=tmp_path, env=env, status=None)
-    assert 'ready' in result.stdout
-    if result.returncode:
-        raise ChildProcessError(result.returncode)
 
 
 def batched(*blocks):

@@ -57,7 +57,7 @@ def test_the_key_follows_the_release_and_the_source(tmp_path, monkeypatch):
     monkeypatch.setattr(paddle, '__version__', '9.9.9')
     folders.add(loader.cache_folder())
     (tmp_path / 'kernel.cc').write_text('// Another.')
-    monkeypatch.setattr(loader, 'SOURCE', tmp_path / 'kernel.cc')
+    monkeypatch.setattr(loader, 'SOURCES', [tmp_path / 'kernel.cc'])
     assert len({*folders, loader.cache_folder()}) == 3
 
 

@@ -1,21 +1,22 @@
 """The kernel against the Python path, bit for bit, and its own guards."""
 
+import sys
 from unittest import mock
 
 import numpy as np
 import pytest
 from hypothesis import given, strategies as st
 from strategies import block_shapes, pad_calls, views
+from support import command
 from tensor_test_utils import DTYPES, FLOATING, TensorCase
 from zero_pad_test_utils import zero_pad
 
 import paddle
-from paddle_blockpad.native import dispatch
-from paddle_blockpad.native.loader import Status
+from paddle_blockpad import functions
 
 
 def taking(kernel):
-    return mock.patch.object(dispatch, 'status', lambda: Status(kernel, ''))
+    return mock.patch.object(functions, 'kernel', kernel)
 
 
 def compare(kernel, data, function, inputs, dtype, small=False):
@@ -48,7 +49,9 @@ def test_block_diag(kernel, data, call, dtype):
     def join(blocks):
         return paddle.block_diag(blocks, batched=batched)
 
-    compare(kernel, data, join, blocks, dtype, small=batched)
+    # The Python path widens a bfloat16 gradient, which changes a NaN's bits.
+    small = batched or dtype == 'bfloat16'
+    compare(kernel, data, join, blocks, dtype, small)
 
 
 @given(st.data(), pad_calls(), st.sampled_from(DTYPES))
@@ -69,7 +72,7 @@ def test_eager_calls_reach_the_kernel_and_graphs_do_not(kernel):
         paddle.block_diag(x[None])
         zero_pad(1)(paddle.block_diag(x, leaf)).backward()
     names = {name for name, _, _ in spy.method_calls}
-    assert names == {'join', 'join_stack', 'cut', 'pad'}
+    assert names == {'join', 'join_stack', 'pad'}
 
 
 def test_a_large_output_is_an_ordinary_tensor(kernel):
@@ -87,14 +90,14 @@ def test_offsets_beyond_32_bits(kernel):
     wide = paddle.full([1, 2**16], 7, 'uint8')
     out = kernel.join([tall, wide], False)
     assert list(out.shape) == [2**16 + 2, 2**16 + 1]
-    corner = kernel.pad(out, [-(2**16), 0, 0, 2 - 2**16], 1)
+    corner = kernel.pad(out, [-(2**16), 0, 0, 2 - 2**16], None)
     assert corner.tolist() == [[1, 0, 0], [0, 7, 7]]
 
 
 def test_overflow_is_caught_before_any_write(kernel):
     one = paddle.ones([1, 1, 1])
     with pytest.raises(ValueError, match=r'2\*\*63'):
-        kernel.pad(one, [2**31 - 1] * 6, 1)
+        kernel.pad(one, [2**31 - 1] * 6, None)
     huge = [one.as_strided(shape, [0, 0]) for shape in ([2**31, 1], [1, 2**31])]
     with pytest.raises(ValueError, match=r'2\*\*63'):
         kernel.join(huge, False)
@@ -104,12 +107,98 @@ def test_it_declines_what_it_cannot_read(kernel):
     x = paddle.ones([2, 2])
     for other in (None, x.to_sparse_coo(2), x.astype('int32'), paddle.Tensor()):
         assert kernel.join([x, other], False) is None
-    assert kernel.join([x[None], x], True) is None
-    assert kernel.pad(x, [1, 1], 1) is None
-    assert kernel.pad(x, [-3, 5, 0, 0], 1) is None
+    assert kernel.join([x[None], x], False) is None
+    assert kernel.join([paddle.ones([n, 1, 1]) for n in (2, 3)], True) is None
+    assert kernel.pad(x, [1, 1], None) is None
+    assert kernel.pad(x, [-3, 5, 0, 0], None) is None
+    assert kernel.pad(x, [1] * 4, paddle.ones([1], 'int8')) is None
+
+
+def test_a_gradient_of_another_shape_is_refused(kernel):
+    x = paddle.to_tensor([1.0], stop_gradient=False)
+    out = kernel.join([x, x], False)
+    out.register_hook(lambda grad: grad[:1])
     with pytest.raises(ValueError, match='shape differs'):
-        kernel.cut(x, [[2, 2], [1, 1]], [1], [1])
-    with pytest.raises(ValueError, match='shape differs'):
-        kernel.cut(x, [[2, 2]], [0], [3])
-    with pytest.raises(IndexError):
-        kernel.cut(x, [[2, 2]], [1], [4])
+        out.backward()
+
+
+def test_a_first_order_backward_runs_no_python(kernel):
+    """So Ctrl-C, and an exit in a signal handler, arrive as what they are."""
+    x, y, stack = leaves = [paddle.ones(s) for s in ([2], [2, 1, 1], [2, 1, 2])]
+    for leaf in leaves:
+        leaf.stop_gradient = False
+    with taking(kernel):
+        joined = paddle.block_diag(x, y.astype('float64'), batched=True)
+        loss = zero_pad([1, -1])(joined).sum().astype('float32')
+        loss += paddle.block_diag(stack).sum()
+    files = set()
+    sys.setprofile(lambda frame, *_: files.add(frame.f_code.co_filename))
+    try:
+        loss.backward()
+    finally:
+        sys.setprofile(None)
+    assert x.grad.tolist() == [2, 2]
+    assert any(name.endswith('tensor_patch_methods.py') for name in files)
+    assert not [name for name in files if 'paddle_blockpad' in name]
+
+
+def large_calls():
+    """Outputs and gradients of several MB, which threads share."""
+    random, arrays = np.random.default_rng(0), []
+    for function, shapes in (
+        (paddle.block_diag, [(901, 1003), (0, 5), (7,), (333, 50)]),
+        (paddle.block_diag, [(3, 601, 503)]),
+        (
+            lambda *blocks: paddle.block_diag(blocks, batched=True),
+            [(5, 401, 499), (1, 3)],
+        ),
+        (zero_pad([2, -1, 1, 3, -1, 1], 'NCDHW'), [(3, 5, 31, 57, 63)]),
+        (zero_pad([2, 1], 'NLC'), [(7, 1001, 131)]),
+        (paddle.nn.Pad2D([0, 2, 1, 0], value=-1.5), [(3, 7, 203, 201)]),
+    ):
+        inputs = [random.random(shape, 'float32') for shape in shapes]
+        inputs = [paddle.to_tensor(a, stop_gradient=False) for a in inputs]
+        out = function(*inputs)
+        out.backward(out.detach())
+        arrays += [out.numpy(), *(x.grad.numpy() for x in inputs)]
+    return [array.tobytes() for array in arrays]
+
+
+@pytest.mark.parametrize('threads', [2, 3])
+def test_threads_write_the_same_bytes(kernel, with_pad, threads):
+    with taking(None):
+        expected = large_calls()
+    paddle.base.core.set_num_threads(threads)
+    try:
+        with taking(kernel):
+            assert large_calls() == expected
+    finally:
+        paddle.base.core.set_num_threads(1)
+
+
+THREADS = """
+import os, time, paddle
+
+def helpers_worked():
+    x = paddle.ones([2000, 2000])
+    time.sleep(0.5)  # Until OpenMP's idle threads stop spinning.
+    others = time.process_time() - time.thread_time()
+    own = time.thread_time()
+    assert paddle.block_diag(x, x).numpy()[-1, -1] == 1
+    others = time.process_time() - time.thread_time() - others
+    return others > (time.thread_time() - own) / 50
+
+seen = [helpers_worked()]
+paddle.base.core.set_num_threads(2)
+seen.append(helpers_worked())
+x = paddle.ones([2000, 2000])
+if os.fork() == 0:
+    os._exit(7 * int(paddle.block_diag(x, x).numpy()[-1, -1]))
+print(seen, os.waitstatus_to_exitcode(os.wait()[1]))
+"""
+
+
+def test_threads_follow_the_setting_and_survive_a_fork(cache):
+    env = {'XDG_CACHE_HOME': str(cache), 'PADDLE_BLOCKPAD_NATIVE': '1'}
+    result = command('run', '-c', THREADS, env={**env, 'OMP_NUM_THREADS': '1'})
+    assert result.stdout == '[False, True] 7\n'

@@ -21,6 +21,8 @@ def test_third_order_trains(pde):
 
 @pytest.mark.parametrize('equation', ['second_order', 'third_order'])
 def test_stock_paddle_runs_neither(pde, stock, equation):
-    error = Exception if hasattr(paddle, 'block_diag') else AttributeError
-    with pytest.raises(error, match=r'(?i)grad|ZeroPad1D|nullptr'):
+    error, message = RuntimeError, "pad_double_grad doesn't have any grad"
+    if not hasattr(paddle, 'block_diag'):
+        error, message = AttributeError, "has no attribute 'ZeroPad1D'"
+    with pytest.raises(error, match=message):
         pde['solve'](pde[equation], 1)

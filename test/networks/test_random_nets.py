@@ -18,13 +18,20 @@ class Net(nn.Layer):
     def __init__(self, layers):
         super().__init__()
         self.layers = nn.Sequential(*layers)
+        # The predictor cannot load a model with no parameter (2.6 and 3.0).
+        self.spare = self.create_parameter([1])
 
     def forward(self, x):
-        return self.layers(x)
+        return self.layers(x), paddle.sin(self.spare)
+
+
+class Sin(nn.Layer):
+    def forward(self, x):
+        return paddle.sin(x)
 
 
 def random_net(seed, padded=True):
-    """A net, its input, and the declared shape. Else Tanh stands for a pad."""
+    """A net, its input, and the declared shape. Else Sin stands for a pad."""
     random, layout = np.random.default_rng(seed), FORMATS[seed % 6]
     n, options = len(layout) - 2, {'data_format': layout}
     paddle.seed(seed)
@@ -33,7 +40,7 @@ def random_net(seed, padded=True):
         amounts = random.integers(-(random.random() < 0.2), 3, 2 * n).tolist()
         value = random.choice([0, 0, 0.5])
         if not padded:
-            return nn.Tanh()
+            return Sin()
         if value:
             return getattr(nn, f'Pad{n}D')(amounts, value=value, **options)
         return getattr(nn, f'ZeroPad{n}D')(amounts, **options)
@@ -50,7 +57,9 @@ def random_net(seed, padded=True):
         return getattr(nn, f'{kind}Pool{n}D')(2, 1, **options)
 
     def norm():
-        return getattr(nn, f'BatchNorm{n}D')(8, **options)
+        layer = getattr(nn, f'BatchNorm{n}D')(8, **options)
+        layer.bias.set_value(paddle.rand([8]))  # So that a wrong axis shows.
+        return layer
 
     makers = [pad, conv, conv, pool, norm, nn.ReLU, nn.Sigmoid]
     chosen = list(random.choice(makers, random.integers(1, 4)))
@@ -70,7 +79,7 @@ def assert_close(actual, expected):
 
 
 def check_predictor(case, net, array, declared):
-    expected = net(paddle.to_tensor(array)).numpy()
+    expected = net(paddle.to_tensor(array))[0].numpy()
     assert_close(predict(case.save(net, [declared]), [array]), expected)
 
 
@@ -89,7 +98,7 @@ class TestRandomNet:
             for layer in net.sublayers(include_self=True):
                 layer.training = True
             x = paddle.to_tensor(array, stop_gradient=False)
-            out = net(x)
+            out = net(x)[0]
             (out * paddle.rand(out.shape)).sum().backward()
             results.append([out.numpy(), x.grad.numpy()])
         for eager, static in zip(*results):
@@ -109,5 +118,5 @@ class TestRandomNet:
 @pytest.mark.parametrize('seed', SEEDS[::2] if HAS_ONNX else [])
 def test_onnx_runtime(case, with_pad, seed):
     net, array, declared = random_net(seed)
-    expected = net(paddle.to_tensor(array)).numpy()
+    expected = net(paddle.to_tensor(array))[0].numpy()
     assert_close(onnx_server(case.save(net, [declared]))(array), expected)

@@ -55,6 +55,53 @@ def test_run_reports_errors_as_python_does(tmp_path):
     assert "can't open" in command('run', tmp_path / 'no.py', status=2).stderr
 
 
+def test_importing_the_package_leaves_paddle_for_later():
+    program = (
+        'import os, sys, paddle_blockpad; assert "paddle" not in sys.modules;'
+        'os.environ["FLAGS_call_stack_level"] = "2"; import paddle;'
+        'print(*paddle.get_flags("FLAGS_call_stack_level").values(),'
+        ' paddle.block_diag.__module__)'
+    )
+    assert command('run', '-c', program).stdout.startswith('2 paddle_blockpad')
+
+
+def test_run_passes_over_a_finder_without_find_spec():
+    program = (
+        'import sys\n'
+        'class Old:\n'
+        '    def find_module(self, name, path=None): return None\n'
+        'sys.meta_path.insert(1, Old())\n'
+        'import paddle; print(paddle.block_diag.__module__)'
+    )
+    assert command('run', '-c', program).stdout.startswith('paddle_blockpad')
+
+
+@pytest.mark.parametrize(
+    'options', [['-I'], ['-uE'], ['-S'], ['-W', 'error', '-I'], ['-Xdev', '-E']]
+)
+def test_run_refuses_an_isolated_python(options):
+    error = command('run', *options, '-c', 'pass', status=2).stderr
+    assert 'would run stock Paddle' in error
+
+
+@pytest.mark.parametrize('options', [[], ['-Wignore::ImportWarning'], ['-u']])
+def test_run_leaves_the_programs_own_options_alone(options):
+    program = 'import sys; print(sys.argv[1:])'
+    result = command('run', *options, '-c', program, '-I', '--pad')
+    assert result.stdout == "['-I', '--pad']\n"
+
+
+@pytest.mark.parametrize('options', [[], ['--pad']])
+def test_run_wires_f_pad_only_on_request(options):
+    program = (
+        'import paddle, paddle_blockpad.functional as ours;'
+        'print(paddle.nn.functional.pad is ours.pad)'
+    )
+    assert (
+        command('run', *options, '-c', program).stdout == f'{bool(options)}\n'
+    )
+
+
 def test_usage():
     assert 'needs a script' in command('run', status=2).stderr
     assert '-m module' in command('run', '--help').stdout

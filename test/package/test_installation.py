@@ -11,6 +11,8 @@ import pytest
 from patchset.base import git
 from support import EXAMPLES, ROOT, python
 
+from paddle_blockpad.native.loader import SOURCES
+
 
 @pytest.fixture
 def checkout(tmp_path):
@@ -59,7 +61,8 @@ def test_wheel(checkout, tmp_path):
         (metadata,) = (name for name in names if name.endswith('METADATA'))
         text = archive.read(metadata).decode()
     assert 'paddle_blockpad/py.typed' in names
-    assert 'paddle_blockpad/native/kernel.cc' in names
+    for source in SOURCES:
+        assert f'paddle_blockpad/native/{source.name}' in names
     (paddle_line,) = re.findall('Requires-Dist: paddlepaddle.*', text)
     assert 'extra ==' in paddle_line
     install_and_run(wheel, tmp_path / 'env')

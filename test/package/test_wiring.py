@@ -21,6 +21,7 @@ def snapshot():
     layers = [v for k, v in vars(nn).items() if 'Pad' in k]
     owners = [paddle, paddle.tensor, paddle.tensor.manipulation, paddle.sparse,
               paddle.Tensor, paddle.pir.Value, paddle.static.Variable, nn,
+              nn.functional, nn.functional.common,
               nn.layer, nn.layer.common, paddle.jit.sot.utils, *layers]
     return [
         {k: list(v) if type(v) is list else id(v) for k, v in vars(o).items()}
@@ -36,6 +37,9 @@ for _ in range(2):
     assert installed != before
     install()
     assert snapshot() == installed, 'a second install() changed Paddle'
+    install(pad=True)
+    assert snapshot() != installed
+    install(pad=True)
     uninstall()
     uninstall()
     assert snapshot() == before, 'uninstall() left something'
@@ -45,8 +49,11 @@ print('restored')
 
 def test_public_names():
     assert paddle_blockpad.__all__ == [
+        'BlockDiag',
         *LAYERS,
         'block_diag',
+        'block_diag_indices',
+        'block_diag_mask',
         'install',
         'sparse_block_diag',
         'uninstall',
@@ -81,6 +88,28 @@ def test_existing_layers_are_upgraded(stock):
     assert type(layer) is nn.ZeroPad2D
     assert layer(x).tolist() == [[0, 1]]
     assert repr(nn.ZeroPad2D([1, 0, 0, 0])) == text
+
+
+IMPORTED_EARLIER = """
+import warnings, paddle_blockpad, paddle
+if not hasattr(paddle, 'block_diag'):  # 2.6, where a patch may have added it.
+    def block_diag(inputs, name=None): ...
+    paddle.block_diag = paddle.tensor.manipulation.block_diag = block_diag
+from paddle import block_diag, block_diag as join
+
+with warnings.catch_warnings(record=True) as caught:
+    paddle_blockpad.install()
+print(block_diag(paddle.ones([1]), paddle.ones([1])).tolist())
+print(*(warning.message for warning in caught))
+paddle_blockpad.uninstall()
+assert block_diag is join
+"""
+
+
+def test_a_function_imported_earlier_is_upgraded_or_named():
+    result, warning = python('-c', IMPORTED_EARLIER).stdout.splitlines()
+    assert result == '[[1.0, 0.0], [0.0, 1.0]]'
+    assert warning.startswith("__main__.join: this stays Paddle's own")
 
 
 @pytest.mark.parametrize('name', LAYERS)
@@ -155,7 +184,9 @@ def assert_examples_pass(text, name):
     assert (failed, attempted > 2) == (0, True)
 
 
-@pytest.mark.parametrize('name', [*LAYERS, 'block_diag', 'sparse_block_diag'])
+@pytest.mark.parametrize(
+    'name', [name for name in paddle_blockpad.__all__ if 'install' not in name]
+)
 def test_docstring_examples(name):
     assert_examples_pass(getattr(paddle_blockpad, name).__doc__, name)
 

@@ -28,11 +28,18 @@ def _taken_by(op: str, x: Tensor) -> Tensor:
     return x.astype('float32') if lacking else x
 
 
+def variable(x: Tensor) -> Tensor:
+    """x for any op. In a graph, some fail or crash on an eager tensor."""
+    if paddle.in_dynamic_mode() or not is_eager(x):
+        return x
+    if in_pir_mode():
+        return _C_ops.assign(x)
+    return paddle.base.dygraph.base._convert_into_variable(x)
+
+
 def operand(x: Tensor, trainable: bool) -> Tensor:
     """Widen x, without loss, to a dtype that the ops below accept."""
-    if is_eager(x) and not in_pir_mode():
-        # SOT hands over a ParameterList as it is, and ops crash on it (2.6).
-        x = paddle.base.dygraph.base._convert_into_variable(x)
+    x = variable(x)
     name = dtype_name(x)
     # The static wrappers refuse small integers, each a different few.
     if name in ('uint8', 'int8', 'int16'):
@@ -114,13 +121,18 @@ def concat(parts: Sequence[Tensor], axis: int) -> Tensor:
 
 
 def concat_fill(
-    x: Tensor, shape: Sequence[Any], axis: int, pair: Any, value: float = 0.0
+    x: Tensor,
+    shape: Sequence[Any],
+    axis: int,
+    pair: Any,
+    value: float = 0.0,
+    may_be_empty: bool = True,
 ) -> Tensor:
     """Put a pair of fills around one axis of x, whose `sizes` are `shape`."""
     shape, known = list(shape), list(x.shape)
     known[axis] = max(n for n in (known[axis], *pair) if isinstance(n, int))
     # The fills are made swapped: oneDNN cannot transpose empty ones (3.0).
-    swap = axis if concat_may_crash([known]) else 0
+    swap = axis if may_be_empty and concat_may_crash([known]) else 0
     shape[0], shape[swap] = shape[swap], shape[0]
     axis -= swap
     before, after = (

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from paddle import Tensor
 
 _OPS = 'pad pad3d crop_tensor scatter gather concat_grad shape'.split()
-_OPS += ['unsqueeze2', 'index_select']
+_OPS += ['unsqueeze2', 'index_select', 'matmul_v2']
 _C_TYPES = {
     'int32': 'int',
     'float32': 'float',

@@ -99,13 +99,17 @@ def extend(
     dtype, rank, (served, first_order) = dtype_name(x), len(x.shape), purpose()
     awkward = 0 in x.shape or rank > MAX_RANK
     if not awkward and all(isinstance(amount, int) for amount in amounts):
-        out = _by_pad3d(x, amounts, value, channels_last) if served else None
-        if out is not None:
-            return out
-        # The pad op is the fastest, but oneDNN's corrupts the heap. Where it
-        # is served, it only spares concat its transposes.
-        wanted = not served or graph.concat_may_crash([x.shape])
-        if wanted and first_order and 'pad' in ops_for(x):
+        # In a graph, the pad op's backward can give zeros, or abort (2.6).
+        has_pad = first_order and RELEASE >= (3, 0) and 'pad' in ops_for(x)
+        if has_pad and not served:
+            return stock_pad(x, amounts, value=value)
+        slow_concat = channels_last or graph.concat_may_crash([x.shape])
+        if served or (first_order and slow_concat):
+            out = _by_pad3d(x, amounts, value, channels_last)
+            if out is not None:
+                return out
+        if has_pad and graph.concat_may_crash([x.shape]):
+            # oneDNN's pad corrupts the heap.
             out = stock_pad(off_onednn(x), amounts, value=value)
             return as_dtype(out, dtype)
     if awkward:

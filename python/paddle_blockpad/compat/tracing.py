@@ -10,8 +10,6 @@ from typing import Any, NamedTuple, TypeVar
 import paddle
 from paddle.jit.dy2static.program_translator import ProgramCache
 
-from . import RELEASE
-
 Function = TypeVar('Function')
 
 # After a graph break, SOT traces the next Python frame that is not Paddle's.
@@ -72,6 +70,4 @@ def purpose() -> Purpose:
     if _ASKS_FOR_PROGRAM in names or onednn:
         return Purpose(True, first_order)
     frames[outermost].f_locals['self'].__class__ = _TrainingCache
-    # Under SOT, the backward of the pad op aborts the process (2.6).
-    sot = any('.jit.sot.' in f.f_globals.get('__name__', '') for f in frames)
-    return Purpose(False, first_order and not (sot and RELEASE < (3, 0)))
+    return Purpose(False, first_order)

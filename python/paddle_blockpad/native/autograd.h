@@ -7,8 +7,9 @@
 #include <stdexcept>
 #include <string>
 
-#include "tensors.h"
+#include "paddle/phi/core/enforce.h"
 #include "paddle/utils/small_vector.h"
+#include "tensors.h"
 
 // The wheels export these symbols but ship no header for them. The virtual
 // functions must stay in this order; the build tries a gradient out.
@@ -44,7 +45,7 @@ struct __attribute__((visibility("default"))) EagerUtils {
 
 }  // namespace egr
 
-namespace blockpad {
+namespace {
 
 struct LinearMap {
   virtual ~LinearMap() = default;
@@ -53,14 +54,14 @@ struct LinearMap {
 };
 
 // What the kernel asks of Python. The loader sets both, for the process's life.
-inline py::handle is_grad_enabled, to_readable;
+py::handle is_grad_enabled, to_readable;
 
-inline py::handle StopGradient() {
+py::handle StopGradient() {
   static const py::handle name = PyUnicode_InternFromString("stop_gradient");
   return name;
 }
 
-inline bool NeedsGradient(py::handle tensor) {
+bool NeedsGradient(py::handle tensor) {
   return py::getattr(tensor, StopGradient()).ptr() == Py_False;
 }
 
@@ -95,6 +96,24 @@ class Node : public egr::GradNodeBase {
 
   egr::Slots operator()(egr::Slots& slots, bool create_graph, bool) override {
     const egr::Slots hooked = ApplyGradientHooks(slots);
+    try {
+      return Backward(hooked, create_graph);
+    } catch (const std::exception& error) {
+      // Any other type than Paddle's own would end the process.
+      PADDLE_THROW(phi::errors::InvalidArgument("%s", error.what()));
+    }
+  }
+
+  void ClearTensorWrappers() override {}
+
+  std::shared_ptr<GradNodeBase> Copy() const override {
+    return std::make_shared<Node>(*this);
+  }
+
+  std::string name() override { return "BlockpadGradNode"; }
+
+ private:
+  egr::Slots Backward(const egr::Slots& hooked, bool create_graph) const {
     Tensors grads;
     for (size_t slot = 0; slot < shapes_.size(); ++slot) {
       grads.push_back(Checked(hooked[slot].at(0), shapes_[slot]));
@@ -111,15 +130,6 @@ class Node : public egr::GradNodeBase {
     return results;
   }
 
-  void ClearTensorWrappers() override {}
-
-  std::shared_ptr<GradNodeBase> Copy() const override {
-    return std::make_shared<Node>(*this);
-  }
-
-  std::string name() override { return "BlockpadGradNode"; }
-
- private:
   // A gradient that can be read, and has this shape. A missing one is zero.
   Tensor Checked(Tensor grad, const Shape& shape) const {
     if (!grad.defined() || !grad.initialized()) {
@@ -153,4 +163,4 @@ py::object Tracked(Tensor out, const Tensors& trainable, MakeMap make_map) {
   return Node::Record(make_map(), true, trainable, outputs);
 }
 
-}  // namespace blockpad
+}  // namespace

@@ -4,7 +4,7 @@
 
 #include "autograd.h"
 
-namespace blockpad {
+namespace {
 
 // A strided matrix. Steps are in bytes. Without data it stands for zeros.
 struct Matrix {
@@ -12,13 +12,13 @@ struct Matrix {
   int64_t rows, cols, row_step, col_step;
 };
 
-inline Matrix ZerosLike(const Shape& shape) {
+Matrix ZerosLike(const Shape& shape) {
   const size_t rank = shape.size();
   return {nullptr, rank > 1 ? shape[rank - 2] : 1, rank ? shape.back() : 1};
 }
 
 // The last two axes of t, at one flat index of a batch that it broadcasts to.
-inline Matrix MatrixOf(const Tensor& t, const Shape& batch, int64_t index) {
+Matrix MatrixOf(const Tensor& t, const Shape& batch, int64_t index) {
   // DDim::operator[] does not link on Paddle 2.6; Get() is inline.
   const int rank = t.dims().size();
   const int64_t* dims = t.dims().Get();
@@ -40,7 +40,7 @@ inline Matrix MatrixOf(const Tensor& t, const Shape& batch, int64_t index) {
 
 // Writes each byte of rows `begin` to `end` of one output matrix once, in
 // order: the zeros between two rows' values are one run.
-inline void WriteDiagonal(char* out, const std::vector<Matrix>& blocks,
+void WriteDiagonal(char* out, const std::vector<Matrix>& blocks,
                           int64_t begin, int64_t end, int64_t width,
                           int64_t item) {
   int64_t written = begin * width * item, top = 0, left = 0;
@@ -94,7 +94,7 @@ Tensor Cut(const Shape& shape, const Tensor& like, const Window& window) {
   });
 }
 
-inline Matrix From(Matrix m, int64_t top, int64_t left) {
+Matrix From(Matrix m, int64_t top, int64_t left) {
   m.data += top * m.row_step + left * m.col_step;
   return m;
 }
@@ -154,7 +154,7 @@ struct Blocks : LinearMap {
 };
 
 // Broadcasts `batch` with the axes of t before its last two, if it can.
-inline bool Broadcast(Shape& batch, const Tensor& t) {
+bool Broadcast(Shape& batch, const Tensor& t) {
   const size_t rank = std::max(t.dims().size() - 2, 0);
   if (rank > batch.size()) batch.insert(batch.begin(), rank - batch.size(), 1);
   for (size_t axis = 0; axis < rank; ++axis) {
@@ -168,7 +168,7 @@ inline bool Broadcast(Shape& batch, const Tensor& t) {
 
 // Joins a list or tuple of blocks of one dtype. It trusts no check in Python,
 // since most calls skip those.
-inline py::object Join(py::handle inputs, bool batched) {
+py::object Join(py::handle inputs, bool batched) {
   if (!PyList_Check(inputs.ptr()) && !PyTuple_Check(inputs.ptr())) {
     return py::none();
   }
@@ -235,7 +235,7 @@ struct Stack : LinearMap {
   }
 };
 
-inline py::object JoinStack(py::handle input) {
+py::object JoinStack(py::handle input) {
   const std::optional<Tensor> x = Readable(input);
   if (!x || x->dims().size() != 3 || x->numel() == 0) return py::none();
   auto map = std::make_shared<Stack>();
@@ -244,4 +244,4 @@ inline py::object JoinStack(py::handle input) {
                  [&] { return map; });
 }
 
-}  // namespace blockpad
+}  // namespace

@@ -4,7 +4,7 @@
 
 #include "autograd.h"
 
-namespace blockpad {
+namespace {
 
 // One axis of a padding: `kept` input elements, `step` bytes apart, follow
 // `before` new ones. One output element of this axis takes `span` bytes.
@@ -13,14 +13,14 @@ struct Axis {
 };
 
 // Fills from `to` until `end` with copies of one element, or else with zeros.
-inline void Fill(char* to, char* end, const char* element, int64_t item) {
+void Fill(char* to, char* end, const char* element, int64_t item) {
   if (element) return CopyRow(to, element, (end - to) / item, 0, item);
   if (to < end) std::memset(to, 0, end - to);
 }
 
 // Writes input rows `begin` to `end`, each after the fill that precedes it,
 // and returns where it stopped. The row is axes[0]; the slowest axis is last.
-inline char* WriteRows(char* out, const char* from,
+char* WriteRows(char* out, const char* from,
                        const std::vector<Axis>& axes, int64_t begin,
                        int64_t end, const char* fill, int64_t item) {
   const Axis row = axes[0];
@@ -53,7 +53,7 @@ inline char* WriteRows(char* out, const char* from,
 
 // Pads each axis by a (before, after) pair, times `sign`. There is no result
 // if nothing of x would be kept.
-inline std::optional<Tensor> Padded(const Tensor& x, const Shape& amounts,
+std::optional<Tensor> Padded(const Tensor& x, const Shape& amounts,
                                     int sign, const char* fill = nullptr) {
   Shape shape = x.shape();
   const int64_t item = ItemSize(x);
@@ -104,7 +104,7 @@ struct Padding : LinearMap {
 };
 
 // `fill` is None for zeros, or a tensor of one element with x's dtype.
-inline py::object Pad(py::handle input, Shape amounts, py::handle fill) {
+py::object Pad(py::handle input, Shape amounts, py::handle fill) {
   const std::optional<Tensor> x = Readable(input), element = Readable(fill);
   if (!x || x->numel() == 0 || amounts.empty() ||
       amounts.size() != 2 * static_cast<size_t>(x->dims().size())) {
@@ -121,4 +121,4 @@ inline py::object Pad(py::handle input, Shape amounts, py::handle fill) {
                  [&] { return std::make_shared<Padding>(std::move(amounts)); });
 }
 
-}  // namespace blockpad
+}  // namespace

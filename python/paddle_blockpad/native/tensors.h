@@ -20,7 +20,7 @@
 #include "paddle/extension.h"
 #include "paddle/phi/core/dense_tensor.h"
 
-namespace blockpad {
+namespace {
 
 namespace py = pybind11;
 using paddle::Tensor;
@@ -32,34 +32,34 @@ constexpr int64_t kLargeFrom = int64_t{64} << 10;
 constexpr int64_t kBytesPerThread = int64_t{1} << 20;
 constexpr int64_t kHugePagesFrom = int64_t{4} << 20;
 
-[[noreturn]] inline void TooLarge() {
+[[noreturn]] void TooLarge() {
   throw py::value_error("The output would take more than 2**63 bytes.");
 }
 
-inline int64_t Add(int64_t a, int64_t b) {
+int64_t Add(int64_t a, int64_t b) {
   if (__builtin_add_overflow(a, b, &a)) TooLarge();
   return a;
 }
 
-inline int64_t Multiply(int64_t a, int64_t b) {
+int64_t Multiply(int64_t a, int64_t b) {
   if (__builtin_mul_overflow(a, b, &a)) TooLarge();
   return a;
 }
 
-inline int64_t Product(const Shape& shape, int64_t product = 1) {
+int64_t Product(const Shape& shape, int64_t product = 1) {
   for (int64_t size : shape) product = Multiply(product, size);
   return product;
 }
 
-inline int64_t ItemSize(const Tensor& t) { return phi::SizeOf(t.dtype()); }
+int64_t ItemSize(const Tensor& t) { return phi::SizeOf(t.dtype()); }
 
-inline bool IsReadable(const Tensor& t) {
+bool IsReadable(const Tensor& t) {
   return t.defined() && t.is_dense_tensor() && t.initialized() && t.is_cpu();
 }
 
 // The tensor in `object`, if its memory can be read here. The pybind11 caster
 // is not used, since it also changes Paddle's process-wide operator mode.
-inline std::optional<Tensor> Readable(py::handle object) {
+std::optional<Tensor> Readable(py::handle object) {
   if (!paddle::pybind::PyCheckTensor(object.ptr())) return std::nullopt;
   const Tensor& t = paddle::pybind::CastPyArg2Tensor(object.ptr(), 0);
   if (!IsReadable(t)) return std::nullopt;
@@ -74,7 +74,7 @@ void CopyStrided(char* to, const char* from, int64_t count, int64_t step) {
 }
 
 // Copies `count` elements that are `step` bytes apart, which may be 0 or less.
-inline void CopyRow(char* to, const char* from, int64_t count, int64_t step,
+void CopyRow(char* to, const char* from, int64_t count, int64_t step,
                     int64_t item) {
   if (step == item) {
     std::memcpy(to, from, count * item);
@@ -90,7 +90,7 @@ inline void CopyRow(char* to, const char* from, int64_t count, int64_t step,
 }
 
 // The number of threads that Paddle's own kernels may use.
-inline int ThreadSetting() {
+int ThreadSetting() {
   // A process may hold several OpenMP libraries; ask the one Paddle calls.
   static const auto get = [] {
     Dl_info paddle;
@@ -121,13 +121,13 @@ void InParallel(int64_t count, int64_t bytes, const Work& work) {
   for (std::thread& helper : helpers) helper.join();
 }
 
-inline char* AlignUp(char* data, uintptr_t alignment) {
+char* AlignUp(char* data, uintptr_t alignment) {
   return data + -reinterpret_cast<uintptr_t>(data) % alignment;
 }
 
 // Page faults are most of the time that a large, fresh output takes. With
 // huge pages there is one for each 2 MB instead of each 4 KB.
-inline void AdviseHugePages(char* data, int64_t bytes) {
+void AdviseHugePages(char* data, int64_t bytes) {
 #ifdef MADV_HUGEPAGE
   if (bytes < kHugePagesFrom) return;
   const int64_t page = sysconf(_SC_PAGESIZE);
@@ -177,4 +177,4 @@ Tensor Make(const Shape& shape, phi::DataType dtype, const Write& write) {
   return out;
 }
 
-}  // namespace blockpad
+}  // namespace

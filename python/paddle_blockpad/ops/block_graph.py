@@ -106,10 +106,12 @@ def join_stack(stack: Tensor, dtype: str) -> Tensor:
     rows, columns = count * height, count * width
     # Widen each block to the output's width, and follow it with `width` more
     # zeros. Read as one run, every block then starts that much further right.
-    x = graph.concat_fill(x, sizes, 2, (0, columns - width))
+    x = graph.concat_fill(x, sizes, 2, (0, columns - width), may_be_empty=False)
     sizes = [count, height * columns]
-    x = graph.concat_fill(x.reshape(sizes), sizes, 1, (0, width)).reshape([-1])
-    x = graph.crop(x, 0, 0, rows * columns).reshape([rows, columns])
+    x = x.reshape(sizes)
+    x = graph.concat_fill(x, sizes, 1, (0, width), may_be_empty=False)
+    x = graph.crop(x.reshape([-1]), 0, 0, rows * columns)
+    x = x.reshape([rows, columns])
     for axis, end in enumerate(ends):
         if {0, axis + 1}.intersection(doubtful):
             x = graph.crop(x, axis, 0, end)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import importlib
 import itertools
@@ -13,7 +14,9 @@ import numpy as np
 import paddle
 from paddle import _C_ops
 
+from ..arguments.blocks import read_blocks
 from ..compat import eager, hooks, sparse
+from ..compat.tensors import is_eager
 from .autograd import linear, linear_in_all
 
 if TYPE_CHECKING:
@@ -22,6 +25,8 @@ if TYPE_CHECKING:
     import numpy.typing as npt
 
     from paddle import Tensor
+
+    Array = npt.NDArray[Any]
 
 
 def __getattr__(name: str) -> Any:
@@ -61,14 +66,11 @@ def _chain(
     return linear_in_all(pieces, forward, adjoint)
 
 
-def _dense_positions(sizes: npt.NDArray[Any]) -> npt.NDArray[Any]:
-    """Where each element of blocks of these (heights, widths) goes."""
-    heights, widths = sizes
-    lengths = np.repeat(widths, heights)  # Of each row of the result.
-    lefts = np.repeat(widths.cumsum() - widths, heights)
-    starts = lengths.cumsum() - lengths
-    by_row = np.stack([np.arange(len(lengths)), lefts - starts])
-    where = np.repeat(by_row, lengths, axis=1)
+def run_positions(lefts: Array, widths: Array) -> Array:
+    """The (2, count) positions of one run of entries in each row."""
+    starts = widths.cumsum() - widths
+    by_row = np.stack([np.arange(len(widths)), lefts - starts])
+    where = np.repeat(by_row, widths, axis=1)
     where[1] += np.arange(where.shape[1])
     return where
 
@@ -154,7 +156,9 @@ def join(
         )
     sizes = np.array([heights, widths], 'int64')
     if not batch and not any(map(paddle.Tensor.is_sparse, blocks)):
-        positions = _dense_positions(np.tile(sizes, count))
+        rows, columns = np.tile(sizes, count)
+        lefts = (columns.cumsum() - columns).repeat(rows)
+        positions = run_positions(lefts, columns.repeat(rows))
         where = paddle.to_tensor(positions, place=place)
         return sparse.coo_tensor(where, _chain(blocks, shapes, dtype), shape)
 
@@ -175,3 +179,23 @@ def join(
         offsets = np.repeat(origins, counts, axis=1)
         where = where.add_(paddle.to_tensor(offsets, place=place))
     return sparse.coo_tensor(*_sorted(where, values, shape), shape)
+
+
+def joined_entries(blocks: list[Tensor]) -> tuple[Tensor, Tensor]:
+    """The indices and values of sparse matrices joined, in any mode."""
+    eager_mode = paddle.in_dynamic_mode()
+    if not eager_mode and not all(
+        is_eager(b) and b.stop_gradient for b in blocks
+    ):
+        raise NotImplementedError(
+            'In a graph, a sparse block must be a constant made outside it.'
+        )
+    with (
+        contextlib.nullcontext() if eager_mode else paddle.base.dygraph.guard()
+    ):
+        out = join(*read_blocks(blocks, sparse=True))
+        where, values = sparse.entries(out)
+        if eager_mode:
+            return where, values
+        arrays = where.numpy(), values.numpy()
+    return paddle.to_tensor(arrays[0]), paddle.to_tensor(arrays[1])

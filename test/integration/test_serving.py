@@ -1,0 +1,112 @@
+"""Saved models in the default predictor, and the ops that they hold."""
+
+import numpy as np
+import pytest
+from block_diag_test_utils import reference
+from support import ROOT, python
+from tensor_test_utils import predict, sample, to_paddle, to_static
+
+import paddle
+from paddle import nn
+
+IS_2_6 = paddle.__version__.startswith('2.')
+
+
+class Net(nn.Layer):
+    def __init__(self, *layers):
+        super().__init__()
+        self.layers = nn.Sequential(*layers)
+
+    def forward(self, x):
+        return self.layers(x)
+
+
+def conv_pad_relu(layout):
+    n = len(layout) - 2
+    conv = getattr(nn, f'Conv{n}D')(
+        8, 8, 3, data_format=layout, bias_attr=False
+    )
+    return Net(conv, getattr(nn, f'ZeroPad{n}D')(1, layout), nn.ReLU())
+
+
+def op_names(program):
+    ops = program.global_block().ops
+    return [op.type if IS_2_6 else op.name().split('.')[1] for op in ops]
+
+
+# On 2.6.2 every op after an NDHWC convolution is wrong; see test_limits.py.
+@pytest.mark.parametrize('layout', ['NLC', 'NHWC', 'NDHWC'][: 3 - IS_2_6])
+@pytest.mark.parametrize('spec', [True, False])
+def test_a_pad_after_a_channels_last_convolution(layout, spec, tmp_path):
+    """Without a spec, jit.save takes the shapes of the program that trained."""
+    net, array = conv_pad_relu(layout), sample([2] + [8] * (len(layout) - 1))
+    expected = net(to_paddle(array)).numpy()
+    static = to_static(net, full_graph=True)
+    static(to_paddle(array)).sum().backward()
+    specs = [paddle.static.InputSpec([-1, *array.shape[1:]])] if spec else None
+    paddle.jit.save(static, str(tmp_path / 'model'), input_spec=specs)
+    served = predict(str(tmp_path / 'model'), [array])
+    np.testing.assert_allclose(served, expected, atol=1e-4)
+
+
+def test_training_does_not_pay_for_the_predictor():
+    static = to_static(conv_pad_relu('NHWC'), full_graph=True)
+    static(paddle.ones([2, 8, 8, 8]))
+    assert 'cast' in op_names(static.forward.main_program)  # As for saving.
+    (trained,) = static.forward.program_cache.concrete_programs()
+    assert not {'cast', 'concat'} & set(op_names(trained.main_program))
+
+
+@pytest.mark.parametrize('layout', ['NCL', 'NCHW', 'NCDHW', 'NLC', 'NHWC'])
+def test_an_unknown_batch_brings_no_transposes(layout):
+    n = len(layout) - 2
+    spec = paddle.static.InputSpec([-1] + [4] * (n + 1))
+    net = Net(getattr(nn, f'ZeroPad{n}D')(1, layout))
+    static = to_static(net, input_spec=[spec], full_graph=True)
+    names = op_names(static.forward.main_program)
+    assert not [name for name in names if 'transpose' in name]
+    if layout[1] == 'C':  # Stock's op, unless its export is wrong.
+        assert ('pad3d' in names) == (paddle.__version__ < '3.3')
+
+
+EMPTY_BATCH = """
+import numpy as np, paddle
+from paddle import nn
+from tensor_test_utils import TensorCase, predict
+
+case = TensorCase()
+for padding, layout, rank in [
+    (1, 'NCHW', 4), ([1, -1, 2, 0], 'NCHW', 4), (1, 'NHWC', 4), (1, 'NCHW', 3)
+]:
+    layers = [nn.ZeroPad2D(padding, layout), nn.Conv2D(6, 4, 3)]
+    if rank == 3 or layout == 'NHWC':
+        layers[1] = nn.PReLU()
+    path = case.save(nn.Sequential(*layers), [[-1] + [6] * (rank - 1)])
+    empty = np.ones([0] + [6] * (rank - 1), 'float32')
+    try:
+        print(len(predict(path, [empty])))
+    except (RuntimeError, ValueError):
+        print(0)
+"""
+
+
+def test_an_empty_batch_gives_a_result_or_an_exception(tmp_path):
+    (tmp_path / 'program.py').write_text(EMPTY_BATCH)
+    env = {'PYTHONPATH': str(ROOT / 'test/legacy_test')}
+    run = '-m', 'paddle_blockpad', 'run', 'program.py'
+    assert python(*run, cwd=tmp_path, env=env).stdout.split() == ['0'] * 4
+
+
+class Joined(nn.Layer):
+    def __init__(self):
+        super().__init__()
+        self.block = self.create_parameter([1, 2])
+
+    def forward(self, x):
+        return paddle.block_diag(x, self.block)
+
+
+def test_a_block_with_no_rows(case):
+    net, empty = Joined(), sample((0, 3))
+    served = predict(case.save(net, [[-1, 3]]), [empty])
+    case.assert_same(served, reference([empty, net.block.numpy()]))

@@ -1,0 +1,119 @@
+"""Ways to train that work on stock Paddle, and so must work here."""
+
+import numpy as np
+import pytest
+from block_diag_test_utils import BlockDiagCase, reference
+from support import command
+from tensor_test_utils import FLOATING, sample, to_paddle, to_static
+
+import paddle
+import paddle.distributed as dist
+from paddle import nn
+
+COMPILE_AND_DROP = """
+import gc, paddle
+
+for round in range(250):
+    pad = paddle.nn.ZeroPad2D(1)
+
+    def step(x):
+        return pad(x).sum() + paddle.block_diag(x[0, 0], x[0, 0]).sum()
+
+    x = paddle.ones([1, 1, 2, 2])
+    x.stop_gradient = False
+    paddle.jit.to_static(step, full_graph=True)(x).backward()
+    assert x.grad.tolist() == [[[[3, 3], [3, 3]]]]
+    if round % 10 == 0:
+        gc.collect()
+print('lived')
+"""
+
+
+def test_compiled_functions_may_be_dropped(tmp_path):
+    (tmp_path / 'program.py').write_text(COMPILE_AND_DROP)
+    assert command('run', tmp_path / 'program.py').stdout == 'lived\n'
+
+
+@pytest.mark.parametrize('shapes', [[(2, 3), (4, 2)], [(2, 2)] * 30])
+@pytest.mark.parametrize('sharded', ['blocks', 'operand'])
+def test_distributed_tensors(shapes, sharded):
+    def shard(x):
+        mesh = dist.ProcessMesh([0], dim_names=['x'])
+        return dist.shard_tensor(
+            x, mesh, [dist.Replicate()], stop_gradient=x.stop_gradient
+        )
+
+    arrays = list(map(sample, shapes))
+    blocks = [to_paddle(array, stop_gradient=False) for array in arrays]
+    weights = sample(np.sum(shapes, 0) + 2)
+    operand = to_paddle(weights)
+    if sharded == 'blocks':
+        blocks = list(map(shard, blocks))
+    else:
+        operand = shard(operand)
+    out = nn.ZeroPad2D(1)(paddle.block_diag(blocks))
+    np.testing.assert_array_equal(out.numpy(), np.pad(reference(arrays), 1))
+    (out * operand).sum().backward()
+    BlockDiagCase().assert_block_gradients(blocks, weights[1:-1, 1:-1])
+
+
+@pytest.mark.parametrize('others', [[], [(1, 2)], [(3, 3)]])
+def test_no_grad_vars_may_name_a_block(others):
+    w = paddle.to_tensor([[2.0, 3.0]], stop_gradient=False)
+    h = w * 2
+    more = [to_paddle(sample(shape), stop_gradient=False) for shape in others]
+    out = paddle.block_diag([h, paddle.ones([1, 1]), *more])
+    (grad,) = paddle.grad(out.sum() + (w * w).sum(), [w], no_grad_vars=[h])
+    assert grad.tolist() == [[4, 6]]
+
+
+@pytest.mark.parametrize('dtype', FLOATING)
+def test_without_stride_kernels(case, dtype):
+    flags = paddle.get_flags('FLAGS_use_stride_kernel')
+    case.addCleanup(paddle.set_flags, flags)
+    paddle.set_flags({'FLAGS_use_stride_kernel': False})
+    stack = to_paddle(sample((3, 2, 2), dtype), stop_gradient=False)
+    grad = sample((8, 6), dtype)
+    nn.ZeroPad2D([0, 0, 1, 1])(paddle.block_diag(stack)).backward(
+        to_paddle(grad)
+    )
+    grid = grad[1:-1].reshape(3, 2, 3, 2)
+    case.assert_same(stack.grad, grid[range(3), :, range(3)])
+
+
+def joined(stack, *blocks):
+    return paddle.block_diag(stack) + paddle.block_diag(blocks)
+
+
+def test_many_equal_blocks_compiled():
+    array, grad = sample((20, 2, 3)), sample((40, 60))
+    inputs = [to_paddle(a, stop_gradient=False) for a in (array, *array)]
+    out = to_static(joined, full_graph=True)(*inputs)
+    np.testing.assert_array_equal(out.numpy(), 2 * reference(list(array)))
+    out.backward(to_paddle(grad))
+    BlockDiagCase().assert_block_gradients(inputs[1:], grad)
+    assert inputs[0].grad.tolist() == [x.grad.tolist() for x in inputs[1:]]
+
+
+PAD = nn.ZeroPad1D(1)
+
+
+def second_derivative_of_a_pad(x):
+    y = PAD(x)
+    (first,) = paddle.grad(y * y * y * y, x, create_graph=True)
+    return paddle.grad(first, x, create_graph=True)[0]
+
+
+def derivative_of_a_stack(x):
+    y = paddle.block_diag(x)
+    return paddle.grad(y * y * y * y, x, create_graph=True)[0]
+
+
+@pytest.mark.parametrize(
+    ('function', 'expected'),
+    [(second_derivative_of_a_pad, 24), (derivative_of_a_stack, 12)],
+)
+def test_a_compiled_function_that_differentiates(function, expected):
+    x = to_paddle(np.ones((20, 2, 2), 'float32'), stop_gradient=False)
+    to_static(function, full_graph=True)(x).sum().backward()
+    assert set(x.grad.numpy().ravel()) == {expected}

@@ -1,0 +1,17 @@
+import re
+
+from support import ROOT, python
+
+
+def test_the_manuals_typed_example_checks(tmp_path):
+    page = (ROOT / 'docs/api.md').read_text('utf-8')
+    (code,) = re.findall(r'## Typed code.*?```python\n(.*?)```', page, re.S)
+    wrong = 'block_diag(paddle.ones([1]), batched="yes")\n'
+    (tmp_path / 'typed.py').write_text(code + wrong)
+    options = {'cwd': tmp_path, 'env': {'MYPYPATH': str(ROOT / 'python')}}
+    flags = '--follow-imports=silent', '--ignore-missing-imports'
+    report = python(
+        '-m', 'mypy', *flags, 'typed.py', status=1, **options
+    ).stdout
+    lines = re.findall(r'typed.py:(\d+): error', report)
+    assert set(lines) == {str(code.count('\n') + 1)}
