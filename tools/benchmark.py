@@ -19,19 +19,20 @@ for _name in ('OMP', 'MKL', 'OPENBLAS'):
 
 import scipy  # noqa: E402
 import torch  # noqa: E402
-from bench import cases  # noqa: E402
-from bench.measure import in_fresh_heap, median_times, peak_bytes  # noqa: E402
-from bench.report import Table, plot  # noqa: E402
+from bench import cases, operator_cases  # noqa: E402
+from bench.measure import (  # noqa: E402
+    in_fresh_heap,
+    in_new_process,
+    median_times,
+    peak_bytes,
+    progress,
+)
+from bench.report import PAGE, README, Table, headlines, plot, rewrite  # noqa: E402
 
 import paddle  # noqa: E402
 
-PAGE = Path(__file__).parents[1] / 'docs' / 'benchmark.md'
-MARK = '<!-- tools/benchmark.py --update writes the rest of this page. -->\n'
 LARGE = 4 << 20
-
-
-def progress(text: str) -> None:
-    print(f'measuring {text}', file=sys.stderr, flush=True)
+ALL_CORES = 'Python', 'native', 'PyTorch'
 
 
 def measure_case(make: Any, arguments: Any, rounds: int) -> list[Any]:
@@ -49,9 +50,9 @@ def grid_tables(
     operator: str, make: Any, grid: list[tuple[str, Any]], rounds: int
 ) -> list[Table]:
     tables = [
-        Table(f'{operator}, forward', 'PyTorch'),
-        Table(f'{operator}, forward with backward', 'PyTorch'),
-        Table(f'{operator}, with the gradient handed over', 'PyTorch'),
+        Table(f'{operator}, forward', 'PyTorch', True),
+        Table(f'{operator}, forward with backward', 'PyTorch', True),
+        Table(f'{operator}, with the gradient handed over', 'PyTorch', True),
         Table(f'{operator}, peak memory over the size of the output'),
     ]
     for name, arguments in grid:
@@ -60,6 +61,76 @@ def grid_tables(
         for table, row in zip(tables, rows):
             table.rows[name] = row
     return tables
+
+
+def on_all_cores(make: Any, arguments: Any, rounds: int) -> dict[str, float]:
+    cores = os.cpu_count() or 1
+    torch.set_num_threads(cores)
+    paddle.base.core.set_num_threads(cores)
+    rivals = make(*arguments).forward
+    return median_times(
+        {k: rivals[k] for k in rivals if k in ALL_CORES}, rounds
+    )
+
+
+def all_cores_table(grids: list[tuple[Any, Any]], rounds: int) -> Table:
+    table = Table('Forward, with every rival on all cores', 'PyTorch', True)
+    for make, grid in grids:
+        for name, arguments in grid:
+            progress(f'all cores: {name}')
+            row = in_fresh_heap(on_all_cores, make, arguments, rounds)
+            table.rows[name] = row
+    return table
+
+
+def time_alone(rival: str, shapes: list[Any], rounds: int) -> float:
+    return median_times({rival: cases.lone_rival(rival, shapes)}, rounds)[rival]
+
+
+def fresh_table(rounds: int) -> Table:
+    table = Table('block_diag, forward, each in a new process', 'PyTorch')
+    for name, shapes in (
+        ('9 of 200x280', [(200, 280)] * 9),
+        ('9 ragged, about 200x280', [(196 + i, 284 - i) for i in range(9)]),
+    ):
+        progress(f'new process: {name}')
+        table.rows[name] = {
+            rival: in_new_process(time_alone, rival, shapes, rounds)
+            for rival in ('Python', 'PyTorch')
+        }
+    return table
+
+
+def operator_tables(rounds: int) -> list[Table]:
+    products = Table(
+        'BlockDiag times a matrix, building included', 'PyTorch', True
+    )
+    for name, shapes in operator_cases.PRODUCTS.items():
+        progress(f'product: {name}')
+        rivals = operator_cases.product_case(shapes)
+        products.rows[name] = median_times(rivals, rounds)
+    masks = Table('Masks and indices from lengths', 'PyTorch')
+    for kind in ('mask', 'indices'):
+        for name, lengths in operator_cases.LENGTHS.items():
+            rivals = operator_cases.mask_case(lengths, kind == 'indices')
+            masks.rows[f'{kind}, {name}'] = median_times(rivals, rounds)
+    return [products, masks]
+
+
+def last_patch_table(rounds: int) -> Table:
+    table = Table(
+        "The cost of the series' last commit, with backward", 'before'
+    )
+    calls = [
+        ('block_diag', n, cases.BLOCKS[n])
+        for n in ('16 of 8x8', '8 of 256x256')
+    ]
+    calls += [('ZeroPad', f'{p[2]} {p[0]}', p) for p in cases.PADS[1::2]]
+    for operator, name, arguments in calls:
+        progress(f'last patch: {name}')
+        rivals = cases.last_patch_case(operator, arguments)
+        table.rows[f'{operator}, {name}'] = median_times(rivals, rounds)
+    return table
 
 
 def growth_table(rounds: int) -> Table:
@@ -96,7 +167,14 @@ def other_tables(rounds: int) -> list[Table]:
     for name, make in cases.network_cases().items():
         progress(f'network: {name}')
         steps.rows[name] = median_times(make(), rounds)
-    return [growth_table(rounds), sparse, steps]
+    return [
+        fresh_table(rounds),
+        growth_table(rounds),
+        sparse,
+        *operator_tables(rounds),
+        last_patch_table(rounds),
+        steps,
+    ]
 
 
 def main() -> None:
@@ -110,7 +188,9 @@ def main() -> None:
         '--quick', action='store_true', help='two small cases of each operator'
     )
     scope.add_argument(
-        '--update', action='store_true', help='rewrite the page and its plot'
+        '--update',
+        action='store_true',
+        help="rewrite the page, its plot and the README's figures",
     )
     options = parser.parse_args()
     if not hasattr(paddle, 'block_diag'):
@@ -119,13 +199,18 @@ def main() -> None:
     paddle.set_device('cpu')
 
     limit = 2 if options.quick else None
-    grid: Any = [(name, (shapes,)) for name, shapes in cases.BLOCKS.items()]
-    blocks = grid_tables(
-        'block_diag', cases.block_diag_case, grid[:limit], options.rounds
+    grids: list[tuple[Any, Any]] = [
+        (cases.block_diag_case, [(k, (v,)) for k, v in cases.BLOCKS.items()]),
+        (cases.pad_case, [(f'{pad[2]} {pad[0]}', pad) for pad in cases.PADS]),
+    ]
+    blocks, pads = (
+        grid_tables(operator, make, grid[:limit], options.rounds)
+        for operator, (make, grid) in zip(('block_diag', 'ZeroPad'), grids)
     )
-    grid = [(f'{pad[2]} {pad[0]}', pad) for pad in cases.PADS]
-    pads = grid_tables('ZeroPad', cases.pad_case, grid[:limit], options.rounds)
-    others = [] if options.quick else other_tables(options.rounds)
+    others = []
+    if not options.quick:
+        others.append(all_cores_table(grids, options.rounds))
+        others += other_tables(options.rounds)
     text = '\n'.join(
         [
             f'Paddle {paddle.__version__}, PyTorch {torch.__version__}, SciPy '
@@ -137,7 +222,8 @@ def main() -> None:
     print(text)
     if options.update:
         options.plot = PAGE.with_suffix('.png')
-        PAGE.write_text(f'{PAGE.read_text().split(MARK)[0]}{MARK}\n{text}')
+        rewrite(PAGE, 'eager mode', text)
+        rewrite(README, 'headlines', headlines(blocks[:2] + pads[:2]))
     options.plot.parent.mkdir(parents=True, exist_ok=True)
     plot(blocks[:2] + pads[:2], options.plot)
     print(f'wrote {options.plot}', file=sys.stderr)

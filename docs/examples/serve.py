@@ -11,7 +11,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-Server = Callable[[np.ndarray], np.ndarray]
+Server = Callable[..., np.ndarray]
 
 
 def paddle_server(path: str) -> Server:
@@ -45,8 +45,11 @@ def onnx_server(path: str) -> Server:
         opset_version=13,
         optimize_tool=None,
     )
-    session = onnxruntime.InferenceSession(f'{path}.onnx')
-    return lambda x: session.run(None, {session.get_inputs()[0].name: x})[0]
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = int(os.environ.get('OMP_NUM_THREADS', 0))
+    session = onnxruntime.InferenceSession(f'{path}.onnx', options)
+    names = [source.name for source in session.get_inputs()]
+    return lambda *arrays: session.run(None, dict(zip(names, arrays)))[0]
 
 
 if __name__ == '__main__':

@@ -77,8 +77,8 @@ def _enlist(undo: contextlib.ExitStack, names: list[str], name: str) -> None:
 
 def _replace(undo: contextlib.ExitStack, stock: Any, ours: Any) -> list[str]:
     """Rebind the globals that hold `stock` under its name; list the others."""
-    aliases = []
-    for title, module in list(sys.modules.items()):
+    aliases = set()
+    for module in list(sys.modules.values()):
         if not issubclass(type(module), types.ModuleType):
             continue
         # Asking a lazy module for anything would import it.
@@ -88,8 +88,8 @@ def _replace(undo: contextlib.ExitStack, stock: Any, ours: Any) -> list[str]:
                 undo.callback(members.__setitem__, name, stock)
                 members[name] = ours
             else:
-                aliases.append(f'{title}.{name}')
-    return aliases
+                aliases.add(f'{members.get("__name__")}.{name}')
+    return sorted(aliases)
 
 
 def _wire_block_diag(undo: contextlib.ExitStack) -> None:

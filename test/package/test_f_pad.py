@@ -31,7 +31,7 @@ def random_call(seed, dtypes):
     pairs = pick([rank, random.integers(1, rank + 1), *[max(rank - 2, 1)] * 3])
     amounts = random.integers(0, 3, 2 * pairs)
     if pairs == rank - 2:  # Otherwise stock may read out of bounds.
-        amounts[0] -= pick([0, 0, 0, 1, 2])
+        amounts[0] -= pick([0, 0, 0, 1, min(array.shape) - 1])
         forms = [np.array, lambda a: paddle.to_tensor(a, 'int32')]
     form = pick([list, list, tuple, *(forms if pairs == rank - 2 else [])])
     options = {
@@ -129,9 +129,9 @@ def test_all_dtypes_and_a_third_derivative(with_pad, case, route):
         case.assert_same(out, pads.reference(array, [1, 0, 0, 2]))
     x = paddle.full([1, 1, 1, 1], 2.0)
     x.stop_gradient = False
-    y = ROUTES[route](x) ** 4
-    for expected in (32, 48, 48):
-        (y,) = paddle.grad(y, x, create_graph=True)
+    y = ROUTES[route](x) ** 5
+    for expected in (80, 160, 240):
+        (y,) = paddle.grad(y, x, create_graph=expected < 240)
         assert y.item() == expected
 
 

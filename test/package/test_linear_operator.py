@@ -6,6 +6,7 @@ import pickle
 import numpy as np
 import pytest
 from block_diag_test_utils import reference
+from products_net import Products
 from tensor_test_utils import (
     DTYPES,
     dtype_of,
@@ -17,7 +18,6 @@ from tensor_test_utils import (
 )
 
 import paddle
-from paddle import nn
 from paddle_blockpad import BlockDiag
 
 SHAPES = {
@@ -291,30 +291,6 @@ def test_errors():
     ):
         with pytest.raises(error, match=message):
             call()
-
-
-class Products(nn.Layer):
-    """One operator is kept, and one is built in each call."""
-
-    def __init__(self):
-        super().__init__()
-        shapes = [2, 3], [1, 1], [2, 0], [2, 3], [1]
-        self.parts = nn.ParameterList(
-            self.create_parameter(shape) for shape in shapes if 0 not in shape
-        )
-        self.stack = self.create_parameter([4, 2, 3])
-        for parameter in self.parameters():
-            parameter.set_value(sample(parameter.shape))
-        self.kept = BlockDiag(self.parts)
-
-    def forward(self, x):
-        y = BlockDiag(self.stack).T @ self.kept.rmatmul(x).transpose([0, 2, 1])
-        return y + 1
-
-    def expected(self, x):
-        first = reference([part.numpy() for part in self.parts])
-        second = reference(list(self.stack.numpy()))
-        return second.T @ (x @ first).swapaxes(1, 2) + 1
 
 
 @pytest.mark.parametrize('full_graph', [True, False])

@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import runpy
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,15 +15,15 @@ import torch
 import paddle
 import paddle_blockpad
 from paddle_blockpad.native.loader import status
-from paddle_blockpad.ops.block_diag import block_diag as python_block_diag
-from paddle_blockpad.ops.zero_pad import _zero_pad
+
+from . import patched
+from .measure import EXAMPLES, check, on_python_path
 
 if TYPE_CHECKING:
     from collections.abc import Callable
 
     from .measure import Rivals
 
-EXAMPLES = Path(__file__).parents[2] / 'docs' / 'examples'
 _random = np.random.default_rng(0)
 
 BLOCKS = {
@@ -55,11 +54,6 @@ class Case:
 
 def _sample(shape: Any) -> Any:
     return _random.random(shape, dtype='float32')
-
-
-def _check(name: str, actual: Any, expected: Any) -> None:
-    if not np.array_equal(actual, expected):
-        raise SystemExit(f'{name} gives a different result')
 
 
 def _with_backward(function: Any, inputs: list[Any], grad: Any) -> None:
@@ -98,7 +92,7 @@ def _case(
         convert = torch.tensor if name == 'PyTorch' else paddle.to_tensor
         inputs = [convert(array) for array in arrays]
         case.forward[name] = functools.partial(function, inputs)
-        _check(name, function(inputs).numpy(), expected)
+        check(name, function(inputs).numpy(), expected)
         if not backward:
             continue
         inputs = [convert(array) for array in arrays]
@@ -114,7 +108,7 @@ def _case(
         grads = [x.grad.numpy().copy() for x in inputs]
         first_grads = first_grads or grads
         for actual, first in zip(grads, first_grads):
-            _check(f'the backward of {name}', actual, first)
+            check(f'the backward of {name}', actual, first)
     case.forward[reference[0]] = functools.partial(reference[1], arrays)
     shape = expected.shape
     case.forward['floor'] = lambda: np.empty(shape, 'float32').fill(0)
@@ -122,24 +116,36 @@ def _case(
 
 
 def block_diag_case(shapes: list[Any], backward: bool = True) -> Case:
-    functions: dict[str, Any] = {'Python': python_block_diag}
+    functions: dict[str, Any] = {
+        'Python': on_python_path(paddle_blockpad.block_diag)
+    }
     if status().kernel:
         functions['native'] = paddle_blockpad.block_diag
+    functions['patches 1-2'] = patched.modules(2)[0].block_diag
     functions['stock'] = paddle.block_diag
     functions['PyTorch'] = lambda blocks: torch.block_diag(*blocks)
     reference = 'SciPy', lambda blocks: scipy.linalg.block_diag(*blocks)
     return _case(list(map(_sample, shapes)), reference, functions, backward)
 
 
-class _PythonZeroPad(paddle.nn.Layer):
-    """A layer as the patches have it: one that never takes the kernel."""
+def lone_rival(name: str, shapes: list[Any]) -> Callable[[], Any]:
+    """One rival's forward call, with nothing large allocated before it."""
+    arrays = list(map(_sample, shapes))
+    if name == 'PyTorch':
+        return functools.partial(torch.block_diag, *map(torch.tensor, arrays))
+    blocks = list(map(paddle.to_tensor, arrays))
+    return functools.partial(on_python_path(paddle_blockpad.block_diag), blocks)
 
-    def __init__(self, padding: list[int], data_format: str) -> None:
+
+class _Calling(paddle.nn.Layer):
+    """A layer that calls function(x, *arguments), as the Pad layers do."""
+
+    def __init__(self, function: Any, *arguments: Any) -> None:
         super().__init__()
-        self.arguments = padding, data_format, len(data_format) - 2
+        self.function, self.arguments = function, arguments
 
     def forward(self, x: Any) -> Any:
-        return _zero_pad(x, None, *self.arguments)
+        return self.function(x, *self.arguments)
 
 
 def pad_case(shape: Any, padding: list[int], data_format: str) -> Case:
@@ -150,14 +156,38 @@ def pad_case(shape: Any, padding: list[int], data_format: str) -> Case:
     ours = getattr(paddle_blockpad, f'ZeroPad{rank}D')(padding, data_format)
     stock = getattr(paddle.nn, f'ZeroPad{rank}D')(padding, data_format)
     theirs = getattr(torch.nn, f'ZeroPad{rank}d')(tuple(flat))
-    portable = _PythonZeroPad(padding, data_format)
-    functions = {'Python': lambda xs: portable(xs[0])}
+    patch = _Calling(
+        patched.modules(2)[1].pad, padding, 'constant', 0.0, data_format
+    )
+    functions = {'Python': on_python_path(lambda xs: ours(xs[0]))}
     if status().kernel:
         functions['native'] = lambda xs: ours(xs[0])
+    functions['patches 1-2'] = lambda xs: patch(xs[0])
     functions['stock'] = lambda xs: stock(xs[0])
     functions['PyTorch'] = lambda xs: theirs(xs[0])
     reference = 'NumPy', lambda xs: np.pad(xs[0], pairs)
     return _case([_sample(shape)], reference, functions)
+
+
+def last_patch_case(operator: str, arguments: Any) -> Rivals:
+    """Forward with backward, after the last commit and before it."""
+    rivals: Rivals = {}
+    for name, commits in (('after', 8), ('before', 7)):
+        manipulation, common = patched.modules(commits)
+        if operator == 'block_diag':
+            shapes, function = arguments, manipulation.block_diag
+        else:
+            shape, padding, data_format = arguments
+            pad = _Calling(
+                common._zero_pad, padding, data_format, len(shape) - 2
+            )
+            shapes, function = [shape], lambda xs, pad=pad: pad(xs[0])
+        inputs = [
+            paddle.to_tensor(_sample(s), stop_gradient=False) for s in shapes
+        ]
+        grad = function(inputs).detach()
+        rivals[name] = functools.partial(_with_backward, function, inputs, grad)
+    return rivals
 
 
 def sparse_case(count: int, kind: str) -> Rivals:
@@ -176,8 +206,8 @@ def sparse_case(count: int, kind: str) -> Rivals:
         'SciPy': lambda: scipy.sparse.block_diag(arrays),
     }
     ours, expected = rivals['Python'](), rivals['SciPy']()
-    _check('sparse', ours.indices().numpy(), [expected.row, expected.col])
-    _check('sparse', ours.values().numpy(), expected.data)
+    check('sparse', ours.indices().numpy(), [expected.row, expected.col])
+    check('sparse', ours.values().numpy(), expected.data)
     return rivals
 
 
@@ -192,15 +222,23 @@ def _step_rivals(net: Any, inputs: Any) -> Rivals:
         optimizer.clear_grad()
         return loss
 
-    def wired_step() -> Any:
-        paddle_blockpad.install()  # Charged to us.
-        try:
-            return step()
-        finally:
-            paddle_blockpad.uninstall()
+    def step_with(members: list[Any]) -> Any:
+        for (owner, name), member in zip(places, members):
+            setattr(owner, name, member)
+        return step()
 
-    _check('the network', wired_step().numpy(), step().numpy())
-    return {'installed': wired_step, 'stock': step}
+    # What install() changes for these networks; the rest costs more to switch.
+    places = [(paddle, 'block_diag')]
+    places += [(getattr(paddle.nn, f'ZeroPad{n}D'), 'forward') for n in (1, 3)]
+    rivals: Rivals = {}
+    for name in ('installed', 'stock'):
+        getattr(
+            paddle_blockpad, 'install' if name != 'stock' else 'uninstall'
+        )()
+        members = [getattr(*place) for place in places]
+        rivals[name] = functools.partial(step_with, members)
+    check('the network', *(rival().numpy() for rival in rivals.values()))
+    return rivals
 
 
 def network_cases() -> dict[str, Callable[[], Rivals]]:

@@ -7,10 +7,15 @@ import gc
 import multiprocessing
 import re
 import statistics
+import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from paddle_blockpad import functions
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -19,6 +24,28 @@ if TYPE_CHECKING:
 
 BATCH_SECONDS = 0.01
 SECONDS_PER_RIVAL = 3.0
+EXAMPLES = Path(__file__).parents[2] / 'docs' / 'examples'
+
+
+def progress(text: str) -> None:
+    print(f'measuring {text}', file=sys.stderr, flush=True)
+
+
+def check(name: str, actual: Any, expected: Any) -> None:
+    if not np.array_equal(actual, expected):
+        raise SystemExit(f'{name} gives a different result')
+
+
+def on_python_path(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """`function`, with the kernel out of the package's reach meanwhile."""
+
+    def call(inputs: Any) -> Any:
+        kernel, functions.kernel = functions.kernel, None
+        out = function(inputs)
+        functions.kernel = kernel
+        return out
+
+    return call
 
 
 def _free_large_block() -> None:
@@ -34,6 +61,11 @@ def in_fresh_heap(function: Callable[..., Any], *arguments: Any) -> Any:
         # Freeing a large block raises glibc's threshold for mmap to its size.
         # A process that has trained for a while is near the maximum, 32 MB.
         pool.submit(_free_large_block).result()
+        return pool.submit(function, *arguments).result()
+
+
+def in_new_process(function: Callable[..., Any], *arguments: Any) -> Any:
+    with ProcessPoolExecutor(1, multiprocessing.get_context('spawn')) as pool:
         return pool.submit(function, *arguments).result()
 
 

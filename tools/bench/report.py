@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from statistics import geometric_mean
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from pathlib import Path
-
-COLOURS = {'stock': '#b5b5b5', 'Python': '#56a0d3', 'native': '#14467a'}
+README = Path(__file__).parents[2] / 'README.md'
+PAGE = README.parent / 'docs' / 'benchmark.md'
+COLOURS = {
+    'stock': '#b5b5b5',
+    'patches 1-2': '#e0a458',
+    'Python': '#56a0d3',
+    'native': '#14467a',
+}
 
 
 def _duration(seconds: float) -> str:
@@ -29,6 +33,7 @@ class Table:
 
     title: str
     base: str | None = None
+    mean: bool = False
     rows: dict[str, dict[str, float]] = field(default_factory=dict)
 
     def ratios(self, rival: str) -> list[float]:
@@ -47,13 +52,31 @@ class Table:
             columns[f'{self.base} time'] = list(map(_duration, times))
         lines = [list(columns), ['---'] * len(columns)]
         lines += map(list, zip(*columns.values()))
-        if self.base == 'PyTorch':
+        if self.mean:
             means = [_number(geometric_mean(self.ratios(r))) for r in rivals]
             lines.append(
                 [f'**{c}**' for c in ('Geometric mean', *means)] + ['']
             )
         body = '\n'.join(f'| {" | ".join(line)} |' for line in lines)
         return f'### {self.title}\n\n{body}\n'
+
+
+def headlines(tables: list[Table]) -> str:
+    rivals = 'stock', 'patches 1-2', 'Python', 'native'
+    lines = ['| | Stock | Two patches | Python path | Native kernel |']
+    lines.append('|---' * 5 + '|')
+    for table in tables:
+        means = (_number(geometric_mean(table.ratios(r))) for r in rivals)
+        lines.append(f'| {table.title} | {" | ".join(means)} |')
+    return '\n'.join(lines) + '\n'
+
+
+def rewrite(page: Path, section: str, text: str) -> None:
+    """Put `text` between the marks of that section."""
+    start, end = f'<!-- {section} -->\n', '<!-- end -->\n'
+    before, rest = page.read_text('utf-8').split(start)
+    after = rest.split(end, 1)[1]
+    page.write_text(f'{before}{start}{text}{end}{after}', 'utf-8')
 
 
 def plot(tables: list[Table], path: Path) -> None:

@@ -12,7 +12,8 @@ import paddle
 from paddle import _C_ops
 
 from . import RELEASE
-from .eager import full
+from .eager import MAX_RANK, full
+from .kernels import ops_for
 from .tensors import as_dtype, unsharded
 
 if TYPE_CHECKING:
@@ -25,9 +26,9 @@ if TYPE_CHECKING:
 
 def with_backward(value: Tensor, x: Tensor, backward: Map) -> Tensor:
     """`value`, whose gradient g gives x the gradient backward(g)."""
-    # A transpose that moves nothing is a free view, with a backward that takes
-    # any order. The first one gets the value, and a hook that turns its
-    # gradient into x's. The second keeps the user's hooks ahead of that one.
+    # Two ops that change nothing are free views, with a backward of any order.
+    # The first gets the value, and a hook that turns its gradient into x's.
+    # The second keeps the user's hooks ahead of that one.
     shape = value.shape
     lost = RELEASE < (3, 0) and 0 in shape
     if lost:
@@ -38,7 +39,7 @@ def with_backward(value: Tensor, x: Tensor, backward: Map) -> Tensor:
         link = _C_ops.transpose(x, list(range(len(x.shape))))
 
     def hook(grad: Tensor) -> Tensor:
-        # The backward of a 1-D concat fails on a distributed gradient (3.x).
+        # The backward of transpose fails on a distributed gradient.
         grad = unsharded(grad)
         # Every gradient has stop_gradient=False, but only under create_graph
         # does it have a history to extend.
@@ -50,6 +51,8 @@ def with_backward(value: Tensor, x: Tensor, backward: Map) -> Tensor:
 
     link._register_grad_hook(hook)
     value._share_underline_tensor_to(link)
+    if len(shape) <= MAX_RANK and 'unsqueeze2' in ops_for(value):
+        return _C_ops.unsqueeze(link, [])  # It takes a distributed gradient.
     return _C_ops.transpose(link, list(range(len(shape))))
 
 

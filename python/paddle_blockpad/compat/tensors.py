@@ -46,4 +46,7 @@ def as_dtype(x: Tensor, dtype: str) -> Tensor:
 
 
 def unsharded(x: Tensor) -> Tensor:
-    return paddle.distributed.unshard_dtensor(x) if x.is_dist() else x
+    if not x.is_dist():
+        return x
+    whole = [paddle.distributed.Replicate()] * len(x.placements)
+    return paddle.distributed.reshard(x, x.process_mesh, whole)._local_value()

@@ -1,0 +1,60 @@
+import numpy as np
+import pytest
+from products_net import Products
+from support import example, paddle_fault
+
+import paddle
+
+attention = example('packed_attention')
+needs_onnx = paddle_fault('2.6.2', reason='paddle2onnx 2 needs Paddle 3')
+
+
+def one_by_one(net, tokens, lengths):
+    """The same attention on each sequence alone, in NumPy."""
+    outs = []
+    for part in np.split(tokens, np.cumsum(lengths)[:-1]):
+        projected = part @ net.project.weight.numpy() + net.project.bias.numpy()
+        query, key, value = np.split(projected, 3, 1)
+        weights = np.tril(np.exp(query @ key.T / 4))
+        outs.append(weights / weights.sum(1, keepdims=True) @ value)
+    return np.concatenate(outs)
+
+
+def in_onnx_runtime(path, tokens, lengths):
+    return example('serve')['onnx_server'](path)(tokens, np.array(lengths))
+
+
+@pytest.mark.parametrize(
+    'serve',
+    [attention['serve'], pytest.param(in_onnx_runtime, marks=needs_onnx)],
+)
+def test_packed_attention_is_served(serve, tmp_path):
+    net, path = attention['PackedAttention'](), str(tmp_path / 'model')
+    attention['save'](net, path)
+    for lengths in ([5], [2, 0, 7, 1]):
+        tokens = np.random.default_rng(0).random((sum(lengths), 16), 'float32')
+        expected = one_by_one(net, tokens, lengths)
+        np.testing.assert_allclose(
+            serve(path, tokens, lengths), expected, atol=1e-5
+        )
+
+
+@pytest.mark.parametrize(
+    'runtime', ['paddle', pytest.param('onnx', marks=needs_onnx)]
+)
+def test_the_adapter_trains_and_is_served(runtime, serve, case):
+    net, losses = example('adapter')['train']()
+    assert losses[-1] < losses[0] / 1000
+    assert net.frozen.weight.grad is None
+    x = np.random.default_rng(0).random((3, 256), 'float32')
+    expected = net(paddle.to_tensor(x)).numpy()
+    (served,) = serve(runtime, case.save(net, [[-1, 256]]), [x])
+    np.testing.assert_allclose(served, expected, atol=1e-4)
+
+
+@needs_onnx
+def test_ragged_products_in_onnx_runtime(serve, case):
+    net = Products()
+    x = np.ones((2, 3, 6), 'float32')
+    (served,) = serve('onnx', case.save(net, [[-1, -1, 6]]), [x])
+    np.testing.assert_array_equal(served, net.expected(x))

@@ -1,0 +1,57 @@
+"""Models that we did not write, unmodified, under install(pad=True)."""
+
+from unittest import mock
+
+import numpy as np
+import pytest
+from bench.published import MODELS
+from support import paddle_fault
+
+import paddle
+import paddle_blockpad
+from paddle_blockpad import functional
+
+
+def build(name):
+    paddle.seed(0)
+    net, shape = MODELS[name]()
+    net.eval()
+    return net, np.random.default_rng(0).random([1, *shape[1:]], 'float32')
+
+
+@pytest.mark.parametrize('name', MODELS)
+def test_outputs_and_gradients_equal_stocks(name, with_pad):
+    net, array = build(name)
+
+    def step():
+        x = paddle.to_tensor(array, stop_gradient=False)
+        out = net(x)
+        out.square().sum().backward()
+        return out.numpy().tobytes(), x.grad.numpy().tobytes()
+
+    with mock.patch.object(
+        functional, 'pad_axes', wraps=functional.pad_axes
+    ) as spy:
+        ours = step()
+    assert spy.called
+    paddle_blockpad.uninstall()
+    assert ours == step()
+
+
+@pytest.mark.parametrize(
+    'runtime',
+    [
+        'paddle',
+        pytest.param(
+            'onnx',
+            marks=paddle_fault('2.6.2', reason='paddle2onnx 2 needs Paddle 3'),
+        ),
+    ],
+)
+@pytest.mark.parametrize('name', MODELS)
+def test_served_equals_eager(name, runtime, with_pad, serve, case):
+    net, array = build(name)
+    expected = net(paddle.to_tensor(array)).numpy()
+    (served,) = serve(runtime, case.save(net, [array.shape]), [array])
+    tolerance = 1e-4 * np.abs(expected).max()
+    np.testing.assert_allclose(served, expected, atol=tolerance)

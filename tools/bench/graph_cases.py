@@ -1,0 +1,135 @@
+"""Padded networks compiled and served, with this package and on stock."""
+
+from __future__ import annotations
+
+import functools
+import runpy
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+import paddle
+import paddle_blockpad
+from paddle import nn
+
+from .measure import EXAMPLES, check, on_python_path
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from pathlib import Path
+
+    from .measure import Rivals
+
+CHANNELS = 16
+SIZES = {1: [4096], 2: [64, 64], 3: [16, 16, 16]}
+FORMATS = 'NCL', 'NCHW', 'NCDHW', 'NLC', 'NHWC', 'NDHWC'
+_serve = runpy.run_path(str(EXAMPLES / 'serve.py'))
+_compiled: list[Any] = []  # Dropping one with stock's concat can crash.
+
+
+class _Net(nn.Layer):
+    """Three times pad, convolution and ReLU."""
+
+    def __init__(self, layout: str, ours: bool) -> None:
+        super().__init__()
+        paddle.seed(0)
+        n, layers = len(layout) - 2, []
+        # Stock's ZeroPad layers, where it has them, run what its Pad layers do.
+        pad = getattr(paddle_blockpad, f'ZeroPad{n}D')
+        pad = pad if ours else getattr(nn, f'Pad{n}D')
+        conv = functools.partial(
+            getattr(nn, f'Conv{n}D'), CHANNELS, CHANNELS, 3
+        )
+        for _ in range(3):
+            layers += [
+                pad([1] * 2 * n, data_format=layout),
+                conv(bias_attr=False, data_format=layout),
+                nn.ReLU(),
+            ]
+        self.layers = nn.Sequential(*layers)
+
+    def forward(self, x: Any) -> Any:
+        return self.layers(x)
+
+
+def _input(layout: str) -> Any:
+    shape = [8, *SIZES[len(layout) - 2]]
+    shape.insert(layout.index('C'), CHANNELS)
+    return np.random.default_rng(0).random(shape, 'float32')
+
+
+def _step(net: Any, x: Any) -> None:
+    net(x).sum().backward()
+    net.clear_gradients()
+
+
+def training_case(layout: str) -> Rivals:
+    x = paddle.to_tensor(_input(layout))
+    rivals: Rivals = {}
+    for name in ('ours', 'stock'):
+        net = paddle.jit.to_static(
+            _Net(layout, name == 'ours'), full_graph=True
+        )
+        _compiled.append(net)
+        rivals[name] = functools.partial(_step, net, x)
+    return rivals
+
+
+def serving_case(layout: str, runtime: str, folder: Path) -> Rivals | None:
+    """None if the engine fails on stock's model."""
+    array = _input(layout)
+    spec = paddle.static.InputSpec([-1, *array.shape[1:]])
+    rivals: Rivals = {}
+    for name in ('stock', 'ours'):
+        net, path = _Net(layout, name == 'ours'), str(folder / name)
+        expected = net(paddle.to_tensor(array)).numpy()
+        paddle.jit.save(net, path, input_spec=[spec])
+        try:
+            server = _serve[f'{runtime}_server'](path)
+            out = server(array)
+        except (ValueError, RuntimeError):
+            if name == 'stock':
+                return None
+            raise
+        # Stock's fill in ONNX may be garbage, but its time still counts.
+        if name == 'ours' and not np.allclose(out, expected, atol=1e-3):
+            raise SystemExit(f'{layout} in {runtime} gives a different result')
+        rivals[name] = functools.partial(server, array)
+    return rivals
+
+
+def _joined(blocks: Any) -> Any:
+    return paddle_blockpad.block_diag(blocks)
+
+
+def _nothing(blocks: Any) -> Any:
+    return blocks[0][0] + 1
+
+
+def block_diag_case(count: int, size: int, stacked: bool) -> Rivals:
+    stack = paddle.rand([count, size, size])
+    blocks = stack if stacked else [block.clone() for block in stack]
+    compiled, empty = (
+        paddle.jit.to_static(f, full_graph=True) for f in (_joined, _nothing)
+    )
+    _compiled.extend([compiled, empty])
+    check('to_static', compiled(blocks).numpy(), _joined(blocks).numpy())
+    calls = {'compiled': compiled, 'empty': empty}
+    calls['eager'] = on_python_path(_joined)
+    return {k: functools.partial(call, blocks) for k, call in calls.items()}
+
+
+def model_case(make: Callable[[], Any]) -> Rivals:
+    net, shape = make()
+    x = paddle.rand(shape)
+    functional = nn.functional
+
+    def step(pad: Any) -> None:
+        functional.pad = pad
+        _step(net, x)
+
+    paddle_blockpad.install(pad=True)
+    ours = functional.pad
+    paddle_blockpad.uninstall()
+    stock = functools.partial(step, functional.pad)
+    return {'pad=True': functools.partial(step, ours), 'stock': stock}

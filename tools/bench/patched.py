@@ -1,0 +1,36 @@
+"""Paddle's functions as the first commits of a series leave them."""
+
+from __future__ import annotations
+
+import functools
+import shutil
+import tempfile
+import types
+from pathlib import Path
+
+from patchset import tree
+from patchset.base import git
+
+import paddle
+
+_FILES = 'tensor/manipulation.py', 'nn/functional/common.py'
+
+
+@functools.cache
+def modules(commits: int) -> list[types.ModuleType]:
+    """Patched copies of those files, loaded beside the installed ones."""
+    loaded = []
+    with tempfile.TemporaryDirectory() as root:
+        paths = [Path(root, 'python/paddle', name) for name in _FILES]
+        for name, path in zip(_FILES, paths):
+            path.parent.mkdir(parents=True)
+            shutil.copy(Path(paddle.__path__[0], name), path)
+        only = [f'--include=python/paddle/{name}' for name in _FILES]
+        for patch in tree.patches_for(paddle.__version__)[:commits]:
+            git(Path(root), 'apply', *only, patch)
+        for name, path in zip(_FILES, paths):
+            module = types.ModuleType(f'paddle.{name[:-3].replace("/", ".")}')
+            module.__package__ = module.__name__.rpartition('.')[0]
+            exec(path.read_text('utf-8'), vars(module))
+            loaded.append(module)
+    return loaded

@@ -1,0 +1,75 @@
+"""Time networks, compiled, served and eager, against stock Paddle.
+
+It runs on any release, on one thread, and needs what `make test-networks` does.
+"""
+
+from __future__ import annotations
+
+import argparse
+import os
+import tempfile
+from pathlib import Path
+
+os.environ['OMP_NUM_THREADS'] = '1'  # Paddle reads it when it loads.
+
+from bench import graph_cases as cases
+from bench.measure import median_times, progress
+from bench.published import MODELS
+from bench.report import PAGE, Table, rewrite
+
+import paddle
+
+
+def net_tables(formats: tuple[str, ...], rounds: int) -> list[Table]:
+    nets = Table('Padded convolution networks', 'stock', mean=True)
+    for layout in formats:
+        progress(f'graphs: {layout}')
+        rivals = cases.training_case(layout)
+        nets.rows[f'`to_static` step, {layout}'] = median_times(rivals, rounds)
+        runtimes = {'paddle': 'predictor'}
+        if layout[1] == 'C' and not paddle.__version__.startswith('2.'):
+            runtimes['onnx'] = 'ONNX Runtime'
+        for runtime, name in runtimes.items():
+            with tempfile.TemporaryDirectory() as folder:
+                served = cases.serving_case(layout, runtime, Path(folder))
+            if served:
+                nets.rows[f'{name}, {layout}'] = median_times(served, rounds)
+    return [nets]
+
+
+def other_tables(rounds: int) -> list[Table]:
+    joined = Table('Compiled block_diag, less an empty compiled call', 'eager')
+    for count, size in ((128, 8), (64, 32), (8, 256)):
+        for kind in ('stack', 'list'):
+            progress(f'compiled: {kind} of {count}')
+            rivals = cases.block_diag_case(count, size, kind == 'stack')
+            times = median_times(rivals, rounds)
+            times['compiled'] -= times.pop('empty')
+            joined.rows[f'{kind}, {count} of {size}x{size}'] = times
+    models = Table('An eager step of a published model', 'stock')
+    for name, make in MODELS.items():
+        progress(f'model: {name}')
+        models.rows[name] = median_times(cases.model_case(make), rounds)
+    return [joined, models]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument('--rounds', type=int, default=25)
+    scope = parser.add_mutually_exclusive_group()
+    scope.add_argument('--quick', action='store_true', help='one network')
+    scope.add_argument('--update', action='store_true', help='rewrite the page')
+    options = parser.parse_args()
+    tables = net_tables(
+        cases.FORMATS[: 1 if options.quick else None], options.rounds
+    )
+    if not options.quick:
+        tables += other_tables(options.rounds)
+    text = '\n'.join(table.markdown() for table in tables)
+    print(text)
+    if options.update:
+        rewrite(PAGE, f'graphs on {paddle.__version__}', text)
+
+
+if __name__ == '__main__':
+    main()
