@@ -5,10 +5,10 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 
 .PHONY: quickstart test test-networks test-native test-all lint unpack \
-	patches check-patches verify benchmark
+	patches check-patches verify benchmark benchmark-graphs
 
 # These keep their build of the kernel out of your own cache.
-quickstart test-native benchmark: export XDG_CACHE_HOME = $(CURDIR)/build/cache
+quickstart test-native benchmark benchmark-graphs: export XDG_CACHE_HOME = $(CURDIR)/build/cache
 
 # build and status both say which path runs.
 quickstart: $(VENV)/paddle-$(PADDLE)
@@ -18,18 +18,23 @@ quickstart: $(VENV)/paddle-$(PADDLE)
 test: $(VENV)/paddle-$(PADDLE) $(VENV)/has-test
 	$(BIN)/pytest
 
-test-networks: $(VENV)/paddle-$(PADDLE) $(VENV)/has-test $(VENV)/has-networks
+test-networks: $(VENV)/paddle-$(PADDLE) $(VENV)/has-test $(VENV)/has-models
 	$(BIN)/pytest test/networks
 
-# This and benchmark need a C++ compiler.
+# This and the benchmarks need a C++ compiler.
 test-native: $(VENV)/paddle-$(PADDLE) $(VENV)/has-test
 	$(BIN)/paddle-blockpad build
 	PADDLE_BLOCKPAD_NATIVE=1 $(BIN)/pytest test/legacy_test test/native \
-		test/package/test_properties.py test/integration
+		test/package/test_properties.py test/package/test_f_pad.py \
+		test/package/test_sizes.py test/integration
 
 benchmark: $(VENV)/paddle-$(PADDLE) $(VENV)/has-benchmark
 	$(BIN)/paddle-blockpad build
 	$(BIN)/python tools/benchmark.py $(ARGS)
+
+benchmark-graphs: $(VENV)/paddle-$(PADDLE) $(VENV)/has-models
+	$(BIN)/paddle-blockpad build
+	$(BIN)/python tools/benchmark_graphs.py $(ARGS)
 
 test-all: $(VENV)/has-tools
 	$(BIN)/nox -- $(ARGS)
@@ -59,6 +64,10 @@ $(VENV)/created:
 $(VENV)/paddle-%: pyproject.toml | $(VENV)/created
 	$(BIN)/python -m pip install --quiet --editable . paddlepaddle==$*
 	rm -f $(VENV)/paddle-*
+	touch $@
+
+$(VENV)/has-models: requirements/models.txt $(VENV)/has-networks
+	$(BIN)/python -m pip install --quiet --no-deps --requirement $<
 	touch $@
 
 $(VENV)/has-%: requirements/%.txt | $(VENV)/created

@@ -121,7 +121,7 @@ def last_patch_table(rounds: int) -> Table:
     table = Table(
         "The cost of the series' last commit, with backward", 'before'
     )
-    calls = [
+    calls: list[tuple[str, str, Any]] = [
         ('block_diag', n, cases.BLOCKS[n])
         for n in ('16 of 8x8', '8 of 256x256')
     ]

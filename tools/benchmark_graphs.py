@@ -9,11 +9,12 @@ import argparse
 import os
 import tempfile
 from pathlib import Path
+from typing import Any
 
 os.environ['OMP_NUM_THREADS'] = '1'  # Paddle reads it when it loads.
 
 from bench import graph_cases as cases
-from bench.measure import median_times, progress
+from bench.measure import in_new_process, median_times, progress
 from bench.published import MODELS
 from bench.report import PAGE, Table, rewrite
 
@@ -37,13 +38,17 @@ def net_tables(formats: tuple[str, ...], rounds: int) -> list[Table]:
     return [nets]
 
 
+def time_block_diag(case: Any, rounds: int) -> dict[str, float]:
+    return median_times(cases.block_diag_case(*case), rounds)
+
+
 def other_tables(rounds: int) -> list[Table]:
     joined = Table('Compiled block_diag, less an empty compiled call', 'eager')
     for count, size in ((128, 8), (64, 32), (8, 256)):
         for kind in ('stack', 'list'):
             progress(f'compiled: {kind} of {count}')
-            rivals = cases.block_diag_case(count, size, kind == 'stack')
-            times = median_times(rivals, rounds)
+            case = count, size, kind == 'stack'
+            times = in_new_process(time_block_diag, case, rounds)
             times['compiled'] -= times.pop('empty')
             joined.rows[f'{kind}, {count} of {size}x{size}'] = times
     models = Table('An eager step of a published model', 'stock')

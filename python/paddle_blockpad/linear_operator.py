@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 def _operand(x: Any, name: str, shape: list[int], side: int) -> int:
-    """Check what meets this side of the matrix, and return the axis that does."""
+    """Check what meets this side of the matrix; return the axis that does."""
     if kind_of(x) != 'dense':
         raise TypeError(
             f'{name} must be a dense Tensor, but got {describe(x)}.'
@@ -56,7 +56,7 @@ def _shape(sizes: Any, transposed: bool) -> list[int]:
 
 
 def _inexact(tensors: list[Tensor]) -> tuple[str, str]:
-    """The dtype of a solution, which is NumPy's, and the one to compute it in."""
+    """A solution's dtype, which is NumPy's, and the one to compute it in."""
     dtype = promoted_dtype(tensors)
     if 'float16' in dtype:
         return dtype, 'float32'
@@ -180,7 +180,7 @@ class BlockDiag:
     __rmatmul__ = rmatmul
 
     def solve(self, b: Tensor) -> Tensor:
-        """The x for which M @ x is b: a vector, a matrix or a batch of those."""
+        """The x with M @ x == b: a vector, a matrix or a batch of them."""
         blocks = self._square_blocks()
         axis = _operand(b, 'b', self.shape, 1)
         dtype, working = _inexact([*self._kinds, b])

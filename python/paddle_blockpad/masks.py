@@ -26,7 +26,8 @@ def _read(lengths: Any, causal: Any) -> Any:
     if kind_of(lengths) == 'dense':
         if dtype_name(lengths) not in ('int32', 'int64'):
             raise TypeError(
-                f'lengths must be int32 or int64, but got {dtype_name(lengths)}.'
+                'lengths must be int32 or int64, but got '
+                f'{dtype_name(lengths)}.'
             )
         if lengths.ndim != 1:
             raise ValueError(

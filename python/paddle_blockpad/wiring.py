@@ -16,6 +16,7 @@ from paddle.nn.layer import common
 
 from . import functional
 from .compat import TESTED_RELEASES
+from .compat.serving import stock_pad
 from .functions import block_diag, sparse_block_diag
 from .layers import ZeroPad1D, ZeroPad2D, ZeroPad3D
 
@@ -42,7 +43,7 @@ def install(*, pad: bool = False) -> None:
             _installed.append(undo.pop_all())
     if pad and nn.functional.common.pad is not functional.pad:
         # The Pad layers and zeropad2d look the function up on each call.
-        _replace(_installed[0], functional.stock_pad, functional.pad)
+        _replace(_installed[0], stock_pad, functional.pad)
 
 
 def uninstall() -> None:

@@ -1,4 +1,4 @@
-"""pickles/ holds what release 79b11ed wrote on each Paddle. Never rewrite it."""
+"""pickles/ holds what 79b11ed wrote on each Paddle. Never rewrite it."""
 
 import pickle
 

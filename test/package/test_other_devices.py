@@ -24,9 +24,11 @@ def entry(device, c_type, layout='Undefined(AnyLayout)', library='PLAIN'):
 
 @pytest.fixture
 def table(monkeypatch):
-    made_up = {}
+    made_up = collections.defaultdict(list)
     monkeypatch.setattr(kernels, 'table', lambda: made_up)
-    monkeypatch.setattr(kernels, '_known', {})
+    for name in ('listed', '_for_32_bits'):  # With nothing cached.
+        function = getattr(kernels, name).__wrapped__
+        monkeypatch.setattr(kernels, name, function)
     monkeypatch.setattr(functions, 'kernel', None)
     return made_up
 

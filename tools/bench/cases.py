@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import runpy
 from dataclasses import dataclass
@@ -223,12 +224,14 @@ def _step_rivals(net: Any, inputs: Any) -> Rivals:
         return loss
 
     def step_with(members: list[Any]) -> Any:
-        for (owner, name), member in zip(places, members):
-            setattr(owner, name, member)
-        return step()
+        with contextlib.ExitStack() as undo:
+            for place, member in zip(places, members):
+                undo.callback(setattr, *place, getattr(*place))
+                setattr(*place, member)
+            return step()
 
     # What install() changes for these networks; the rest costs more to switch.
-    places = [(paddle, 'block_diag')]
+    places: list[tuple[Any, str]] = [(paddle, 'block_diag')]
     places += [(getattr(paddle.nn, f'ZeroPad{n}D'), 'forward') for n in (1, 3)]
     rivals: Rivals = {}
     for name in ('installed', 'stock'):

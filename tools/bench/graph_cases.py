@@ -11,6 +11,8 @@ import numpy as np
 import paddle
 import paddle_blockpad
 from paddle import nn
+from paddle_blockpad import functional
+from paddle_blockpad.compat.serving import stock_pad
 
 from .measure import EXAMPLES, check, on_python_path
 
@@ -76,7 +78,7 @@ def training_case(layout: str) -> Rivals:
 
 
 def serving_case(layout: str, runtime: str, folder: Path) -> Rivals | None:
-    """None if the engine fails on stock's model."""
+    """None if the predictor fails on stock's model, or gets it wrong."""
     array = _input(layout)
     spec = paddle.static.InputSpec([-1, *array.shape[1:]])
     rivals: Rivals = {}
@@ -91,9 +93,13 @@ def serving_case(layout: str, runtime: str, folder: Path) -> Rivals | None:
             if name == 'stock':
                 return None
             raise
-        # Stock's fill in ONNX may be garbage, but its time still counts.
-        if name == 'ours' and not np.allclose(out, expected, atol=1e-3):
-            raise SystemExit(f'{layout} in {runtime} gives a different result')
+        if out.shape != expected.shape or not np.allclose(
+            out, expected, atol=1e-3
+        ):
+            if name == 'ours':
+                raise SystemExit(f'{layout} in {runtime} gives a wrong result')
+            if runtime == 'paddle':  # In ONNX only the fill is wrong.
+                return None
         rivals[name] = functools.partial(server, array)
     return rivals
 
@@ -114,6 +120,8 @@ def block_diag_case(count: int, size: int, stacked: bool) -> Rivals:
     )
     _compiled.extend([compiled, empty])
     check('to_static', compiled(blocks).numpy(), _joined(blocks).numpy())
+    for _ in range(100):  # The heap grows for that long.
+        compiled(blocks)
     calls = {'compiled': compiled, 'empty': empty}
     calls['eager'] = on_python_path(_joined)
     return {k: functools.partial(call, blocks) for k, call in calls.items()}
@@ -122,14 +130,10 @@ def block_diag_case(count: int, size: int, stacked: bool) -> Rivals:
 def model_case(make: Callable[[], Any]) -> Rivals:
     net, shape = make()
     x = paddle.rand(shape)
-    functional = nn.functional
 
     def step(pad: Any) -> None:
-        functional.pad = pad
+        nn.functional.pad = pad  # What install(pad=True) does for these models.
         _step(net, x)
 
-    paddle_blockpad.install(pad=True)
-    ours = functional.pad
-    paddle_blockpad.uninstall()
-    stock = functools.partial(step, functional.pad)
-    return {'pad=True': functools.partial(step, ours), 'stock': stock}
+    pads = {'pad=True': functional.pad, 'stock': stock_pad}
+    return {name: functools.partial(step, pad) for name, pad in pads.items()}

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import functools
 import shutil
+import sys
 import tempfile
 import types
 from pathlib import Path
+from unittest import mock
 
 from patchset import tree
 from patchset.base import git
@@ -19,7 +21,7 @@ _FILES = 'tensor/manipulation.py', 'nn/functional/common.py'
 @functools.cache
 def modules(commits: int) -> list[types.ModuleType]:
     """Patched copies of those files, loaded beside the installed ones."""
-    loaded = []
+    loaded: list[types.ModuleType] = []
     with tempfile.TemporaryDirectory() as root:
         paths = [Path(root, 'python/paddle', name) for name in _FILES]
         for name, path in zip(_FILES, paths):
@@ -31,6 +33,7 @@ def modules(commits: int) -> list[types.ModuleType]:
         for name, path in zip(_FILES, paths):
             module = types.ModuleType(f'paddle.{name[:-3].replace("/", ".")}')
             module.__package__ = module.__name__.rpartition('.')[0]
-            exec(path.read_text('utf-8'), vars(module))
+            with mock.patch.dict(sys.modules, {m.__name__: m for m in loaded}):
+                exec(path.read_text('utf-8'), vars(module))
             loaded.append(module)
     return loaded

@@ -137,7 +137,7 @@ def read_call(
     if kind_of(x) != 'dense':
         raise TypeError(f'x must be a dense Tensor, but got {describe(x)}.')
     if type(padding) in (list, tuple) and set(map(type, padding)) == {int}:
-        return _read_ints(x.ndim, data_format, n_dim, *padding)
+        return _read_ints(len(x.shape), data_format, n_dim, *padding)
     return _read(x.ndim, data_format, n_dim, padding)
 
 

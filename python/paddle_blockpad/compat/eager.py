@@ -5,6 +5,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import TYPE_CHECKING
 
@@ -23,21 +24,28 @@ if TYPE_CHECKING:
 MAX_RANK = 6  # Of pad, crop and slice.
 
 
-def reserve(shape: Sequence[int], like: Tensor) -> None:
-    """Fail now if an output of this shape cannot be had.
+@functools.cache
+def _let_malloc_reuse_blocks() -> None:
+    # Paddle asks for page alignment, which keeps glibc from reusing the largest
+    # block yet freed: it is faulted in anew on each call. Free a larger one.
+    np.empty(31 << 20, 'uint8')  # From 32 MB on, glibc would not remember it.
+
+
+def reserve(count: int, like: Tensor) -> None:
+    """Fail now if an output of so many elements cannot be had.
 
     Paddle's sizes wrap around, and an output made in parts would fill the
     memory first.
     """
-    if math.prod(shape) < 2**16:
+    if count < 2**18:
         return
-    size = math.prod(shape) * like.element_size()
+    size = count * like.element_size()
     if size >= 2**63:
         raise ValueError('The output would take more than 2**63 bytes.')
     if like.place.is_cpu_place():
-        # Freeing this block also lets glibc reuse those of Paddle's, which it
-        # would else fault in anew on each call. It does so below 32 MB.
-        np.empty(max(size, min(2 * size, 31 << 20)), 'uint8')
+        _let_malloc_reuse_blocks()
+        if size >= 2**28:
+            np.empty(size, 'uint8')  # Untouched, so it costs nothing.
 
 
 def full(like: Tensor, shape: Sequence[int], value: float = 0.0) -> Tensor:

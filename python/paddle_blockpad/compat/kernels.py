@@ -22,7 +22,6 @@ _C_TYPES = {
     'complex128': 'complex<double>',
     **{name: f'{name}_t' for name in ('uint8', 'int8', 'int16', 'int64')},
 }
-_known: dict[Any, frozenset[str]] = {}
 
 
 @functools.cache
@@ -37,6 +36,7 @@ def device_of(place: Any) -> str:
     return 'cpu' if name.endswith('pinned') else name
 
 
+@functools.cache
 def listed(device: str, dtype: str) -> frozenset[str]:
     c_type = _C_TYPES.get(dtype, dtype)
     ops = {
@@ -52,13 +52,24 @@ def listed(device: str, dtype: str) -> frozenset[str]:
     return frozenset(ops - {'scatter'} if 'float16' in dtype else ops)
 
 
+@functools.cache
+def _for_32_bits() -> frozenset[str] | None:
+    """The ops, if no device of this build tells float32 and int32 apart."""
+    places = (e.split('place[')[1].split(']')[0] for e in table()['gather'])
+    answers = {
+        listed(device, dtype)
+        for device in set(map(device_of, places))
+        for dtype in ('float32', 'int32')
+    }
+    return answers.pop() if len(answers) == 1 else None
+
+
 def ops_for(x: Tensor) -> frozenset[str]:
     """The ops above that take x where it is. A graph may go to the CPU too."""
     if not is_eager(x):
         here, dtype = paddle.get_device().split(':')[0], dtype_name(x)
         return listed(here, dtype) & listed('cpu', dtype)
-    place = x.place
-    key = 'cpu' if place.is_cpu_place() else device_of(place), x.dtype
-    if key not in _known:
-        _known[key] = listed(key[0], dtype_name(x))
-    return _known[key]
+    # Asking for a place and a dtype costs as much as padding a small tensor.
+    if x.element_size() == 4 and (ops := _for_32_bits()):
+        return ops
+    return listed(device_of(x.place), dtype_name(x))

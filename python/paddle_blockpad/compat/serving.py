@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 
 import paddle
 from paddle.framework import in_pir_mode
-from paddle.nn.functional import pad as stock_pad
 
 from . import RELEASE, graph
 from .eager import MAX_RANK
@@ -22,6 +21,9 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
     from paddle import Tensor
+
+# As it is before install(pad=True) replaces it.
+stock_pad = paddle.nn.functional.pad
 
 # By the number of spatial axes: channels first, and channels last.
 FORMATS = {1: ('NCL', 'NLC'), 2: ('NCHW', 'NHWC'), 3: ('NCDHW', 'NDHWC')}

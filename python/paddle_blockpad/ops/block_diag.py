@@ -38,7 +38,7 @@ class _Layout:
         """Widen each block to a strip of the full width, and stack those."""
         if 0 in self.shape:
             return eager.full(blocks[0], self.shape)
-        eager.reserve(self.shape, blocks[0])
+        eager.reserve(math.prod(self.shape), blocks[0])
         ops, total = ops_for(blocks[0]), self.shape[-1]
         untouched = [0, 0] * (len(self.batch) + 1)
         strips = []
@@ -71,7 +71,12 @@ class _Layout:
 def worth_scattering(count: int, shape: Sequence[int], like: Tensor) -> bool:
     # For a few small blocks, strips cost less.
     large = count >= 16 or count**2 * math.prod(shape) >= 2**17
-    return large and min(shape) > 0 and {'scatter', 'gather'} <= ops_for(like)
+    return (
+        large
+        and count > 1
+        and min(shape) > 0
+        and {'scatter', 'gather'} <= ops_for(like)
+    )
 
 
 @functools.lru_cache(maxsize=16)
@@ -87,7 +92,7 @@ def _scatter(x: Tensor, count: int, height: int, width: int) -> Tensor:
     shape, size = x.shape, count * height
 
     def place(x: Tensor) -> Tensor:
-        eager.reserve([size * count, width], x)
+        eager.reserve(size * count * width, x)
         out = eager.full(x, [size * count, width])
         index = _diagonal_rows(count, height, str(out.place))
         _C_ops.scatter_(out, index, _C_ops.reshape(x, [size, width]), True)

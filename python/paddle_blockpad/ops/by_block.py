@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
     from paddle import Tensor
 
-    Sizes = list[tuple[int, int]]
+    Sizes = Sequence[tuple[int, ...]]
 
 
 class Group(NamedTuple):

@@ -178,7 +178,8 @@ def join(
         origins = np.pad(sizes.cumsum(1) - sizes, [(len(batch), 0), (0, 0)])
         offsets = np.repeat(origins, counts, axis=1)
         where = where.add_(paddle.to_tensor(offsets, place=place))
-    return sparse.coo_tensor(*_sorted(where, values, shape), shape)
+    where, values = _sorted(where, values, shape)
+    return sparse.coo_tensor(where, values, shape)
 
 
 def joined_entries(blocks: list[Tensor]) -> tuple[Tensor, Tensor]:

@@ -5,6 +5,8 @@ A negative amount crops, so padding by -amounts is the adjoint.
 
 from __future__ import annotations
 
+import functools
+import math
 from typing import TYPE_CHECKING, Any
 
 import paddle
@@ -17,41 +19,46 @@ if TYPE_CHECKING:
     from paddle import Tensor
 
 
-def _move(x: Tensor, amounts: list[int], value: float = 0.0) -> Tensor:
-    shape, befores, afters = x.shape, amounts[::2], amounts[1::2]
-    goal = [sum(sizes) for sizes in zip(shape, befores, afters)]
-    eager.reserve(goal, x)
-    ops = ops_for(x)
-    if min(amounts) < 0 or 0 in shape:
-        starts = [-a if a < 0 else 0 for a in befores]
-        kept = [n - s + min(a, 0) for n, s, a in zip(shape, starts, afters)]
-        if 0 in kept:
-            return eager.full(x, goal, value)
-        x = eager.crop(x, starts, kept, ops)
-        if max(amounts) <= 0:
-            return x
-        amounts = [max(amount, 0) for amount in amounts]
-    return eager.extend(x, amounts, ops, value)
+class _Plan:
+    """How to pad a tensor of one shape: crop it, and then extend it."""
+
+    def __init__(
+        self, shape: tuple[int, ...], amounts: tuple[int, ...]
+    ) -> None:
+        sides = list(zip(shape, amounts[::2], amounts[1::2]))
+        self.shape = [size + before + after for size, before, after in sides]
+        self.count = math.prod(self.shape)
+        self.starts = [max(-before, 0) for _, before, _ in sides]
+        self.kept = [size + min(a, 0) + min(b, 0) for size, a, b in sides]
+        self.added = [max(amount, 0) for amount in amounts]
+        self.crops = min(amounts) < 0
+        self.extends = max(amounts) > 0 or not self.crops
+        self.opposite = tuple(self.shape), tuple(-amount for amount in amounts)
+
+    def move(self, x: Tensor, value: float = 0.0) -> Tensor:
+        eager.reserve(self.count, x)
+        if 0 in self.kept:
+            return eager.full(x, self.shape, value)
+        ops = ops_for(x)
+        if self.crops:
+            x = eager.crop(x, self.starts, self.kept, ops)
+        return eager.extend(x, self.added, ops, value) if self.extends else x
+
+    def adjoint(self, grad: Tensor) -> Tensor:
+        return _plan(*self.opposite).move(grad)
+
+
+# Planning costs more than padding a small tensor.
+_plan = functools.lru_cache(maxsize=1024)(_Plan)
 
 
 def pad(x: Tensor, amounts: list[int], value: float | None) -> Tensor:
     """In eager mode. A value of None is zero."""
+    plan = _plan(tuple(x.shape), tuple(amounts))
     fill = 0.0 if value is None else value
     if x.stop_gradient or x.is_dist():  # Paddle's own autograd.
-        return _move(x, amounts, fill)
-    shape = x.shape
-
-    def adjoint(grad: Tensor) -> Tensor:
-        if min(amounts) >= 0 and 0 not in shape:
-            return eager.crop(grad, amounts[::2], shape, ops_for(grad))
-        return _move(grad, [-amount for amount in amounts])
-
-    return linear(
-        x,
-        lambda y: _move(y, amounts),
-        adjoint,
-        lambda y: _move(y, amounts, fill),
-    )
+        return plan.move(x, fill)
+    return linear(x, plan.move, plan.adjoint, lambda y: plan.move(y, fill))
 
 
 def _positive_part(amount: Any) -> Any:
