@@ -27,7 +27,7 @@ from bench.measure import (  # noqa: E402
     peak_bytes,
     progress,
 )
-from bench.report import PAGE, README, Table, headlines, plot, rewrite  # noqa: E402
+from bench.report import PAGE, Table, plot, rewrite, rewrite_quotes  # noqa: E402
 
 import paddle  # noqa: E402
 
@@ -172,7 +172,6 @@ def other_tables(rounds: int) -> list[Table]:
         growth_table(rounds),
         sparse,
         *operator_tables(rounds),
-        last_patch_table(rounds),
         steps,
     ]
 
@@ -190,7 +189,7 @@ def main() -> None:
     scope.add_argument(
         '--update',
         action='store_true',
-        help="rewrite the page, its plot and the README's figures",
+        help="rewrite the page, its plot, and the figures that others quote",
     )
     options = parser.parse_args()
     if not hasattr(paddle, 'block_diag'):
@@ -211,6 +210,7 @@ def main() -> None:
     if not options.quick:
         others.append(all_cores_table(grids, options.rounds))
         others += other_tables(options.rounds)
+        others.append(last_patch_table(options.rounds))
     text = '\n'.join(
         [
             f'Paddle {paddle.__version__}, PyTorch {torch.__version__}, SciPy '
@@ -223,7 +223,7 @@ def main() -> None:
     if options.update:
         options.plot = PAGE.with_suffix('.png')
         rewrite(PAGE, 'eager mode', text)
-        rewrite(README, 'headlines', headlines(blocks[:2] + pads[:2]))
+        rewrite_quotes(blocks[:2], pads[:2], others[-1])
     options.plot.parent.mkdir(parents=True, exist_ok=True)
     plot(blocks[:2] + pads[:2], options.plot)
     print(f'wrote {options.plot}', file=sys.stderr)

@@ -12,7 +12,7 @@ from paddle import nn
 from paddle_blockpad import functions
 
 COMPILE_AND_DROP = """
-import gc, paddle
+import paddle
 
 for round in range(250):
     pad = paddle.nn.ZeroPad2D(1)
@@ -24,8 +24,6 @@ for round in range(250):
     x.stop_gradient = False
     paddle.jit.to_static(step, full_graph=True)(x).backward()
     assert x.grad.tolist() == [[[[3, 3], [3, 3]]]]
-    if round % 10 == 0:
-        gc.collect()
 print('lived')
 """
 

@@ -191,7 +191,9 @@ def test_docstring_examples(name):
     assert_examples_pass(getattr(paddle_blockpad, name).__doc__, name)
 
 
-@pytest.mark.parametrize('page', ['README.md', 'docs/api.md'])
+@pytest.mark.parametrize(
+    'page', ['README.md', 'docs/api.md', 'docs/block-diag-operator.md']
+)
 def test_examples_in_the_docs(page):
     text = ''.join(
         re.findall(

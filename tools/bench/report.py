@@ -61,14 +61,29 @@ class Table:
         return f'### {self.title}\n\n{body}\n'
 
 
-def headlines(tables: list[Table]) -> str:
-    rivals = 'stock', 'patches 1-2', 'Python', 'native'
-    lines = ['| | Stock | Two patches | Python path | Native kernel |']
-    lines.append('|---' * 5 + '|')
+def headlines(tables: list[Table], columns: dict[str, str]) -> str:
+    """The geometric means of some rivals, under the headings given for them."""
+    lines = [f'| | {" | ".join(columns.values())} |']
+    lines.append('|---' * (len(columns) + 1) + '|')
     for table in tables:
-        means = (_number(geometric_mean(table.ratios(r))) for r in rivals)
+        means = (_number(geometric_mean(table.ratios(r))) for r in columns)
         lines.append(f'| {table.title} | {" | ".join(means)} |')
     return '\n'.join(lines) + '\n'
+
+
+def rewrite_quotes(blocks: list[Table], pads: list[Table], last: Table) -> None:
+    """The figures that the README and the pull requests repeat."""
+    columns = {'stock': 'Stock', 'patches 1-2': 'First two patches'}
+    columns |= {'Python': 'Python path', 'native': 'Native kernel'}
+    rewrite(README, 'headlines', headlines(blocks + pads, columns))
+    columns = {'stock': 'Before', 'patches 1-2': 'After'}
+    for name, text in (
+        ('1-linear-block-diag', headlines(blocks, columns)),
+        ('2-pad-op', headlines(pads, columns)),
+        ('8-derivatives', last.markdown().split('\n\n')[1]),
+    ):
+        page = PAGE.parent / 'upstream' / 'pull-requests' / f'{name}.md'
+        rewrite(page, 'figures', text)
 
 
 def rewrite(page: Path, section: str, text: str) -> None:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-import inspect
 import os
+import sys
+import traceback
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -28,7 +29,7 @@ def one_call(function: Function) -> Function:
 
 
 class Purpose(NamedTuple):
-    served: bool  # The graph may reach the predictor or an exporter.
+    served: bool  # The graph may reach oneDNN or an exporter.
     first_order: bool  # Nobody will differentiate its backward.
 
 
@@ -37,37 +38,31 @@ _DERIVATIVES = {'grad', 'gradients', 'jacobian', 'hessian'}
 _ASKS_FOR_PROGRAM = 'concrete_program_specify_input_spec'
 
 
-def _callers() -> list[Any]:
-    """The frames of the stack, the innermost first."""
-    frames, frame = [], inspect.currentframe()
-    while frame and (frame := frame.f_back):
-        frames.append(frame)
-    return frames
-
-
 class _TrainingCache(ProgramCache):
     """Without an input_spec, jit.save would write the program that trained."""
 
     def __getitem__(self, key: Any) -> Any:
-        caller = inspect.currentframe().f_back  # type: ignore[union-attr]
-        for frame in caller, caller and caller.f_back:
-            if frame and frame.f_code.co_name == _ASKS_FOR_PROGRAM:
-                return self._build_once(key)
+        callers = sys._getframe(1).f_code, sys._getframe(2).f_code
+        if any(code.co_name == _ASKS_FOR_PROGRAM for code in callers):
+            return self._build_once(key)
         return super().__getitem__(key)
 
 
 def purpose() -> Purpose:
-    frames = _callers()
-    names = [frame.f_code.co_name for frame in frames]
-    if '_build_once' not in names:  # A program of paddle.static.
+    frames = [frame for frame, _ in traceback.walk_stack(sys._getframe())]
+    build = ProgramCache._build_once.__code__
+    builds = [i for i, frame in enumerate(frames) if frame.f_code is build]
+    if not builds:  # A program of paddle.static.
         return Purpose(served=True, first_order=False)
-    outermost = len(names) - 1 - names[::-1].index('_build_once')
     first_order = not any(
         _DERIVATIVES.intersection(frame.f_code.co_names)
-        for frame in frames[:outermost]
+        for frame in frames[: builds[-1]]
     )
-    onednn = paddle.base.core.globals()['FLAGS_use_mkldnn']
-    if _ASKS_FOR_PROGRAM in names or onednn:
-        return Purpose(True, first_order)
-    frames[outermost].f_locals['self'].__class__ = _TrainingCache
-    return Purpose(False, first_order)
+    flags = paddle.base.core.globals()
+    served = any(frame.f_code.co_name == _ASKS_FOR_PROGRAM for frame in frames)
+    served |= any(
+        flags.get(f'FLAGS_use_{n}', False) for n in ('mkldnn', 'onednn')
+    )
+    if not served:
+        frames[builds[-1]].f_locals['self'].__class__ = _TrainingCache
+    return Purpose(served, first_order)
