@@ -12,7 +12,7 @@ class Products(nn.Layer):
 
     def __init__(self):
         super().__init__()
-        shapes = [2, 3], [1, 1], [2, 3], [1]
+        shapes = [1, 1], [1, 2], [1, 1], [1, 2], [1], [1, 1]
         self.parts = nn.ParameterList(
             self.create_parameter(shape) for shape in shapes
         )

@@ -46,7 +46,8 @@ def _product(
     axis = _operand(x, 'x', shape, int(left))
     dtype = promoted_dtype([*kinds, x])
     x = linalg.for_products(as_dtype(graph.variable(x), dtype))
-    out = by_block.product(blocks, sizes, x, axis, transposed == left)
+    cast = any(dtype_name(kind) != dtype_name(x) for kind in kinds)
+    out = by_block.product(blocks, sizes, x, axis, transposed == left, cast)
     return as_dtype(out, dtype)
 
 

@@ -1,9 +1,10 @@
 """The limits in docs/compatibility.md. Each runs, so a fix in Paddle shows."""
 
+import numpy as np
 import pytest
 from block_diag_test_utils import reference
 from support import paddle_fault
-from tensor_test_utils import sample, to_paddle, to_static
+from tensor_test_utils import predict, sample, to_paddle, to_static
 
 import paddle
 from paddle import nn

@@ -32,6 +32,7 @@ SHAPES = {
         (1, 1),
         (2, 3),
     ],
+    'interleaved': [(2, 3), (1, 2), (2, 0)] * 4 + [(3, 3)],
     'equal': [(2, 3)] * 4,
     'stack': [(4, 2, 3)],
     'one': [(3, 2)],
@@ -41,6 +42,7 @@ SHAPES = {
 }
 SQUARE = {
     'ragged': [(2, 2), (), (3, 3), (0, 0), (2, 2), (1,)],
+    'interleaved': [(2, 2), (1, 1)] * 4 + [(3, 3)],
     'stack': [(4, 3, 3)],
 }
 
@@ -106,8 +108,8 @@ def test_call_forms():
 
 @pytest.mark.parametrize('dtype', DTYPES)
 def test_dtypes(dtype):
-    tensors, op, _ = build([(2, 1), (1, 1), (2, 1)], dtype=dtype)
-    x = to_paddle(sample((3, 2), dtype))
+    tensors, op, _ = build([(2, 1), (1, 1), *[(2, 1)] * 3], dtype=dtype)
+    x = to_paddle(sample((5, 2), dtype))
     out = op @ x
     assert dtype_of(out) == dtype
     expected = reference(list(map(to_numpy, tensors))) @ to_numpy(x)
@@ -128,7 +130,7 @@ def assert_same_gradients(inputs, ours, theirs):
         np.testing.assert_allclose(a.numpy(), b.numpy(), 1e-7, 1e-9)
 
 
-@pytest.mark.parametrize('kind', ['ragged', 'equal', 'stack'])
+@pytest.mark.parametrize('kind', ['ragged', 'interleaved', 'equal', 'stack'])
 def test_gradients_of_products(kind):
     tensors, op, dense = build(SHAPES[kind], trainable=True)
     x = to_paddle(sample((2, dense.shape[1], 3), 'f8'), stop_gradient=False)
@@ -247,6 +249,13 @@ def test_50_000_blocks(listed):
     out = op @ to_paddle(x)
     assert_equal(out, (array @ x.reshape(-1, 8, 1)).ravel())
     np.testing.assert_allclose(op.solve(out).numpy(), x, 1e-4)
+
+
+def test_a_singular_block_in_a_stack_is_named():
+    eye = paddle.eye(2)
+    op = BlockDiag(eye[0, 0], eye, eye, 0 * eye, eye)
+    with pytest.raises(ValueError, match='Block 3 is singular'):
+        op.solve(paddle.ones([9]))
 
 
 def test_errors():

@@ -24,21 +24,24 @@ if TYPE_CHECKING:
     Sizes = Sequence[tuple[int, ...]]
 
 
+_WORTH_STACKING = 4  # A stack takes three more ops than a block.
+
+
 class Group(NamedTuple):
     members: Sequence[int]
     blocks: Any  # A matrix, a stack, or the (indices, values) of sparse ones.
 
 
 def matrix(block: Tensor) -> Tensor:
-    block = graph.variable(block)
-    return (
-        block if block.ndim == 2 else block.reshape([1, *(block.shape or [1])])
-    )
+    block, shape = graph.variable(block), block.shape
+    return block if len(shape) == 2 else block.reshape([1, *(shape or [1])])
 
 
-def _groups(blocks: Any, sizes: Sizes, like: Tensor) -> list[Group]:
-    """The blocks that are not empty, in the dtype of `like`."""
-    dtype, name = like.dtype, dtype_name(like)
+def _groups(
+    blocks: Any, sizes: Sizes, like: Tensor, cast: bool = True
+) -> list[Group]:
+    """The blocks that are not empty; if `cast`, in the dtype of `like`."""
+    name = dtype_name(like)
     if kind_of(blocks):
         if 0 in blocks.shape:
             return []
@@ -52,17 +55,20 @@ def _groups(blocks: Any, sizes: Sizes, like: Tensor) -> list[Group]:
             by_size.setdefault(dense and size, []).append(i)
     groups = []
     for size, members in by_size.items():
+        parts = [blocks[i] for i in members]
         if not size:
-            where, values = sparse.joined_entries([blocks[i] for i in members])
+            where, values = sparse.joined_entries(parts)
             if values.shape[0]:
                 groups.append(Group(members, (where, as_dtype(values, name))))
             continue
-        parts = [matrix(blocks[i]) for i in members]
-        parts = [p if p.dtype == dtype else p.astype(name) for p in parts]
-        groups.append(
-            Group(members, paddle.stack(parts) if parts[1:] else parts[0])
-        )
-    return groups
+        parts = list(map(matrix, parts))
+        if cast:
+            parts = [as_dtype(part, name) for part in parts]
+        if len(parts) < _WORTH_STACKING:
+            groups += map(Group, zip(members), parts)
+        else:
+            groups.append(Group(members, paddle.stack(parts)))
+    return sorted(groups, key=lambda group: group.members[0])
 
 
 def _rows_of(sizes: Any, order: Any) -> Any:
@@ -86,11 +92,12 @@ def _map_rows(
     order = np.fromiter(itertools.chain(*(g.members for g in groups)), 'int64')
     parts = [_take(x, _rows_of(widths, order))]
     if len(groups) > 1:
-        sections = [sum(sizes[i][1] for i in g.members) for g in groups]
+        starts = np.cumsum([0, *(len(g.members) for g in groups[:-1])])
+        sections = np.add.reduceat(widths[order], starts).tolist()
         parts = paddle.split(parts[0], sections)
     outs = []
     for group, part in zip(groups, parts):
-        if isinstance(group.blocks, tuple) or group.blocks.ndim == 2:
+        if isinstance(group.blocks, tuple) or len(group.blocks.shape) == 2:
             outs.append(step(group, part))
         else:
             shape = [len(group.members), sizes[group.members[0]][1], -1]
@@ -131,10 +138,15 @@ def _along(
 
 
 def product(
-    blocks: Any, sizes: Sizes, x: Tensor, axis: int, transposed: bool
+    blocks: Any,
+    sizes: Sizes,
+    x: Tensor,
+    axis: int,
+    transposed: bool,
+    cast: bool,
 ) -> Tensor:
     """The matrix, or its transpose, times x along this axis of x."""
-    groups = _groups(blocks, sizes, x)
+    groups = _groups(blocks, sizes, x, cast)
     if transposed:
         sizes = [(width, height) for height, width in sizes]
 
