@@ -11,6 +11,7 @@ from paddle.framework import in_dynamic_mode
 from .arguments.blocks import promoted_dtype, read_blocks
 from .arguments.padding import check_crops
 from .compat import eager, hooks
+from .compat.sparse import coo_tensor
 from .compat.tracing import one_call
 from .native.loader import status
 from .ops import block_diag as in_eager_mode, block_graph, sparse, zero_pad
@@ -168,6 +169,9 @@ def sparse_block_diag(
             [[0, 1, 2, 2], [1, 0, 2, 3]]
     """
     _require_dynamic_mode()
+    if kernel and batched is False:
+        if entries := kernel.join_entries((inputs, *more) if more else inputs):
+            return coo_tensor(*entries)
     return sparse.join(*read_blocks(inputs, more, name, batched, sparse=True))
 
 

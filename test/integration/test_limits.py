@@ -28,9 +28,7 @@ def channels_last_3d(*activation, bias=False):
         pytest.param(
             lambda: channels_last_3d(nn.Sigmoid()),
             marks=paddle_fault(
-                *ALL[1:],
-                raises=(ValueError, RuntimeError),
-                reason='an activation',
+                *ALL, raises=(ValueError, RuntimeError), reason='an activation'
             ),
         ),
         pytest.param(

@@ -104,24 +104,28 @@ def test_many_equal_blocks_compiled():
 
 
 PAD = nn.ZeroPad1D(1)
+# A product would not do: 2.6.2 compiles its third derivative wrongly.
+T = np.tanh(1)
 
 
 def second_derivative_of_a_pad(x):
-    y = PAD(x)
-    (first,) = paddle.grad(y * y * y * y, x, create_graph=True)
+    (first,) = paddle.grad(PAD(x).tanh(), x, create_graph=True)
     return paddle.grad(first, x, create_graph=True)[0]
 
 
 def derivative_of_a_stack(x):
-    y = paddle.block_diag(x)
-    return paddle.grad(y * y * y * y, x, create_graph=True)[0]
+    return paddle.grad(paddle.block_diag(x).tanh(), x, create_graph=True)[0]
 
 
 @pytest.mark.parametrize(
     ('function', 'expected'),
-    [(second_derivative_of_a_pad, 24), (derivative_of_a_stack, 12)],
+    [
+        (second_derivative_of_a_pad, (6 * T**2 - 2) * (1 - T**2)),
+        (derivative_of_a_stack, -2 * T * (1 - T**2)),
+    ],
 )
+@pytest.mark.filterwarnings('ignore:paddle.grad has unsupported parameter')
 def test_a_compiled_function_that_differentiates(function, expected):
     x = to_paddle(np.ones((20, 2, 2), 'float32'), stop_gradient=False)
     to_static(function, full_graph=True)(x).sum().backward()
-    assert set(x.grad.numpy().ravel()) == {expected}
+    np.testing.assert_allclose(x.grad.numpy(), expected, rtol=1e-5)

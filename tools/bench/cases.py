@@ -202,14 +202,16 @@ def sparse_case(count: int, kind: str) -> Rivals:
     elif kind == 'CSR':
         arrays = list(map(scipy.sparse.csr_array, arrays))
         blocks = [block.to_sparse_csr() for block in blocks]
-    rivals: Rivals = {
-        'Python': lambda: paddle_blockpad.sparse_block_diag(blocks),
-        'SciPy': lambda: scipy.sparse.block_diag(arrays),
-    }
-    ours, expected = rivals['Python'](), rivals['SciPy']()
-    check('sparse', ours.indices().numpy(), [expected.row, expected.col])
-    check('sparse', ours.values().numpy(), expected.data)
-    return rivals
+    join = paddle_blockpad.sparse_block_diag
+    rivals: Rivals = {'Python': functools.partial(on_python_path(join), blocks)}
+    if status().kernel:
+        rivals['native'] = functools.partial(join, blocks)
+    expected = scipy.sparse.block_diag(arrays)
+    for name, call in rivals.items():
+        ours = call()
+        check(name, ours.indices().numpy(), [expected.row, expected.col])
+        check(name, ours.values().numpy(), expected.data)
+    return {**rivals, 'SciPy': lambda: scipy.sparse.block_diag(arrays)}
 
 
 def _step_rivals(net: Any, inputs: Any) -> Rivals:

@@ -9,6 +9,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 import paddle
+from paddle import _C_ops
 from paddle.framework import in_pir_mode
 
 from . import RELEASE, graph
@@ -55,7 +56,8 @@ def shielded(
     out, axes = move(wide), list(range(len(x.shape) - 1))
     if in_pir_mode() and len(axes) > 1 and _may_follow_a_convolution():
         # It goes by a tag on that op's output. A product passes the tag on.
-        out = paddle.ones_like(wide.sum(axes, keepdim=True)) * out
+        sums, place = wide.sum(axes, keepdim=True), paddle.base.core.Place()
+        out = _C_ops.full_like(sums, 1.0, sums.dtype, place) * out
     return as_dtype(out, dtype_name(x))
 
 

@@ -41,8 +41,7 @@ Matrix MatrixOf(const Tensor& t, const Shape& batch, int64_t index) {
 // Writes each byte of rows `begin` to `end` of one output matrix once, in
 // order: the zeros between two rows' values are one run.
 void WriteDiagonal(char* out, const std::vector<Matrix>& blocks,
-                          int64_t begin, int64_t end, int64_t width,
-                          int64_t item) {
+                   int64_t begin, int64_t end, int64_t width, int64_t item) {
   int64_t written = begin * width * item, top = 0, left = 0;
   for (const Matrix& m : blocks) {
     const int64_t stop = m.data ? std::min(top + m.rows, end) : 0;

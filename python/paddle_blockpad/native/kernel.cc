@@ -5,10 +5,12 @@
 
 #include "block_diag.h"
 #include "pad.h"
+#include "sparse.h"
 
 PYBIND11_MODULE(blockpad_kernel, m) {
   m.def("join", &Join);
   m.def("join_stack", &JoinStack);
+  m.def("join_entries", &JoinEntries);
   m.def("pad", &Pad);
   m.def("connect", [](py::object enabled, py::object readable) {
     is_grad_enabled = enabled.release();

@@ -75,7 +75,7 @@ void CopyStrided(char* to, const char* from, int64_t count, int64_t step) {
 
 // Copies `count` elements that are `step` bytes apart, which may be 0 or less.
 void CopyRow(char* to, const char* from, int64_t count, int64_t step,
-                    int64_t item) {
+             int64_t item) {
   if (step == item) {
     std::memcpy(to, from, count * item);
     return;

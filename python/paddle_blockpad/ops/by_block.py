@@ -107,7 +107,7 @@ def _map_rows(
     sources = np.full(heights.sum(), len(rows))
     sources[rows] = np.arange(len(rows))
     if len(rows) < len(sources):
-        outs.append(paddle.zeros_like(outs[0][:1]))
+        outs.append(paddle.zeros([1, graph.sizes(x)[1]], outs[0].dtype))
     return _take(linalg.join_rows(outs), sources)
 
 
@@ -199,7 +199,7 @@ def inverses(blocks: Any, sizes: Sizes, like: Tensor) -> Any:
 
 def slogdet(blocks: Any, sizes: Sizes, like: Tensor) -> tuple[Tensor, Tensor]:
     sign = paddle.ones([], like.dtype)
-    log = paddle.zeros_like(sign.abs())
+    log = paddle.zeros([], sign.abs().dtype)
     for group in _groups(blocks, sizes, like):
         group_sign, group_log = linalg.total_slogdet(group.blocks)
         sign, log = sign * group_sign, log + group_log

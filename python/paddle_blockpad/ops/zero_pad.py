@@ -64,7 +64,7 @@ def pad(x: Tensor, amounts: list[int], value: float | None) -> Tensor:
 def _positive_part(amount: Any) -> Any:
     if isinstance(amount, int):
         return max(amount, 0)
-    return paddle.maximum(amount, paddle.zeros_like(amount))
+    return paddle.maximum(amount, paddle.zeros([], amount.dtype))
 
 
 def pad_in_graph(
