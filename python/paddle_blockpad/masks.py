@@ -8,7 +8,7 @@ import numpy as np
 
 import paddle
 
-from .compat import graph
+from .compat import eager, graph
 from .compat.tensors import describe, dtype_name, is_eager, kind_of
 from .compat.tracing import one_call
 from .ops.sparse import run_positions
@@ -19,23 +19,8 @@ if TYPE_CHECKING:
     from paddle import Tensor
 
 
-def _read(lengths: Any, causal: Any) -> Any:
-    """The checked lengths: an array in eager mode, and a tensor in a graph."""
-    if not isinstance(causal, (bool, np.bool_)):
-        raise TypeError(f'causal must be a bool, but got {causal!r}.')
-    if kind_of(lengths) == 'dense':
-        if dtype_name(lengths) not in ('int32', 'int64'):
-            raise TypeError(
-                'lengths must be int32 or int64, but got '
-                f'{dtype_name(lengths)}.'
-            )
-        if lengths.ndim != 1:
-            raise ValueError(
-                f'lengths must be 1-D, but got shape {list(lengths.shape)}.'
-            )
-        if not paddle.in_dynamic_mode():
-            return graph.variable(lengths).astype('int64')
-    if is_eager(lengths) or isinstance(lengths, np.ndarray):
+def _listed(lengths: Any) -> Sequence[int]:
+    if isinstance(lengths, np.ndarray):
         lengths = lengths.tolist()
     if not isinstance(lengths, (list, tuple, range)):
         raise TypeError(
@@ -48,20 +33,39 @@ def _read(lengths: Any, causal: Any) -> Any:
             raise TypeError(
                 f'lengths[{i}] must be an integer, but got {describe(length)}.'
             )
-        if not 0 <= length < 2**31:
+    return list(map(int, lengths))
+
+
+def _read(lengths: Any, causal: Any) -> Any:
+    """The checked lengths: ints in eager mode, and a tensor in a graph."""
+    if not isinstance(causal, (bool, np.bool_)):
+        raise TypeError(f'causal must be a bool, but got {causal!r}.')
+    if kind_of(lengths) != 'dense':
+        sizes = _listed(lengths)
+    elif (dtype := dtype_name(lengths)) not in ('int32', 'int64'):
+        raise TypeError(f'lengths must be int32 or int64, but got {dtype}.')
+    elif lengths.ndim != 1:
+        raise ValueError(
+            f'lengths must be 1-D, but got shape {list(lengths.shape)}.'
+        )
+    elif paddle.in_dynamic_mode():
+        sizes = lengths.numpy().tolist()
+    else:
+        return graph.variable(lengths).astype('int64')
+    for i, size in enumerate(sizes):
+        if not 0 <= size < 2**31:
             raise ValueError(
-                f'lengths[{i}] must be from 0 to 2**31 - 1, but got {length}.'
+                f'lengths[{i}] must be from 0 to 2**31 - 1, but got {size}.'
             )
-    array = np.array(lengths, 'int64')
-    return array if paddle.in_dynamic_mode() else paddle.to_tensor(array)
+    if paddle.in_dynamic_mode():
+        return sizes
+    return paddle.to_tensor(np.array(sizes, 'int64'))
 
 
 def _beside(lengths: Any, array: Any) -> Tensor:
-    """The array as a tensor on the device of `lengths`; no copy on the CPU."""
-    place = (lengths if is_eager(lengths) else paddle.empty([1])).place
-    if not place.is_cpu_place():
-        return paddle.to_tensor(array, place=place)
-    return paddle.Tensor(value=array, place=paddle.CPUPlace(), zero_copy=True)
+    """The array as a tensor on the device of `lengths`."""
+    like = lengths if is_eager(lengths) else paddle.empty([1])
+    return eager.from_numpy(array, like.place)
 
 
 def _positions(lengths: Tensor) -> Tensor:
@@ -98,9 +102,9 @@ def block_diag_mask(
 def _mask(lengths: Any, causal: bool) -> Tensor:
     sizes = _read(lengths, causal)
     if paddle.in_dynamic_mode():
-        mask, start = np.zeros([sizes.sum()] * 2, bool), 0
-        pattern = np.tri(sizes.max(initial=0), dtype=bool) if causal else None
-        for size in sizes.tolist():
+        mask, start = np.zeros([sum(sizes)] * 2, bool), 0
+        pattern = np.tri(max([0, *sizes]), dtype=bool) if causal else None
+        for size in sizes:
             block = True if pattern is None else pattern[:size, :size]
             mask[start : start + size, start : start + size] = block
             start += size
@@ -140,11 +144,12 @@ def block_diag_indices(
 def _indices(lengths: Any, causal: bool) -> Tensor:
     sizes = _read(lengths, causal)
     if paddle.in_dynamic_mode():
-        rows, lefts = (
-            np.arange(sizes.sum()),
-            (sizes.cumsum() - sizes).repeat(sizes),
-        )
-        widths = rows - lefts + 1 if causal else sizes.repeat(sizes)
+        sizes = np.array(sizes, 'int64')
+        lefts = (sizes.cumsum() - sizes).repeat(sizes)
+        if causal:
+            widths = np.arange(1, len(lefts) + 1) - lefts
+        else:
+            widths = sizes.repeat(sizes)
         return _beside(lengths, run_positions(lefts, widths))
     rows, ends = _positions(sizes), paddle.cumsum(sizes, 0)
     blocks = paddle.searchsorted(ends, rows, right=True)

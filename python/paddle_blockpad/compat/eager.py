@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import functools
 import math
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -56,6 +56,16 @@ def full(like: Tensor, shape: Sequence[int], value: float = 0.0) -> Tensor:
         out.get_tensor()._set_dims(list(shape))
         return out
     return _C_ops.full(shape, value, like.dtype, like.place)
+
+
+def from_numpy(array: Any, place: Any) -> Tensor:
+    """On the CPU, the tensor takes over the array's memory."""
+    if not place.is_cpu_place():
+        return paddle.to_tensor(array, place=place)
+    # Tensor(array, zero_copy=True) takes three times as long (3.3).
+    out = _C_ops.full([1], 0, paddle.bool, place)
+    out.get_tensor().set(array, paddle.CPUPlace(), True)
+    return out
 
 
 def concat_tracked(parts: Sequence[Tensor]) -> Tensor:

@@ -5,7 +5,7 @@
 
 from __future__ import annotations
 
-import itertools
+import collections
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -48,53 +48,52 @@ def _groups(
         return [
             Group(range(len(sizes)), as_dtype(graph.variable(blocks), name))
         ]
-    by_size: dict[Any, list[int]] = {}
+    counts = collections.Counter(sizes)
+    together: dict[Any, list[int]] = {}
     for i, size in enumerate(sizes):
         if 0 not in size:
+            key = size if counts[size] >= _WORTH_STACKING else i
             dense = kind_of(blocks[i]) == 'dense'
-            by_size.setdefault(dense and size, []).append(i)
+            together.setdefault(key if dense else None, []).append(i)
+
+    def prepared(i: int) -> Tensor:
+        return as_dtype(matrix(blocks[i]), name) if cast else matrix(blocks[i])
+
     groups = []
-    for size, members in by_size.items():
-        parts = [blocks[i] for i in members]
-        if not size:
-            where, values = sparse.joined_entries(parts)
+    for key, members in together.items():
+        if key is None:
+            where, values = sparse.joined_entries([blocks[i] for i in members])
             if values.shape[0]:
                 groups.append(Group(members, (where, as_dtype(values, name))))
-            continue
-        parts = list(map(matrix, parts))
-        if cast:
-            parts = [as_dtype(part, name) for part in parts]
-        if len(parts) < _WORTH_STACKING:
-            groups += map(Group, zip(members), parts)
+        elif len(members) == 1:
+            groups.append(Group(members, prepared(members[0])))
         else:
-            groups.append(Group(members, paddle.stack(parts)))
-    return sorted(groups, key=lambda group: group.members[0])
+            stack = paddle.stack(list(map(prepared, members)))
+            groups.append(Group(members, stack))
+    return groups
 
 
-def _rows_of(sizes: Any, order: Any) -> Any:
+def _rows_of(lengths: Sequence[int], order: list[int]) -> Any:
     """The rows that the blocks take up, block by block in this order."""
+    sizes = np.array(lengths, 'int64')
     starts, counts = (sizes.cumsum() - sizes)[order], sizes[order]
     shifts = np.repeat(starts - (counts.cumsum() - counts), counts)
     return shifts + np.arange(len(shifts))
-
-
-def _take(x: Tensor, rows: Any) -> Tensor:
-    if len(rows) == x.shape[0] and (rows[1:] > rows[:-1]).all():
-        return x
-    return linalg.take_rows(x, rows)
 
 
 def _map_rows(
     step: Callable[..., Tensor], groups: list[Group], sizes: Sizes, x: Tensor
 ) -> Tensor:
     """step(group, its rows of the matrix x) gives a group's rows of output."""
-    heights, widths = np.array(sizes, 'int64').T
-    order = np.fromiter(itertools.chain(*(g.members for g in groups)), 'int64')
-    parts = [_take(x, _rows_of(widths, order))]
+    heights, widths = zip(*sizes)
+    order = [i for group in groups for i in group.members]
+    in_place = order == list(range(len(sizes)))
+    if not in_place:
+        x = linalg.take_rows(x, _rows_of(widths, order))
+    parts = [x]
     if len(groups) > 1:
-        starts = np.cumsum([0, *(len(g.members) for g in groups[:-1])])
-        sections = np.add.reduceat(widths[order], starts).tolist()
-        parts = paddle.split(parts[0], sections)
+        sections = [sum(map(widths.__getitem__, g.members)) for g in groups]
+        parts = paddle.split(x, sections)
     outs = []
     for group, part in zip(groups, parts):
         if isinstance(group.blocks, tuple) or len(group.blocks.shape) == 2:
@@ -102,13 +101,15 @@ def _map_rows(
         else:
             shape = [len(group.members), sizes[group.members[0]][1], -1]
             outs.append(step(group, part.reshape(shape)).flatten(0, 1))
+    if in_place:
+        return linalg.join_rows(outs)
     # A row that no group gives, as of a block without columns, is zero.
     rows = _rows_of(heights, order)
-    sources = np.full(heights.sum(), len(rows))
+    sources = np.full(sum(heights), len(rows))
     sources[rows] = np.arange(len(rows))
     if len(rows) < len(sources):
         outs.append(paddle.zeros([1, graph.sizes(x)[1]], outs[0].dtype))
-    return _take(linalg.join_rows(outs), sources)
+    return linalg.take_rows(linalg.join_rows(outs), sources)
 
 
 def _along(

@@ -69,8 +69,8 @@ def _chain(
 def run_positions(lefts: Array, widths: Array) -> Array:
     """The (2, count) positions of one run of entries in each row."""
     starts = widths.cumsum() - widths
-    by_row = np.stack([np.arange(len(widths)), lefts - starts])
-    where = np.repeat(by_row, widths, axis=1)
+    by_row = np.array([np.arange(len(widths)), lefts - starts])
+    where = by_row.repeat(widths, axis=1)
     where[1] += np.arange(where.shape[1])
     return where
 
