@@ -143,18 +143,18 @@ def test_a_first_order_backward_runs_no_python(kernel):
 
 
 def large_calls():
-    """Outputs and gradients of several MB, which threads share."""
+    """Outputs and gradients of over 12 MB, which three threads share."""
     random, arrays = np.random.default_rng(0), []
     for function, shapes in (
-        (paddle.block_diag, [(901, 1003), (0, 5), (7,), (333, 50)]),
-        (paddle.block_diag, [(3, 601, 503)]),
+        (paddle.block_diag, [(1801, 2003), (0, 5), (7,), (333, 50)]),
+        (paddle.block_diag, [(3, 1201, 1003)]),
         (
             lambda *blocks: paddle.block_diag(blocks, batched=True),
-            [(5, 401, 499), (1, 3)],
+            [(5, 801, 997), (1, 3)],
         ),
-        (zero_pad([2, -1, 1, 3, -1, 1], 'NCDHW'), [(3, 5, 31, 57, 63)]),
-        (zero_pad([2, 1], 'NLC'), [(7, 1001, 131)]),
-        (paddle.nn.Pad2D([0, 2, 1, 0], value=-1.5), [(3, 7, 203, 201)]),
+        (zero_pad([2, -1, 1, 3, -1, 1], 'NCDHW'), [(3, 11, 31, 57, 63)]),
+        (zero_pad([2, 1], 'NLC'), [(7, 4001, 131)]),
+        (paddle.nn.Pad2D([0, 2, 1, 0], value=-1.5), [(3, 7, 403, 401)]),
     ):
         inputs = [random.random(shape, 'float32') for shape in shapes]
         inputs = [paddle.to_tensor(a, stop_gradient=False) for a in inputs]

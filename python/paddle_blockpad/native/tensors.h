@@ -29,7 +29,8 @@ using Shape = std::vector<int64_t>;
 
 constexpr int64_t kAlignment = 64;
 constexpr int64_t kLargeFrom = int64_t{64} << 10;
-constexpr int64_t kBytesPerThread = int64_t{1} << 20;
+// Starting a thread costs about as much as it saves on a share of this size.
+constexpr int64_t kBytesPerThread = int64_t{4} << 20;
 constexpr int64_t kHugePagesFrom = int64_t{4} << 20;
 
 [[noreturn]] void TooLarge() {
