@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import os
 import re
+import shlex
 import signal
 import subprocess
 import sys
@@ -12,6 +13,7 @@ import warnings
 from pathlib import Path
 
 from . import __version__, require_paddle
+from .native import LINUX_ONLY
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -31,6 +33,10 @@ def _parser() -> argparse.ArgumentParser:
     )
     commands.add_parser('build', help='compile the native CPU kernel')
     commands.add_parser('status', help='say which Paddle and path are in use')
+    check = commands.add_parser(
+        'check', help='compare the operators with NumPy on a device'
+    )
+    check.add_argument('--device', help="such as gpu:0; default: Paddle's")
     return parser
 
 
@@ -50,6 +56,16 @@ def _isolating_flag(arguments: list[str]) -> str | None:
             break
         if valued and not value:
             next(words, None)
+    return None
+
+
+def _what_to_type(program: list[str]) -> list[str] | None:
+    """The right arguments, if these start with a command instead of a file."""
+    first = program[0]
+    if re.fullmatch(r'python[\d.]*(\.exe)?', Path(first).name):
+        return program[1:] or ['script.py']
+    if first.isidentifier() and not Path(first).exists():
+        return ['-m', *program]
     return None
 
 
@@ -80,6 +96,18 @@ def _build() -> int:
     return _status()
 
 
+def _check(parser: argparse.ArgumentParser, device: str | None) -> int:
+    import paddle
+
+    from .check import check
+
+    try:
+        paddle.set_device(device or paddle.get_device())
+    except (ValueError, OSError, RuntimeError) as error:
+        parser.error(f'cannot use the device {device}: {error}')
+    return int(not check())
+
+
 def _status() -> int:
     import paddle
 
@@ -107,9 +135,15 @@ def main(argv: list[str] | None = None) -> int:
         argv = ['run', *program]
     if program[:1] in (['-h'], ['--help']):
         program = []
-    command = parser.parse_args(argv[:1] if program else argv).command
+    options = parser.parse_args(argv[:1] if program else argv)
+    command = options.command
     if command == 'run' and not program:
         parser.error('run needs a script, or -m and a module')
+    if program and (meant := _what_to_type(program)):
+        right = shlex.join([parser.prog, 'run', *['--pad'] * pad, *meant])
+        parser.error(f'run takes what would follow "python". Type: {right}')
+    if command == 'build' and sys.platform != 'linux':
+        parser.exit(1, f'{parser.prog}: {LINUX_ONLY}.\n')
     if flag := _isolating_flag(program):
         parser.error(
             f'with {flag}, Python would run stock Paddle. Leave it out, or '
@@ -123,4 +157,6 @@ def main(argv: list[str] | None = None) -> int:
     if command == 'run':
         return _run(program, pad)
     warnings.filterwarnings('ignore', 'No ccache found')
+    if command == 'check':
+        return _check(parser, options.device)
     return _build() if command == 'build' else _status()

@@ -6,15 +6,21 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, overload
 
 import paddle
-from paddle.framework import in_dynamic_mode
+from paddle import in_dynamic_mode
 
 from .arguments.blocks import promoted_dtype, read_blocks
 from .arguments.padding import check_crops
-from .compat import eager, hooks
+from .compat import autocast, eager, hooks
 from .compat.sparse import coo_tensor
-from .compat.tracing import one_call
+from .compat.to_static import one_call
 from .native.loader import status
-from .ops import block_diag as in_eager_mode, block_graph, sparse, zero_pad
+from .ops import (
+    block_diag as in_eager_mode,
+    block_diag_graph,
+    pad,
+    pad_graph,
+    sparse,
+)
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
@@ -103,10 +109,16 @@ def _block_diag(
     blocks, shapes, batch, stacked, dtype = read_blocks(
         inputs, more, name, batched
     )
+    if autocast.is_on():
+        blocks = list(map(autocast.cast, blocks))
+        inputs = blocks[0] if stacked else blocks
+        with autocast.suspended():
+            return _block_diag(inputs, (), name, batched)
     if not in_dynamic_mode():
+        dtype = promoted_dtype(blocks)
         if stacked:
-            return block_graph.join_stack(blocks[0], promoted_dtype(blocks))
-        return block_graph.join(blocks, batch, promoted_dtype(blocks))
+            return block_diag_graph.join_stack(blocks[0], dtype)
+        return block_diag_graph.join(blocks, batch, dtype)
     if stacked:
         out = kernel and kernel.join_stack(blocks[0])
         return in_eager_mode.join_stack(blocks[0]) if out is None else out
@@ -200,14 +212,19 @@ def pad_axes(
 
     Unless `strict`, a crop in a graph may reach into the fill opposite.
     """
-    if not in_dynamic_mode():
-        if strict:
-            check_crops(x, amounts)
-        return zero_pad.pad_in_graph(x, amounts, value, channels_last, strict)
-    if kernel:
+    if kernel and in_dynamic_mode():
         fill = None if value is None else eager.full(x, [1], value)
         if (out := kernel.pad(x, amounts, fill)) is not None:
             return out
-    if min(amounts) < 0:
+    if autocast.is_on():
+        x = autocast.cast(x)
+        with autocast.suspended():
+            return pad_axes(x, amounts, channels_last, value, strict)
+    value = 0.0 if value is None else value
+    if in_dynamic_mode():
+        if min(amounts) < 0:
+            check_crops(x, amounts)
+        return pad.pad(x, amounts, value)
+    if strict:
         check_crops(x, amounts)
-    return zero_pad.pad(x, amounts, value)
+    return pad_graph.pad(x, amounts, value, channels_last, strict)

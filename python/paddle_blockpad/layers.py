@@ -12,7 +12,7 @@ from paddle import nn
 from paddle.nn import Layer
 
 from .arguments.padding import checked_padding, read_call
-from .compat.tracing import one_call
+from .compat.to_static import one_call
 from .functions import pad_axes
 
 if TYPE_CHECKING:

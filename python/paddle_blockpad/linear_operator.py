@@ -7,14 +7,13 @@ import numbers
 from typing import TYPE_CHECKING, Any
 
 import paddle
-from paddle.jit.sot import psdb
 
 from .arguments.blocks import promoted_dtype, read_blocks
-from .compat import graph, linalg
+from .compat import graph, linalg, private
 from .compat.tensors import as_dtype, describe, dtype_name, kind_of
-from .compat.tracing import one_call
+from .compat.to_static import one_call
 from .functions import block_diag
-from .ops import by_block
+from .ops import block_linalg
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
@@ -47,7 +46,7 @@ def _product(
     dtype = promoted_dtype([*kinds, x])
     x = linalg.for_products(as_dtype(graph.variable(x), dtype))
     cast = any(dtype_name(kind) != dtype_name(x) for kind in kinds)
-    out = by_block.product(blocks, sizes, x, axis, transposed == left, cast)
+    out = block_linalg.product(blocks, sizes, x, axis, transposed == left, cast)
     return as_dtype(out, dtype)
 
 
@@ -135,7 +134,7 @@ class BlockDiag:
             raise ValueError(
                 f'sizes add up to {shape}, but M has shape {list(M.shape)}.'
             )
-        return cls(by_block.cut(M, pairs))
+        return cls(block_linalg.cut(M, pairs))
 
     @property
     def shape(self) -> list[int]:
@@ -185,14 +184,16 @@ class BlockDiag:
         blocks = self._square_blocks()
         axis = _operand(b, 'b', self.shape, 1)
         dtype, working = _inexact([*self._kinds, b])
-        out = by_block.solve(blocks, self._sizes, as_dtype(b, working), axis)
+        out = block_linalg.solve(
+            blocks, self._sizes, as_dtype(b, working), axis
+        )
         return as_dtype(out, dtype)
 
     def inverse(self) -> BlockDiag:
         """The inverse of the blocks as they are now."""
         dtype, working = _inexact(self._kinds)
         like = paddle.zeros([], working)
-        found = by_block.inverses(self._square_blocks(), self._sizes, like)
+        found = block_linalg.inverses(self._square_blocks(), self._sizes, like)
         if kind_of(found):
             return BlockDiag(as_dtype(found, dtype))
         return BlockDiag([as_dtype(block, dtype) for block in found])
@@ -203,11 +204,11 @@ class BlockDiag:
         As in NumPy, a singular matrix gives 0 and -inf.
         """
         like = paddle.zeros([], _inexact(self._kinds)[1])
-        return by_block.slogdet(self._square_blocks(), self._sizes, like)
+        return block_linalg.slogdet(self._square_blocks(), self._sizes, like)
 
     def _times(self, x: Tensor, left: bool) -> Tensor:
         if self._has_sparse:
-            psdb.fallback()  # SOT cannot hold a sparse tensor; it runs eagerly.
+            private.leave_sot()  # It cannot hold a sparse tensor.
         state = self._blocks, self._sizes, self._kinds, self._transposed
         return _product(*state, x, left)
 
@@ -231,7 +232,7 @@ class BlockDiag:
 
 def _transposed(block: Tensor) -> Tensor:
     if kind_of(block) == 'dense':
-        return by_block.matrix(block).transpose([1, 0])
+        return block_linalg.matrix(block).transpose([1, 0])
     if block.ndim == 1:
         block = paddle.sparse.reshape(block, [1, block.shape[0]])
     return paddle.sparse.transpose(block, [1, 0])

@@ -10,7 +10,7 @@ import paddle
 
 from .compat import eager, graph
 from .compat.tensors import describe, dtype_name, is_eager, kind_of
-from .compat.tracing import one_call
+from .compat.to_static import one_call
 from .ops.sparse import run_positions
 
 if TYPE_CHECKING:

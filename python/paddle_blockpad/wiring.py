@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import importlib
 import sys
 import types
 import warnings
@@ -14,11 +13,11 @@ import paddle
 from paddle import nn
 from paddle.nn.layer import common
 
-from . import functional
-from .compat import TESTED_RELEASES
-from .compat.serving import stock_pad
+from . import f_pad
+from .compat import TESTED_RELEASES, private
 from .functions import block_diag, sparse_block_diag
 from .layers import ZeroPad1D, ZeroPad2D, ZeroPad3D
+from .ops.pad_graph import stock_pad
 
 __all__ = ['TESTED_RELEASES', 'install', 'uninstall']
 
@@ -41,9 +40,9 @@ def install(*, pad: bool = False) -> None:
             for layer in (ZeroPad1D, ZeroPad2D, ZeroPad3D):
                 _wire_layer(undo, layer)
             _installed.append(undo.pop_all())
-    if pad and nn.functional.common.pad is not functional.pad:
+    if pad and nn.functional.common.pad is not f_pad.pad:
         # The Pad layers and zeropad2d look the function up on each call.
-        _replace(_installed[0], stock_pad, functional.pad)
+        _replace(_installed[0], stock_pad, f_pad.pad)
 
 
 def uninstall() -> None:
@@ -57,7 +56,8 @@ def _warn_if_untested(release: str) -> None:
     if release not in TESTED_RELEASES:
         warnings.warn(
             f'paddle-blockpad is not tested on Paddle {release}, only on '
-            f'{", ".join(TESTED_RELEASES)}.',
+            f'{", ".join(TESTED_RELEASES)}. Run "paddle-blockpad check" to '
+            'test it.',
             stacklevel=3,
         )
 
@@ -96,7 +96,7 @@ def _replace(undo: contextlib.ExitStack, stock: Any, ours: Any) -> list[str]:
 def _wire_block_diag(undo: contextlib.ExitStack) -> None:
     # This module lists Paddle's functions and methods when it is imported. It
     # comes first so that the lists hold nothing of ours after uninstall().
-    sot = importlib.import_module('paddle.jit.sot.utils')
+    sot = private.optional('sot_utils', 'full_graph=False may fail')
     stock = getattr(paddle.tensor.manipulation, 'block_diag', None)
     if stock and (aliases := _replace(undo, stock, block_diag)):
         warnings.warn(
@@ -114,7 +114,8 @@ def _wire_block_diag(undo: contextlib.ExitStack) -> None:
     ):
         _set(undo, owner, 'block_diag', block_diag)
     _enlist(undo, paddle.__all__, 'block_diag')
-    _enlist(undo, paddle.tensor.tensor_method_func, 'block_diag')
+    if methods := private.optional('tensor_methods', 'x.block_diag may fail'):
+        _enlist(undo, methods, 'block_diag')
     if hasattr(sot, 'paddle_tensor_methods'):  # 2.6
         _enlist(undo, sot.paddle_tensor_methods, 'block_diag')
 

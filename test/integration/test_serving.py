@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from block_diag_test_utils import reference
-from support import ROOT, python
+from support import ROOT, paddle_fault, python
 from tensor_test_utils import predict, sample, to_paddle, to_static
 
 import paddle
@@ -49,24 +49,17 @@ def test_a_pad_after_a_channels_last_convolution(layout, spec, tmp_path):
     np.testing.assert_allclose(served, expected, atol=1e-4)
 
 
-def test_training_does_not_pay_for_the_predictor():
-    static = to_static(conv_pad_relu('NHWC'), full_graph=True)
-    static(paddle.ones([2, 8, 8, 8]))
-    assert 'cast' in op_names(static.forward.main_program)  # As for saving.
-    (trained,) = static.forward.program_cache.concrete_programs()
-    assert not {'cast', 'concat'} & set(op_names(trained.main_program))
-
-
 @pytest.mark.parametrize('layout', ['NCL', 'NCHW', 'NCDHW', 'NLC', 'NHWC'])
-def test_an_unknown_batch_brings_no_transposes(layout):
+def test_a_saved_unknown_batch_brings_no_transposes(layout, case, request):
+    if layout[1] != 'C':
+        reason = 'concat crashes on empty inputs off the first axis'
+        request.applymarker(paddle_fault('3.0.0', reason=reason))
     n = len(layout) - 2
-    spec = paddle.static.InputSpec([-1] + [4] * (n + 1))
     net = Net(getattr(nn, f'ZeroPad{n}D')(1, layout))
-    static = to_static(net, input_spec=[spec], full_graph=True)
-    names = op_names(static.forward.main_program)
+    loaded = paddle.jit.load(case.save(net, [[-1] + [4] * (n + 1)]))
+    names = op_names(loaded.program())
     assert not [name for name in names if 'transpose' in name]
-    if layout[1] == 'C':  # Stock's op, unless its export is wrong.
-        assert ('pad3d' in names) == (paddle.__version__ < '3.3')
+    assert ('pad3d' in names) == (paddle.__version__ < '3.1')
 
 
 EMPTY_BATCH = """

@@ -103,7 +103,7 @@ def test_many_equal_blocks_compiled():
     assert inputs[0].grad.tolist() == [x.grad.tolist() for x in inputs[1:]]
 
 
-PAD = nn.ZeroPad1D(1)
+PAD, PAD_LAST = nn.ZeroPad1D(1), nn.ZeroPad1D(1, 'NLC')
 # A product would not do: 2.6.2 compiles its third derivative wrongly.
 T = np.tanh(1)
 
@@ -113,19 +113,53 @@ def second_derivative_of_a_pad(x):
     return paddle.grad(first, x, create_graph=True)[0]
 
 
+def differentiate(y, x, order):
+    for _ in range(order):
+        (y,) = paddle.grad(y, x, create_graph=True)
+    return y
+
+
+def second_derivative_in_a_helper(x):
+    return differentiate(PAD(x).tanh(), x, 2)
+
+
+def second_derivative_channels_last(x):
+    return differentiate(PAD_LAST(x).tanh(), x, 2)
+
+
 def derivative_of_a_stack(x):
-    return paddle.grad(paddle.block_diag(x).tanh(), x, create_graph=True)[0]
+    return differentiate(paddle.block_diag(x).tanh(), x, 1)
 
 
+def derivative_of_a_pad(x):
+    return differentiate(PAD(x).tanh(), x, 1)
+
+
+SECOND, THIRD = -2 * T * (1 - T**2), (6 * T**2 - 2) * (1 - T**2)
+pad3d = paddle_fault('2.6.2', reason="pad3d's derivatives stop at the second")
+
+
+@pytest.mark.parametrize('declared', [[20, 2, 2], [-1, 2, 2]])
 @pytest.mark.parametrize(
     ('function', 'expected'),
     [
-        (second_derivative_of_a_pad, (6 * T**2 - 2) * (1 - T**2)),
-        (derivative_of_a_stack, -2 * T * (1 - T**2)),
+        pytest.param(second_derivative_of_a_pad, THIRD, marks=pad3d),
+        pytest.param(second_derivative_in_a_helper, THIRD, marks=pad3d),
+        pytest.param(second_derivative_channels_last, THIRD, marks=pad3d),
+        (derivative_of_a_pad, SECOND),
+        (derivative_of_a_stack, SECOND),
     ],
 )
 @pytest.mark.filterwarnings('ignore:paddle.grad has unsupported parameter')
-def test_a_compiled_function_that_differentiates(function, expected):
+def test_a_compiled_function_that_differentiates(function, expected, declared):
     x = to_paddle(np.ones((20, 2, 2), 'float32'), stop_gradient=False)
-    to_static(function, full_graph=True)(x).sum().backward()
+    spec = [paddle.static.InputSpec(declared, stop_gradient=False)]
+    to_static(function, input_spec=spec, full_graph=True)(x).sum().backward()
     np.testing.assert_allclose(x.grad.numpy(), expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize('function', [PAD, paddle.block_diag])
+def test_a_gradient_has_the_flag_of_stocks(function):
+    x, y = (to_paddle(sample((2, 2)), stop_gradient=False) for _ in range(2))
+    (function(x).sum() + paddle.concat([y, y]).sum()).backward()
+    assert x.grad.stop_gradient is y.grad.stop_gradient is False

@@ -54,7 +54,7 @@ def to_numpy(x):
     """The values of a tensor or array, with bfloat16 widened to float32."""
     array = np.asarray(x.numpy() if isinstance(x, paddle.Tensor) else x)
     if array.dtype == 'uint16':
-        return np.asarray(array.astype('uint32') << 16).view('float32')
+        return np.asarray(array.astype('u4') << 16, 'u4').view('float32')
     return array
 
 
@@ -87,7 +87,7 @@ class TensorCase(unittest.TestCase):
         self.addCleanup(paddle.disable_static)
 
     def places(self):
-        if paddle.is_compiled_with_cuda():
+        if paddle.is_compiled_with_cuda() and paddle.device.cuda.device_count():
             return [paddle.CPUPlace(), paddle.CUDAPlace(0)]
         return [paddle.CPUPlace()]
 

@@ -9,7 +9,7 @@ from support import paddle_fault
 
 import paddle
 import paddle_blockpad
-from paddle_blockpad import functional
+from paddle_blockpad import f_pad
 
 
 def build(name):
@@ -29,9 +29,7 @@ def test_outputs_and_gradients_equal_stocks(name, with_pad):
         out.square().sum().backward()
         return out.numpy().tobytes(), x.grad.numpy().tobytes()
 
-    with mock.patch.object(
-        functional, 'pad_axes', wraps=functional.pad_axes
-    ) as spy:
+    with mock.patch.object(f_pad, 'pad_axes', wraps=f_pad.pad_axes) as spy:
         ours = step()
     assert spy.called
     paddle_blockpad.uninstall()

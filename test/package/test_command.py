@@ -1,9 +1,13 @@
 import json
+import sys
 
 import pytest
 from support import command
 
 import paddle
+from paddle_blockpad import cli, functions
+from paddle_blockpad.compat.private import C_ops
+from paddle_blockpad.native import loader
 
 PROGRAM = """
 import json, os, sys
@@ -94,12 +98,52 @@ def test_run_leaves_the_programs_own_options_alone(options):
 @pytest.mark.parametrize('options', [[], ['--pad']])
 def test_run_wires_f_pad_only_on_request(options):
     program = (
-        'import paddle, paddle_blockpad.functional as ours;'
+        'import paddle, paddle_blockpad.f_pad as ours;'
         'print(paddle.nn.functional.pad is ours.pad)'
     )
     assert (
         command('run', *options, '-c', program).stdout == f'{bool(options)}\n'
     )
+
+
+@pytest.mark.parametrize(
+    ('typed', 'right'),
+    [
+        ('pytest -q', 'run -m pytest -q'),
+        ('--pad python x.py 1', 'run --pad x.py 1'),
+        ('python3.11 -m x', 'run -m x'),
+    ],
+)
+def test_run_says_what_to_type_for_a_command(typed, right):
+    error = command('run', *typed.split(), status=2).stderr
+    assert error.endswith(f'Type: paddle-blockpad {right}\n')
+
+
+@pytest.mark.parametrize('platform', ['darwin', 'win32'])
+def test_the_kernel_is_for_linux(platform, monkeypatch, capsys):
+    monkeypatch.setattr(sys, 'platform', platform)
+    with pytest.raises(SystemExit, match='1'):
+        cli.main(['build'])
+    assert 'for Linux only' in capsys.readouterr().err
+    monkeypatch.setenv('PADDLE_BLOCKPAD_NATIVE', '1')
+    assert 'for Linux only' in loader.status.__wrapped__().reason
+
+
+def test_check():
+    lines = command('check', '--device', 'cpu').stdout.splitlines()
+    assert lines[0].endswith('on cpu')
+    assert [line.split()[0] for line in lines[1:]] == ['ok'] * 30
+    assert 'gpu:99' in command('check', '--device=gpu:99', status=2).stderr
+
+
+def test_check_finds_a_wrong_op(monkeypatch, capsys):
+    right = C_ops.pad
+    monkeypatch.setattr(C_ops, 'pad', lambda x, sides, _: right(x, sides, 1.0))
+    monkeypatch.setattr(functions, 'kernel', None)
+    assert cli.main(['check']) == 1
+    printed = capsys.readouterr().out
+    assert 'FAILED  ZeroPad, float32: AssertionError' in printed
+    assert 'ok      ZeroPad, to_static' in printed
 
 
 def test_usage():

@@ -12,8 +12,8 @@ import paddle
 import paddle_blockpad
 from paddle import nn
 from paddle.nn import functional as F
-from paddle_blockpad import functional
-from paddle_blockpad.compat.serving import stock_pad
+from paddle_blockpad import f_pad
+from paddle_blockpad.ops.pad_graph import stock_pad
 
 VALUES = [0, 0.0, -0.0, 1, 0.1, -3, 2.5, 300, 1e10 + 1, 2**53 + 1, 1e300]
 VALUES += [True, -np.inf, np.nan, np.finfo('float32').min]
@@ -66,9 +66,7 @@ def eager_answer(function, array, amounts, options):
 def compare(seeds, dtypes, answer):
     """How many calls stock answers, and how many of those ran on our code."""
     answered = 0
-    with mock.patch.object(
-        functional, 'pad_axes', wraps=functional.pad_axes
-    ) as spy:
+    with mock.patch.object(f_pad, 'pad_axes', wraps=f_pad.pad_axes) as spy:
         for seed in seeds:
             call, expected = random_call(seed, dtypes), None
             with contextlib.suppress(Exception):
@@ -107,7 +105,7 @@ def test_every_answer_in_a_graph_is_stocks(with_pad, case):
 def test_plain_install_leaves_it_alone():
     assert F.pad is F.common.pad is stock_pad
     paddle_blockpad.install(pad=True)
-    assert F.pad is F.common.pad is functional.pad
+    assert F.pad is F.common.pad is f_pad.pad
     paddle_blockpad.uninstall()
     paddle_blockpad.install()
     assert F.pad is F.common.pad is stock_pad
@@ -150,10 +148,31 @@ def test_a_fill_in_a_dtype_that_stock_lacks(with_pad, dtype):
     assert out.tolist() == [1, 0]
 
 
+@pytest.mark.parametrize('dtype', ['int32', 'int64'])
+def test_constant_amounts_keep_sizes_known(with_pad, case, dtype):
+    def call(x):
+        return F.pad(x, [paddle.full([], 1, dtype)] * 4)
+
+    array = sample((2, 3, 4, 4))
+    known, out = case.run_static(call, [array])
+    case.assert_same(out, pads.reference(array, [1] * 4))
+    assert known == ([2, 3, 6, 6] if IS_3 else [2, 3, -1, -1])
+
+
+def test_an_amount_that_changes_in_place_is_no_constant(with_pad, case):
+    def call(x):
+        amount = paddle.full([], 1, 'int64')
+        paddle.increment(amount)
+        return F.pad(x, [amount, 0], data_format='NCL')
+
+    assert case.run_static(call, [sample((1, 1, 1))])[1].shape == (1, 1, 3)
+
+
 class Masked(nn.Layer):
     def __init__(self):
         super().__init__()
         self.linear = nn.Linear(3, 3)
+        self.linear.weight.set_value(sample((3, 3)))  # So that sums are exact.
 
     def forward(self, x):
         y = F.pad(self.linear(x), [0, 0, 1, 2, 0, 1], value=-np.inf)
@@ -166,9 +185,9 @@ def test_compiled_and_served(with_pad, case):
     expected = np.pad(linear, [(0, 0), (1, 2), (0, 1)], constant_values=-np.inf)
     expected = np.pad(expected, [(0, 0), (0, 0), (0, 1)])
     served = predict(case.save(net, [[-1, -1, 3]]), [array])
-    np.testing.assert_allclose(served, expected, 1e-5)
+    case.assert_same(served, expected)
     for full_graph in (True, False):
         twin = Masked()
         twin.set_state_dict(net.state_dict())
         out = to_static(twin, full_graph=full_graph)(to_paddle(array))
-        np.testing.assert_allclose(out.numpy(), expected, 1e-5)
+        case.assert_same(out, expected)

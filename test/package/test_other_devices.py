@@ -1,102 +1,129 @@
-"""The choice of ops, under made-up kernel tables. No real device is tested."""
+"""The choice of ops, by a GPU wheel's list of kernels. No GPU is tested.
 
-import collections
+gpu_kernels.json is what paddlepaddle-gpu 2.6.2 lists for the GPU. To renew it,
+run this file as a script with that wheel.
+"""
+
+import json
+import re
+from pathlib import Path
 from unittest import mock
 
 import numpy as np
 import pytest
 import zero_pad_test_utils as pads
 from block_diag_test_utils import BlockDiagCase, reference
-from tensor_test_utils import sample, to_paddle
+from tensor_test_utils import DTYPES, FLOATING, dtype_of, sample, to_paddle
 
 import paddle
-from paddle import _C_ops
 from paddle_blockpad import functions
-from paddle_blockpad.compat import kernels
+from paddle_blockpad.compat import kernels, private
+from paddle_blockpad.compat.private import C_ops
 
-
-def entry(device, c_type, layout='Undefined(AnyLayout)', library='PLAIN'):
-    return (
-        f'{{data_type[{c_type}]; data_layout[{layout}]; '
-        f'place[Place({device})]; library_type[{library}]}}'
-    )
+FIXTURE = Path(__file__).with_name('gpu_kernels.json')
+SPIED = {
+    'pad': 'pad',
+    'crop': 'crop_tensor',
+    'scatter_': 'scatter',
+    'gather': 'gather',
+}
 
 
 @pytest.fixture
 def table(monkeypatch):
-    made_up = collections.defaultdict(list)
-    monkeypatch.setattr(kernels, 'table', lambda: made_up)
+    """The GPU's kernels, as the only ones that the package knows of."""
+    listed = {
+        op: [
+            '{{data_type[{}]; data_layout[{}]; place[Place(gpu:0)]; '
+            'library_type[{}]}}'.format(*entry.split('|'))
+            for entry in entries
+        ]
+        for op, entries in json.loads(FIXTURE.read_text()).items()
+    }
+    assert set(listed) == set(kernels.table())
+    monkeypatch.setattr(kernels, 'table', lambda: listed)
     for name in ('listed', '_for_32_bits'):  # With nothing cached.
         function = getattr(kernels, name).__wrapped__
         monkeypatch.setattr(kernels, name, function)
     monkeypatch.setattr(functions, 'kernel', None)
-    return made_up
+    return listed
 
 
 def test_the_table_is_read_by_device_and_dtype(table):
-    half = '::phi::dtype::float16'
-    table['pad'] = [entry('gpu:0', half), entry('xpu:0', 'float')]
-    table['scatter'] = [entry('gpu:0', half), entry('gpu:0', 'double')]
-    table['crop_tensor'] = [
-        entry('cpu', '::phi::dtype::bfloat16'),
-        entry('cpu', '::phi::dtype::complex<float>'),
-        entry('cpu', 'float', 'STRIDED'),
-        entry('cpu', 'float', library='MKLDNN'),
-    ]
-    assert kernels.listed('gpu', 'float16') == {
-        'pad'
-    }  # AMP would widen scatter.
-    assert kernels.listed('gpu', 'float64') == {'scatter'}
-    assert kernels.listed('xpu', 'float32') == {'pad'}
-    assert kernels.listed('cpu', 'bfloat16') == {'crop_tensor'}
-    for device, dtype in (
-        ('xpu', 'float64'),
-        ('cpu', 'float16'),
-        ('cpu', 'float32'),
-    ):
-        assert not kernels.listed(device, dtype)
+    def dtypes_of(op):
+        return {dtype for dtype in DTYPES if op in kernels.listed('gpu', dtype)}
+
+    assert dtypes_of('pad') == {*FLOATING, 'int32', 'int64'}
+    assert dtypes_of('crop_tensor') == {'float32', 'float64', 'int32', 'int64'}
+    assert dtypes_of('scatter') == {*FLOATING[:4], 'int32', 'int64'}
+    assert dtypes_of('concat_grad') >= set(FLOATING)
+    assert not kernels.listed('xpu', 'float32')
     places = 'Place(npu:3)', 'Place(gpu_pinned)', paddle.CPUPlace()
     assert list(map(kernels.device_of, places)) == ['npu', 'cpu', 'cpu']
 
 
-@pytest.mark.parametrize(
-    'present',
-    [[], ['pad'], ['crop_tensor'], ['pad', 'crop_tensor', 'scatter', 'gather']],
-)
-def test_only_the_listed_ops_run(table, present):
-    table.update({op: [entry('cpu', 'float')] for op in present})
-    check, spies = BlockDiagCase(), {}
-    names = {
-        'pad': 'pad',
-        'crop': 'crop_tensor',
-        'scatter_': 'scatter',
-        'gather': 'gather',
-    }
-    for name in names:
-        spies[name] = mock.Mock(wraps=getattr(_C_ops, name))
-    with mock.patch.multiple(_C_ops, **spies):
+def run_both_operators(dtype):
+    """Check them with their gradients, and return the ops that ran.
+
+    The CPU stands in for each op, in float32 where it has no kernel.
+    """
+    check, ran = BlockDiagCase(), set()
+
+    def spy(name, op):
+        def call(x, *arguments):
+            ran.add(SPIED[name])
+            if 'float16' not in dtype_of(x):
+                return op(x, *arguments)
+            wide = [
+                a.astype('float32') if getattr(a, 'dtype', 0) == x.dtype else a
+                for a in (x, *arguments)
+            ]
+            out = op(*wide).astype(x.dtype)
+            return paddle.assign(out, x) if name.endswith('_') else out
+
+        return call
+
+    spies = {name: spy(name, getattr(C_ops, name)) for name in SPIED}
+    # On the CPU, concat has no backward for bfloat16.
+    trainable = dtype in FLOATING and dtype != 'bfloat16'
+    with mock.patch.multiple(C_ops, **spies):
         for shapes in ([(2, 3), (1, 2)], [(2, 3)] * 30):
-            arrays = list(map(sample, shapes))
-            blocks = [to_paddle(a, stop_gradient=False) for a in arrays]
+            arrays = [sample(shape, dtype) for shape in shapes]
+            blocks = [to_paddle(a, stop_gradient=not trainable) for a in arrays]
             out = paddle.block_diag(blocks)
             check.assert_same(out, reference(arrays))
-            grad = to_paddle(sample(out.shape))
-            out.backward(grad)
-            check.assert_block_gradients(blocks, grad)
+            if trainable:
+                grad = to_paddle(sample(out.shape, dtype))
+                out.backward(grad)
+                check.assert_block_gradients(blocks, grad)
         stack = to_paddle(np.stack(arrays))
         check.assert_same(paddle.block_diag(stack), reference(arrays))
         out = pads.zero_pad([2, -1])(stack)
         check.assert_same(out, pads.reference(stack.numpy(), [2, -1]))
-    assert {names[name] for name in names if spies[name].called} == set(present)
+    return ran
 
 
-def test_a_pinned_block_goes_beside_any_other():
-    class Place(collections.UserString):
-        def _equals(self, other):
-            return self == other
+@pytest.mark.parametrize('dtype', DTYPES)
+def test_the_ops_that_run_are_those_of_the_gpu(table, monkeypatch, dtype):
+    monkeypatch.setattr(kernels, 'device_of', lambda place: 'gpu')
+    expected = kernels.listed('gpu', dtype) & set(SPIED.values())
+    if 'scatter' not in expected or dtype not in FLOATING[::2] + FLOATING[3:]:
+        expected -= {'gather'}  # It is the backward of scatter.
+    assert run_both_operators(dtype) == expected
+
+
+@pytest.mark.parametrize('lacking', [['pad'], ['crop_tensor'], SPIED.values()])
+def test_a_device_with_fewer_kernels(table, monkeypatch, lacking):
+    monkeypatch.setattr(kernels, 'device_of', lambda place: 'gpu')
+    table.update(dict.fromkeys(lacking, ()))
+    assert run_both_operators('float32') == set(SPIED.values()) - set(lacking)
+
+
+def test_a_pinned_block_goes_beside_any_other(monkeypatch):
+    monkeypatch.setattr(private, 'same_place', str.__eq__)
 
     def on(name):  # A CPU build cannot allocate there.
-        kind = type('On', (paddle.Tensor,), {'place': Place(f'Place({name})')})
+        kind = type('On', (paddle.Tensor,), {'place': f'Place({name})'})
         return kind(np.ones(1))
 
     blocks = [on('gpu_pinned'), on('gpu:0'), on('gpu_pinned')]
@@ -105,3 +132,12 @@ def test_a_pinned_block_goes_beside_any_other():
         ValueError, match=r'inputs\[3\] must be on Place\(gpu:0'
     ):
         functions.read_blocks([*blocks, on('gpu:1')])
+
+
+if __name__ == '__main__':
+    pattern = r'type\[(.*)\]; data_layout\[(.*)\]; .*\(gpu.*type\[(\w*)'
+    found = {
+        op: sorted(map('|'.join, re.findall(pattern, '\n'.join(entries))))
+        for op, entries in kernels.table().items()
+    }
+    FIXTURE.write_text(json.dumps(found, indent=1) + '\n')

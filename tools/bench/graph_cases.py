@@ -11,8 +11,8 @@ import numpy as np
 import paddle
 import paddle_blockpad
 from paddle import nn
-from paddle_blockpad import functional
-from paddle_blockpad.compat.serving import stock_pad
+from paddle_blockpad import f_pad
+from paddle_blockpad.ops.pad_graph import stock_pad
 
 from .measure import EXAMPLES, check, on_python_path
 
@@ -135,5 +135,5 @@ def model_case(make: Callable[[], Any]) -> Rivals:
         nn.functional.pad = pad  # What install(pad=True) does for these models.
         _step(net, x)
 
-    pads = {'pad=True': functional.pad, 'stock': stock_pad}
+    pads = {'pad=True': f_pad.pad, 'stock': stock_pad}
     return {name: functools.partial(step, pad) for name, pad in pads.items()}

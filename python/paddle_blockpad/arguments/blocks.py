@@ -8,6 +8,7 @@ import numpy as np
 
 import paddle
 
+from ..compat import private
 from ..compat.tensors import describe, dtype_name, kind_of
 
 if TYPE_CHECKING:
@@ -15,8 +16,8 @@ if TYPE_CHECKING:
 
     from paddle import Tensor
 
-_DTYPES = 'bool uint8 int8 int16 int32 int64 float16 bfloat16'.split()
-_DTYPES += 'float32 float64 complex64 complex128'.split()
+DTYPES = 'bool uint8 int8 int16 int32 int64 float16 bfloat16'.split()
+DTYPES += 'float32 float64 complex64 complex128'.split()
 
 
 class Blocks(NamedTuple):
@@ -92,7 +93,7 @@ def _check_places(blocks: Sequence[Tensor]) -> None:
     for i, block in enumerate(blocks):
         place = block.place
         # Paddle's own ops take a pinned tensor beside any other.
-        if not home._equals(place) and 'pinned' not in str(place):
+        if not private.same_place(home, place) and 'pinned' not in str(place):
             if 'pinned' not in str(home):
                 raise ValueError(
                     f'inputs[{i}] must be on {home}, like the blocks before '
@@ -105,12 +106,12 @@ def promoted_dtype(blocks: Sequence[Tensor]) -> str:
     """The dtype that torch.promote_types gives for the blocks."""
     names = [dtype_name(block) for block in blocks]
     for i, name in enumerate(names):
-        if name not in _DTYPES:
+        if name not in DTYPES:
             raise TypeError(
-                f'inputs[{i}] must have one of the dtypes {_DTYPES}, '
+                f'inputs[{i}] must have one of the dtypes {DTYPES}, '
                 f'but got {name}.'
             )
-    top = max(set(names), key=_DTYPES.index)
+    top = max(set(names), key=DTYPES.index)
     for high, low, both in (
         ('int8', 'uint8', 'int16'),
         ('bfloat16', 'float16', 'float32'),

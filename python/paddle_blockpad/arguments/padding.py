@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..compat.serving import FORMATS
+from ..compat import graph
 from ..compat.tensors import describe, dtype_name, is_eager, kind_of
+from ..ops.pad_graph import FORMATS
 
 if TYPE_CHECKING:
     from paddle import Tensor
@@ -26,7 +27,7 @@ def _is_channels_last(data_format: str | None, n_dim: int) -> bool:
 
 
 def _read_amount_tensor(t: Tensor, label: str, n_dim: int) -> Any:
-    """The values of t: ints if it has them, 0-D tensors in a graph."""
+    """The values of t: ints if they are known, or else 0-D tensors."""
     if not dtype_name(t).startswith(('int', 'uint')):
         raise TypeError(
             f'{label} must hold integers, but got dtype {dtype_name(t)}.'
@@ -37,6 +38,8 @@ def _read_amount_tensor(t: Tensor, label: str, n_dim: int) -> Any:
         )
     if is_eager(t):
         return t.tolist()
+    if -1 not in t.shape and (value := graph.constant(t)) is not None:
+        return np.full(t.shape, int(value)).tolist()
     t = t.astype('int64')
     if len(t.shape) == 0:
         return t

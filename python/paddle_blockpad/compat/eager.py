@@ -12,9 +12,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import paddle
-from paddle import _C_ops
 
+from . import private
 from .kernels import ops_for
+from .private import C_ops
 
 if TYPE_CHECKING:
     from collections.abc import Collection, Sequence
@@ -52,10 +53,10 @@ def full(like: Tensor, shape: Sequence[int], value: float = 0.0) -> Tensor:
     if 0 in shape:
         # With no storage behind it, a tensor cannot be shared (2.6 to 3.3), and
         # autograd drops it as a gradient (2.6).
-        out = _C_ops.full([1], 0, like.dtype, like.place)
-        out.get_tensor()._set_dims(list(shape))
+        out = C_ops.full([1], 0, like.dtype, like.place)
+        private.set_dims(private.storage(out), list(shape))
         return out
-    return _C_ops.full(shape, value, like.dtype, like.place)
+    return C_ops.full(shape, value, like.dtype, like.place)
 
 
 def from_numpy(array: Any, place: Any) -> Tensor:
@@ -63,8 +64,8 @@ def from_numpy(array: Any, place: Any) -> Tensor:
     if not place.is_cpu_place():
         return paddle.to_tensor(array, place=place)
     # Tensor(array, zero_copy=True) takes three times as long (3.3).
-    out = _C_ops.full([1], 0, paddle.bool, place)
-    out.get_tensor().set(array, paddle.CPUPlace(), True)
+    out = C_ops.full([1], 0, paddle.bool, place)
+    private.storage(out).set(array, paddle.CPUPlace(), True)
     return out
 
 
@@ -72,17 +73,17 @@ def concat_tracked(parts: Sequence[Tensor]) -> Tensor:
     """Concatenate along the first axis, with a backward that works."""
     first = parts[0]
     if first.stop_gradient or 'concat_grad' in ops_for(first):
-        return _C_ops.concat(list(parts), 0)
+        return C_ops.concat(list(parts), 0)
     wide = [part.astype('float32') for part in parts]
-    return _C_ops.concat(wide, 0).astype(first.dtype)
+    return C_ops.concat(wide, 0).astype(first.dtype)
 
 
-def extend(
+def add_fills(
     x: Tensor, amounts: list[int], ops: Collection[str], value: float = 0.0
 ) -> Tensor:
     """A new tensor: x, which is not empty, between fills on each axis."""
     if 'pad' in ops and len(amounts) <= 2 * MAX_RANK:
-        return _C_ops.pad(x, amounts, value)
+        return C_ops.pad(x, amounts, value)
     padded = {i // 2 for i, amount in enumerate(amounts) if amount}
     for axis in sorted(padded or {0}, reverse=True):
         shape = list(x.shape)
@@ -90,16 +91,16 @@ def extend(
             [full(x, [*shape[:axis], n, *shape[axis + 1 :]], value)] * (n > 0)
             for n in amounts[2 * axis : 2 * axis + 2]
         )
-        x = _C_ops.concat([*before, x, *after], axis)
+        x = C_ops.concat([*before, x, *after], axis)
     return x
 
 
-def crop(
+def window(
     x: Tensor, starts: list[int], shape: list[int], ops: Collection[str]
 ) -> Tensor:
-    """A new tensor: a window of x that is not empty."""
+    """A new tensor: the part of x from `starts` on, which is not empty."""
     if 'crop_tensor' in ops and len(shape) <= MAX_RANK:
-        return _C_ops.crop(x, shape, starts)
+        return C_ops.crop(x, shape, starts)
     cut = [i for i, size in enumerate(x.shape) if shape[i] < size]
     if cut and len(shape) <= MAX_RANK:
         ends = [starts[i] + shape[i] for i in cut]
@@ -107,8 +108,8 @@ def crop(
     for axis in cut:
         rest = x.shape[axis] - starts[axis] - shape[axis]
         sections = [n for n in (starts[axis], shape[axis], rest) if n]
-        x = _C_ops.split(x, sections, axis)[1 if starts[axis] else 0]
-    return _C_ops.concat([x], 0)  # Those two give views.
+        x = C_ops.split(x, sections, axis)[1 if starts[axis] else 0]
+    return C_ops.concat([x], 0)  # Those two give views.
 
 
 def broadcast(x: Tensor, shape: list[int]) -> Tensor:
@@ -116,14 +117,14 @@ def broadcast(x: Tensor, shape: list[int]) -> Tensor:
     for axis, (size, goal) in enumerate(zip(lifted, shape)):
         if size != goal:
             # Three axes at a time, since expand has a highest rank too.
-            x = _C_ops.reshape(x, [math.prod(shape[:axis]), 1, -1])
-            x = _C_ops.expand(x, [-1, goal, -1])
-    return _C_ops.reshape(x, shape)
+            x = C_ops.reshape(x, [math.prod(shape[:axis]), 1, -1])
+            x = C_ops.expand(x, [-1, goal, -1])
+    return C_ops.reshape(x, shape)
 
 
 def sum_to(x: Tensor, shape: Sequence[int]) -> Tensor:
     """The adjoint of `broadcast`."""
     lifted = [1] * (len(x.shape) - len(shape)) + list(shape)
     if axes := [i for i, size in enumerate(x.shape) if size != lifted[i]]:
-        x = _C_ops.sum(x, axes, x.dtype, True)
-    return _C_ops.reshape(x, list(shape))
+        x = C_ops.sum(x, axes, x.dtype, True)
+    return C_ops.reshape(x, list(shape))

@@ -5,46 +5,64 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 import paddle
-from paddle import _C_ops
-from paddle.framework import LayerHelper, in_pir_mode
 
-from . import RELEASE
+from . import RELEASE, private
 from .eager import MAX_RANK
 from .kernels import ops_for
+from .private import C_ops
 from .tensors import as_dtype, dtype_name, is_eager
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Sequence
+    from collections.abc import Callable, Iterable, Sequence
 
     from paddle import Tensor
 
 # Once a program with a concat is freed, building the backward of a later one
-# can crash (3.0 to 3.3). So these live as long as the process.
+# can crash (3.0 to 3.3; concat-vjp.md). So these live as long as the process.
 _programs_with_concat: dict[int, Any] = {}
 
 
 def _taken_by(op: str, x: Tensor) -> Tensor:
+    """x, in float32 if the op has no kernel for its 16-bit floats."""
     lacking = 'float16' in dtype_name(x) and op not in ops_for(x)
     return x.astype('float32') if lacking else x
+
+
+def _is_legacy_float32(x: Tensor) -> bool:
+    """Whether concat and slice of x need one argument as an int32 tensor.
+
+    That keeps them off oneDNN in the predictor of 2.6, which goes by the dtype
+    of an op's first input in alphabetical order. oneDNN's concat crashes on
+    empty inputs (onednn-empty-concat.md), and both permute channels-last axes.
+    """
+    return RELEASE < (3, 0) and dtype_name(x) == 'float32'
 
 
 def variable(x: Tensor) -> Tensor:
     """x for any op. In a graph, some fail or crash on an eager tensor."""
     if paddle.in_dynamic_mode() or not is_eager(x):
         return x
-    if in_pir_mode():
-        return _C_ops.assign(x)
-    return paddle.base.dygraph.base._convert_into_variable(x)
+    if private.in_pir_mode():
+        return C_ops.assign(x)
+    return private.to_legacy_variable(x)
 
 
-def operand(x: Tensor, trainable: bool) -> Tensor:
+def operand(x: Tensor) -> Tensor:
     """Widen x, without loss, to a dtype that the ops below accept."""
     x = variable(x)
-    name = dtype_name(x)
     # The static wrappers refuse small integers, each a different few.
-    if name in ('uint8', 'int8', 'int16'):
+    if dtype_name(x) in ('uint8', 'int8', 'int16'):
         return x.astype('int32')
-    return _taken_by('concat_grad', x) if trainable else x
+    return _taken_by('concat_grad', x)
+
+
+def constant(x: Tensor) -> float | None:
+    """The value of all elements of x, if the graph knows it."""
+    op = private.in_pir_mode() and private.defining_op(x)
+    if not op or op.name() != 'pd_op.full':
+        return None
+    in_place = any(user.name().endswith('_') for user in private.used_by(x))
+    return None if in_place else op.attrs()['value']
 
 
 def is_zero(size: Any) -> bool:
@@ -66,10 +84,11 @@ def not_negative(size: Any) -> Any:
     """`size`, or an error at run time. slice would clamp it in silence."""
     if isinstance(size, int):
         return size
+    # A graph has no assert that exports, but one element cannot become two.
     return size.reshape([1 + (size < 0).astype('int64')]).reshape([])
 
 
-def full(like: Tensor, shape: Sequence[Any], value: float = 0.0) -> Tensor:
+def fill(like: Tensor, shape: Sequence[Any], value: float = 0.0) -> Tensor:
     out = paddle.full(list(shape), value, like.dtype)
     # The second derivative of concat crashes on a constant input (3.0 to 3.3).
     out.stop_gradient = like.stop_gradient
@@ -77,28 +96,35 @@ def full(like: Tensor, shape: Sequence[Any], value: float = 0.0) -> Tensor:
 
 
 def _concat_op(parts: Sequence[Tensor], axis: int) -> Tensor:
-    if in_pir_mode():
+    if private.in_pir_mode():
         program = paddle.static.default_main_program()
         _programs_with_concat[id(program)] = program
-        return _C_ops.concat(list(parts), axis)
+        return C_ops.concat(list(parts), axis)
     if parts[0].persistable:
         # A predictor pass crashes if no op produces the first input (2.6).
         parts = [paddle.assign(parts[0]), *parts[1:]]
-    # The legacy wrapper refuses the complex inputs that its kernel takes (2.6).
-    helper = LayerHelper('concat')
+    inputs = {'X': parts}
+    shape = [max(sizes) for sizes in zip(*(part.shape for part in parts))]
+    lengths = [part.shape[axis] for part in parts]
+    shape[axis] = -1 if -1 in lengths else sum(lengths)
+    if _is_legacy_float32(parts[0]):
+        inputs['AxisTensor'] = [paddle.full([1], axis, 'int32')]
+    # paddle.concat refuses the complex inputs that its kernel takes (2.6).
+    helper = private.LayerHelper('concat')
     out = helper.create_variable_for_type_inference(parts[0].dtype)
     helper.append_op(
-        type='concat',
-        inputs={'X': parts},
-        outputs={'Out': [out]},
-        attrs={'axis': axis},
+        type='concat', inputs=inputs, outputs={'Out': out}, attrs={'axis': axis}
     )
+    out.desc.set_shape(shape)
     return out
 
 
 def concat_may_crash(shapes: Iterable[Sequence[int]]) -> bool:
-    # It does if every part turns out to be empty, unless it joins fewer than
-    # ten parts along the first axis.
+    """The CPU's concat crashes if all its inputs are empty (2.6 and 3.0).
+
+    It survives along the first axis, with fewer than ten inputs. So where no
+    input is sure to have an element, the functions below keep to that.
+    """
     return RELEASE < (3, 1) and not any(min(shape) > 0 for shape in shapes)
 
 
@@ -127,27 +153,40 @@ def concat_fill(
     pair: Any,
     value: float = 0.0,
     may_be_empty: bool = True,
+    tag: Callable[[Tensor], Tensor] = lambda part: part,
 ) -> Tensor:
-    """Put a pair of fills around one axis of x, whose `sizes` are `shape`."""
+    """Put a pair of fills around one axis of x, whose `sizes` are `shape`.
+
+    `tag` keeps x's layout tag on the result; see onednn.py.
+    """
     shape, known = list(shape), list(x.shape)
     known[axis] = max(n for n in (known[axis], *pair) if isinstance(n, int))
-    # The fills are made swapped: oneDNN cannot transpose empty ones (3.0).
+    # Where concat needs the axis first, x is transposed. The fills are made in
+    # that order instead, since oneDNN cannot transpose an empty one (3.0).
     swap = axis if may_be_empty and concat_may_crash([known]) else 0
     shape[0], shape[swap] = shape[swap], shape[0]
     axis -= swap
     before, after = (
         []
         if is_zero(n)
-        else [full(x, [*shape[:axis], n, *shape[axis + 1 :]], value)]
+        else [fill(x, [*shape[:axis], n, *shape[axis + 1 :]], value)]
         for n in pair
     )
-    parts = [*before, _swap_with_first(x, swap), *after]
-    return _swap_with_first(_concat_op(parts, axis), swap)
+    if not swap:
+        return _concat_op([*map(tag, before), x, *after], axis)
+    out = _concat_op([*before, _swap_with_first(x, swap), *after], 0)
+    return tag(_swap_with_first(out, swap))
 
 
-def crop(x: Tensor, axis: int, start: Any, size: Any) -> Tensor:
+def window(x: Tensor, axis: int, start: Any, size: Any) -> Tensor:
+    """`size` elements of x along one axis, from `start` on."""
     if len(x.shape) <= MAX_RANK:
-        return paddle.slice(x, [axis], [start], [start + size])
+        end = start + size
+        if not (_is_legacy_float32(x) and isinstance(end, int)):
+            return paddle.slice(x, [axis], [start], [end])
+        out = paddle.slice(x, [axis], [start], [paddle.full([1], end, 'int32')])
+        out.desc.set_shape([*x.shape[:axis], size, *x.shape[axis + 1 :]])
+        return out
     index = paddle.cumsum(paddle.ones([size], 'int64')) + (start - 1)
     # The static wrapper refuses bool, even where the kernel takes it.
     wide = x.astype('int32') if dtype_name(x) == 'bool' else x

@@ -9,11 +9,11 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 import paddle
-from paddle import _C_ops
 
-from . import RELEASE
+from . import RELEASE, private
 from .eager import MAX_RANK, full
 from .kernels import ops_for
+from .private import C_ops
 from .tensors import as_dtype, unsharded
 
 if TYPE_CHECKING:
@@ -26,34 +26,36 @@ if TYPE_CHECKING:
 
 def with_backward(value: Tensor, x: Tensor, backward: Map) -> Tensor:
     """`value`, whose gradient g gives x the gradient backward(g)."""
-    # Two ops that change nothing are free views, with a backward of any order.
-    # The first gets the value, and a hook that turns its gradient into x's.
-    # The second keeps the user's hooks ahead of that one.
+    # The result is x -> link -> output, by two ops that change nothing: they
+    # are free, and have a backward of any order. Then the link's data is
+    # swapped for `value`, and a hook on the link turns its gradient into x's.
+    # The user's hooks go on the output, and so run before that one.
     shape = value.shape
+    # Autograd drops an empty gradient, and transpose's backward crashes without
+    # one (2.6). That of split fills in zeros, so there the link is a split.
     lost = RELEASE < (3, 0) and 0 in shape
     if lost:
-        # An empty gradient gets lost on the way, and then the hook's node would
-        # crash. The backward of split fills in zeros for it instead.
-        link = _C_ops.split(_zeros_of(x, [2]), [1, 1], 0)[0]
+        link = C_ops.split(_zeros_of(x, [2]), [1, 1], 0)[0]
     else:
-        link = _C_ops.transpose(x, list(range(len(x.shape))))
+        link = C_ops.transpose(x, list(range(len(x.shape))))
 
     def hook(grad: Tensor) -> Tensor:
         # The backward of transpose fails on a distributed gradient.
         grad = unsharded(grad)
-        # Every gradient has stop_gradient=False, but only under create_graph
-        # does it have a history to extend.
+        # Under create_graph the gradient has a history, which backward extends.
+        # Otherwise it is a leaf, and nothing needs to be recorded.
         if not grad.is_leaf and not lost:
             return backward(grad)
         grad = full(grad, [1]) if lost else backward(grad.detach())
         grad.stop_gradient = False
         return grad
 
-    link._register_grad_hook(hook)
-    value._share_underline_tensor_to(link)
+    private.register_grad_hook(link, hook)
+    private.share_data_with(value, link)
+    # Unlike transpose, unsqueeze takes a distributed gradient.
     if len(shape) <= MAX_RANK and 'unsqueeze2' in ops_for(value):
-        return _C_ops.unsqueeze(link, [])  # It takes a distributed gradient.
-    return _C_ops.transpose(link, list(range(len(shape))))
+        return C_ops.unsqueeze(link, [])
+    return C_ops.transpose(link, list(range(len(shape))))
 
 
 def _zeros_of(x: Tensor, shape: Sequence[int]) -> Tensor:
@@ -65,6 +67,7 @@ def _zeros_of(x: Tensor, shape: Sequence[int]) -> Tensor:
 
 
 def cast(x: Tensor, dtype: str) -> Tensor:
-    if RELEASE < (3, 0) and 0 in x.shape:  # It would get no gradient.
+    # Through astype, an empty tensor gets no gradient (2.6).
+    if RELEASE < (3, 0) and 0 in x.shape:
         return _zeros_of(_zeros_of(x, [1]).astype(dtype), x.shape)
     return as_dtype(x, dtype)

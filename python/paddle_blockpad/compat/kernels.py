@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import paddle
 
+from . import private
 from .tensors import dtype_name, is_eager
 
 if TYPE_CHECKING:
@@ -26,7 +27,7 @@ _C_TYPES = {
 
 @functools.cache
 def table() -> dict[str, list[str]]:
-    whole = paddle.base.core._get_all_register_op_kernels('phi')
+    whole = private.registered_kernels('phi')
     return {op: whole.get(op, []) for op in _OPS}
 
 
@@ -39,7 +40,7 @@ def device_of(place: Any) -> str:
 @functools.cache
 def listed(device: str, dtype: str) -> frozenset[str]:
     c_type = _C_TYPES.get(dtype, dtype)
-    ops = {
+    return frozenset(
         op
         for op, entries in table().items()
         for entry in entries
@@ -47,9 +48,7 @@ def listed(device: str, dtype: str) -> frozenset[str]:
         and f'place[Place({device}' in entry
         and 'library_type[PLAIN]' in entry
         and 'STRIDED' not in entry
-    }
-    # Mixed precision would run it in float32, and change the result's dtype.
-    return frozenset(ops - {'scatter'} if 'float16' in dtype else ops)
+    )
 
 
 @functools.cache

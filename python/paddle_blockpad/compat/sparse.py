@@ -6,9 +6,9 @@ import warnings
 from typing import TYPE_CHECKING
 
 import paddle
-from paddle import _C_ops
 
 from .eager import full
+from .private import C_ops
 from .tensors import as_dtype, dtype_name
 
 if TYPE_CHECKING:
@@ -18,18 +18,18 @@ if TYPE_CHECKING:
 def entries(block: Tensor) -> tuple[Tensor, Tensor]:
     """A sparse block's indices and values, as COO would store them."""
     if block.nnz() == 0:
-        where = _C_ops.full([block.ndim, 0], 0, paddle.int64, block.place)
+        where = C_ops.full([block.ndim, 0], 0, paddle.int64, block.place)
         return where, full(block, [0])
     if block.is_sparse_csr():
         if not block.stop_gradient and paddle.is_grad_enabled():
             warnings.warn(
                 'No gradient reaches a CSR block; pass it as COO.', stacklevel=2
             )
-        block = _C_ops.sparse_to_sparse_coo(block.detach(), block.ndim)
+        block = C_ops.sparse_to_sparse_coo(block.detach(), block.ndim)
     where = block.indices()
     if where.element_size() != 8:
         where = where.astype('int64')
-    return where, _C_ops.sparse_values(block)
+    return where, C_ops.sparse_values(block)
 
 
 def sum_into(values: Tensor, slots: Tensor, count: int) -> Tensor:
@@ -56,7 +56,7 @@ def coo_tensor(where: Tensor, values: Tensor, shape: list[int]) -> Tensor:
         wide = coo_tensor(where, values.astype('int16'), shape)
         return paddle.sparse.cast(wide, value_dtype=dtype)
     try:
-        return _C_ops.sparse_sparse_coo_tensor(values, where, shape)
+        return C_ops.sparse_sparse_coo_tensor(values, where, shape)
     except RuntimeError as error:
         raise TypeError(
             f'inputs promote to {dtype}, for which this build of Paddle has no '

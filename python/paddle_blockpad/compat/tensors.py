@@ -2,24 +2,29 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import paddle
-from paddle.base.core import eager
-from paddle.base.data_feeder import convert_dtype
+from paddle import Tensor
 
-if TYPE_CHECKING:
-    from paddle import Tensor
+from . import private
+
+# Paddle 2.6 abbreviates these.
+_LONG_NAMES = {f'FP{n}': f'float{n}' for n in (16, 32, 64)}
+_LONG_NAMES['BF16'] = 'bfloat16'
 
 
 def is_eager(x: object) -> bool:
-    return isinstance(x, eager.Tensor)
+    return isinstance(x, Tensor)
+
+
+def is_sparse(x: Tensor) -> bool:
+    # paddle.enable_compat makes Tensor.is_sparse a property (after 3.3).
+    return x.is_sparse_coo() or x.is_sparse_csr()
 
 
 def kind_of(x: object) -> str | None:
     """'dense', 'sparse' or 'array' for any mode's tensor, otherwise None."""
-    if isinstance(x, eager.Tensor):
-        return 'sparse' if x.is_sparse() else 'dense'
+    if isinstance(x, Tensor):
+        return 'dense' if x.is_dense() or not is_sparse(x) else 'sparse'
     if isinstance(x, paddle.pir.Value):
         if x.is_dense_tensor_type():
             return 'dense'
@@ -37,8 +42,8 @@ def describe(x: object) -> str:
 
 
 def dtype_name(x: Tensor) -> str:
-    name = convert_dtype(x.dtype)
-    return 'bfloat16' if name == 'uint16' else name
+    name = x.dtype.name
+    return _LONG_NAMES.get(name) or name.lower()
 
 
 def as_dtype(x: Tensor, dtype: str) -> Tensor:
@@ -49,4 +54,5 @@ def unsharded(x: Tensor) -> Tensor:
     if not x.is_dist():
         return x
     whole = [paddle.distributed.Replicate()] * len(x.placements)
-    return paddle.distributed.reshard(x, x.process_mesh, whole)._local_value()
+    x = paddle.distributed.reshard(x, x.process_mesh, whole)
+    return private.local_value(x)

@@ -123,9 +123,15 @@ class Node : public egr::GradNodeBase {
     }
     egr::Slots results(1);
     results[0] = forward_ ? map_->Adjoint(grads) : map_->Apply(grads);
+    py::gil_scoped_acquire locked;
     if (create_graph) {
-      py::gil_scoped_acquire locked;
       Record(map_, !forward_, grads, results[0]);
+      return results;
+    }
+    // Paddle's own gradients have stop_gradient=False. Only Python can set it.
+    for (Tensor& result : results[0]) {
+      egr::EagerUtils::autograd_meta(&result);
+      py::setattr(py::cast(result), StopGradient(), Py_False);
     }
     return results;
   }

@@ -48,8 +48,8 @@ def _check_tools() -> None:
     if shutil.which(compiler) is None:
         raise BuildError(
             f'found no C++ compiler named "{compiler}". Install one ("apt '
-            'install g++", "dnf install gcc-c++" or "xcode-select --install"), '
-            'or name yours in CXX. block_diag works without this build.'
+            'install g++" or "dnf install gcc-c++"), or name yours in CXX. '
+            'block_diag works without this build.'
         )
     if not Path(sysconfig.get_path('include'), 'Python.h').exists():
         raise BuildError(

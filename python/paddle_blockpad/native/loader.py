@@ -6,6 +6,7 @@ import functools
 import hashlib
 import importlib.util
 import os
+import sys
 import sysconfig
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -13,6 +14,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import paddle
 
 from ..compat.tensors import unsharded
+from . import LINUX_ONLY
 
 if TYPE_CHECKING:
     from types import ModuleType
@@ -84,4 +86,4 @@ def status() -> Status:
     """The kernel that this process uses, if any, and why."""
     if os.environ.get('PADDLE_BLOCKPAD_NATIVE') == '0':
         return Status(None, 'PADDLE_BLOCKPAD_NATIVE=0 turns the kernel off')
-    return find_build()
+    return find_build() if sys.platform == 'linux' else Status(None, LINUX_ONLY)

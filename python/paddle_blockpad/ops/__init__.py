@@ -1,1 +1,1 @@
-"""The algorithms, written as if Paddle had no faults."""
+"""The algorithms, on arguments that are checked already."""

@@ -7,10 +7,10 @@ import math
 from typing import TYPE_CHECKING, Any
 
 import paddle
-from paddle import _C_ops
 
 from ..compat.eager import concat_tracked, full
 from ..compat.hooks import with_backward
+from ..compat.private import C_ops
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
@@ -33,11 +33,11 @@ def linear(
 
 def _flat(x: Tensor) -> Tensor:
     # An empty tensor takes up one zero, so that it stays in the graph.
-    return full(x, [1]) if 0 in x.shape else _C_ops.reshape(x, [-1])
+    return full(x, [1]) if 0 in x.shape else C_ops.reshape(x, [-1])
 
 
 def _shaped(shape: list[int], run: Tensor) -> Tensor:
-    return full(run, shape) if 0 in shape else _C_ops.reshape(run, shape)
+    return full(run, shape) if 0 in shape else C_ops.reshape(run, shape)
 
 
 class _Bundle:
@@ -72,7 +72,7 @@ class _Bundle:
     def unpack(self, packed: Tensor) -> list[Tensor]:
         order = [i for group in self.groups.values() for i in group]
         sizes = [math.prod(self.shapes[i]) or 1 for i in order]
-        runs = dict(zip(order, _C_ops.split(_flat(packed), sizes, 0)))
+        runs = dict(zip(order, C_ops.split(_flat(packed), sizes, 0)))
         return [_shaped(shape, runs[i]) for i, shape in enumerate(self.shapes)]
 
 

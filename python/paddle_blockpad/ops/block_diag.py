@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import paddle
-from paddle import _C_ops
 
 from ..compat import eager
 from ..compat.kernels import ops_for
+from ..compat.private import C_ops
 from .autograd import linear, linear_in_all
 
 if TYPE_CHECKING:
@@ -47,10 +47,10 @@ class _Layout:
                 if not self.plain:
                     block = eager.broadcast(block, [*self.batch, height, width])
                 amounts = [*untouched, left, total - left - width]
-                strips.append(eager.extend(block, amounts, ops))
+                strips.append(eager.add_fills(block, amounts, ops))
             elif height:
                 strips.append(eager.full(block, [*self.batch, height, total]))
-        return _C_ops.concat(strips, len(self.batch))
+        return C_ops.concat(strips, len(self.batch))
 
     def extract(self, grad: Tensor, wanted: Sequence[int]) -> list[Tensor]:
         """The adjoint: each wanted block's window of `grad`."""
@@ -62,13 +62,13 @@ class _Layout:
                 parts.append(eager.full(grad, self.shapes[i]))
                 continue
             starts = [*origin, self.tops[i], self.lefts[i]]
-            part = eager.crop(grad, starts, size, ops)
+            part = eager.window(grad, starts, size, ops)
             plain = self.plain
             parts.append(part if plain else eager.sum_to(part, self.shapes[i]))
         return parts
 
 
-def worth_scattering(count: int, shape: Sequence[int], like: Tensor) -> bool:
+def _worth_scattering(count: int, shape: Sequence[int], like: Tensor) -> bool:
     # For a few small blocks, strips cost less.
     large = count >= 16 or count**2 * math.prod(shape) >= 2**17
     return (
@@ -95,13 +95,13 @@ def _scatter(x: Tensor, count: int, height: int, width: int) -> Tensor:
         eager.reserve(size * count * width, x)
         out = eager.full(x, [size * count, width])
         index = _diagonal_rows(count, height, str(out.place))
-        _C_ops.scatter_(out, index, _C_ops.reshape(x, [size, width]), True)
-        return _C_ops.reshape(out, [size, count * width])
+        C_ops.scatter_(out, index, C_ops.reshape(x, [size, width]), True)
+        return C_ops.reshape(out, [size, count * width])
 
     def extract(grad: Tensor) -> Tensor:
         index = _diagonal_rows(count, height, str(grad.place))
-        rows = _C_ops.reshape(grad, [size * count, width])
-        return _C_ops.reshape(_C_ops.gather(rows, index, 0), shape)
+        rows = C_ops.reshape(grad, [size * count, width])
+        return C_ops.reshape(C_ops.gather(rows, index, 0), shape)
 
     return linear(x, place, extract)
 
@@ -113,7 +113,7 @@ def join(blocks: list[Tensor], shapes: list[Any], batch: list[int]) -> Tensor:
     if (
         len(shapes[0]) == 2
         and shapes.count(shapes[0]) == count
-        and worth_scattering(count, shapes[0], first)
+        and _worth_scattering(count, shapes[0], first)
         and len({block.stop_gradient for block in blocks}) == 1
     ):
         return _scatter(eager.concat_tracked(blocks), count, *shapes[0])
@@ -133,11 +133,11 @@ def join_stack(stack: Tensor) -> Tensor:
     layout = _Layout([[height, width]] * count, [])
 
     def place(x: Tensor) -> Tensor:
-        rows = _C_ops.reshape(x, [count * height, width])
-        return layout.place(_C_ops.split(rows, [height] * count, 0))
+        rows = C_ops.reshape(x, [count * height, width])
+        return layout.place(C_ops.split(rows, [height] * count, 0))
 
     def extract(grad: Tensor) -> Tensor:
-        rows = _C_ops.concat(layout.extract(grad, range(count)), 0)
-        return _C_ops.reshape(rows, shape)
+        rows = C_ops.concat(layout.extract(grad, range(count)), 0)
+        return C_ops.reshape(rows, shape)
 
     return place(stack) if stack.is_dist() else linear(stack, place, extract)

@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import paddle
-from paddle import _C_ops
 
 from ..arguments.blocks import read_blocks
-from ..compat import eager, hooks, sparse
-from ..compat.tensors import is_eager
+from ..compat import eager, hooks, private, sparse
+from ..compat.private import C_ops
+from ..compat.tensors import is_eager, is_sparse
 from .autograd import linear, linear_in_all
 
 if TYPE_CHECKING:
@@ -47,15 +47,15 @@ def _chain(
             return eager.full(pieces[0], [0])
         if not shapes[0] or shapes.count(shapes[0]) < len(shapes):
             if set(map(len, shapes)) != {1}:
-                runs = [_C_ops.reshape(run, [-1]) for run in runs]
-        return _C_ops.reshape(_C_ops.concat(runs, 0), [-1])
+                runs = [C_ops.reshape(run, [-1]) for run in runs]
+        return C_ops.reshape(C_ops.concat(runs, 0), [-1])
 
     def adjoint(grad: Tensor, wanted: list[int]) -> list[Tensor]:
         filled = [i for i, count in enumerate(counts) if count]
         sections = [counts[i] for i in filled]
-        runs = dict(zip(filled, filled and _C_ops.split(grad, sections, 0)))
+        runs = dict(zip(filled, filled and C_ops.split(grad, sections, 0)))
         return [
-            _C_ops.reshape(runs[i], shapes[i])
+            C_ops.reshape(runs[i], shapes[i])
             if i in runs
             else eager.full(grad, shapes[i])
             for i in wanted
@@ -112,7 +112,7 @@ def _entries(
 
     indices, pieces = [], []
     for block, shape in zip(blocks, shapes):
-        if block.is_sparse():
+        if is_sparse(block):
             where, values = sparse.entries(block)
         else:
             shape = (1,) * (2 - len(shape)) + shape
@@ -128,11 +128,11 @@ def _sorted(where: Tensor, values: Tensor, shape: list[int]) -> Any:
     """Put entries in row-major order, and sum those that share a position."""
     keys = where[0]
     for axis in range(1, len(shape)):
-        keys = keys * _C_ops.full([], shape[axis], keys.dtype, keys.place)
+        keys = keys * C_ops.full([], shape[axis], keys.dtype, keys.place)
         keys = keys.add_(where[axis])
     if len(keys) == 1 or bool((keys[1:] > keys[:-1]).all()):
         return where, values
-    _, first, slots = paddle.unique(keys, True, True)
+    _, first, slots, _ = C_ops.unique(keys, True, True, False, [], keys.dtype)
     sums = sparse.sum_into(values, slots, len(first))
     return paddle.index_select(where, first, 1), sums
 
@@ -155,7 +155,7 @@ def join(
             f'shape is {shape}.'
         )
     sizes = np.array([heights, widths], 'int64')
-    if not batch and not any(map(paddle.Tensor.is_sparse, blocks)):
+    if not batch and not any(map(is_sparse, blocks)):
         rows, columns = np.tile(sizes, count)
         lefts = (columns.cumsum() - columns).repeat(rows)
         positions = run_positions(lefts, columns.repeat(rows))
@@ -168,10 +168,10 @@ def join(
     own_shapes = [tuple(piece.shape) for piece in pieces]
     values = _chain(pieces, own_shapes, dtype)
     if values.shape[0] == 0:
-        where = _C_ops.full([len(shape), 0], 0, paddle.int64, place)
+        where = C_ops.full([len(shape), 0], 0, paddle.int64, place)
         return sparse.coo_tensor(where, values, shape)
     counts = list(map(math.prod, own_shapes))
-    where = _C_ops.concat(list(itertools.compress(indices, counts)), 1)
+    where = C_ops.concat(list(itertools.compress(indices, counts)), 1)
     if stacked:
         where = where[1:] + where[:1] * paddle.to_tensor(sizes, place=place)
     else:
@@ -191,9 +191,7 @@ def joined_entries(blocks: list[Tensor]) -> tuple[Tensor, Tensor]:
         raise NotImplementedError(
             'In a graph, a sparse block must be a constant made outside it.'
         )
-    with (
-        contextlib.nullcontext() if eager_mode else paddle.base.dygraph.guard()
-    ):
+    with contextlib.nullcontext() if eager_mode else private.eager_guard():
         out = join(*read_blocks(blocks, sparse=True))
         where, values = sparse.entries(out)
         if eager_mode:

@@ -14,14 +14,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import paddle
-from paddle.base.core import AmpLevel
-from paddle.base.framework import _dygraph_tracer
 
 from .arguments.padding import by_axis, check_crops, read_padding
-from .compat import RELEASE
-from .compat.serving import FORMATS, stock_pad
+from .compat import RELEASE, autocast
 from .compat.tensors import dtype_name, kind_of
 from .functions import pad_axes
+from .ops.pad_graph import FORMATS, stock_pad
 
 if TYPE_CHECKING:
     from paddle import Tensor
@@ -96,9 +94,9 @@ def _read(
 
 @functools.wraps(stock_pad)
 def pad(*args: Any, **kwargs: Any) -> Tensor:
-    # Mixed precision goes by the op's name, so stock's dtype may not be ours.
-    tracer = _dygraph_tracer()
-    if tracer is None or tracer._amp_level == AmpLevel.O0:
+    # A custom op list of auto_cast may name stock's op. A graph needs our forms
+    # all the same, to be right when it is served.
+    if not (paddle.in_dynamic_mode() and autocast.is_on()):
         try:
             call = _read(*args, **kwargs)
         except (TypeError, ValueError):

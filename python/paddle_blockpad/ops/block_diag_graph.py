@@ -7,10 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import paddle
 
-from ..compat import graph, serving
+from ..compat import graph, onednn
 from ..compat.tensors import as_dtype
-from ..compat.tracing import purpose
-from .block_diag import worth_scattering
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -19,30 +17,16 @@ if TYPE_CHECKING:
 
 
 def _operands(blocks: Sequence[Tensor], dtype: str) -> list[Tensor]:
-    trainable = not all(block.stop_gradient for block in blocks)
-    blocks = [graph.operand(as_dtype(b, dtype), trainable) for b in blocks]
+    blocks = [graph.operand(as_dtype(block, dtype)) for block in blocks]
     if any(size < 1 for block in blocks for size in block.shape):
-        return list(map(serving.off_onednn, blocks))  # Some may be empty.
+        # Some may be empty, which crashes oneDNN (onednn-empty-concat.md).
+        return list(map(onednn.avoid, blocks))
     return blocks
-
-
-def _scatters(count: int, shape: Sequence[int], like: Tensor) -> bool:
-    # scatter has a first derivative only.
-    return worth_scattering(count, shape, like) and purpose().first_order
-
-
-def _scatter(x: Tensor, count: int, height: int, width: int) -> Tensor:
-    """Seen at one block's width, the output is zeros with some rows set."""
-    rows = paddle.arange(count * height, dtype='int64')
-    zeros = paddle.zeros([count * height * count, width], x.dtype)
-    index = rows * count + rows // height
-    out = paddle.scatter(zeros, index, x.reshape([count * height, width]))
-    return out.reshape([count * height, count * width])
 
 
 def _broadcast(block: Tensor, sizes: list[Any], batch: list[Any]) -> Tensor:
     if any(map(graph.is_zero, batch)):
-        return graph.full(block, [*batch, *sizes[-2:]])
+        return graph.fill(block, [*batch, *sizes[-2:]])
     shape = [
         -1 if size is goal or (isinstance(size, int) and size != 1) else goal
         for size, goal in zip(sizes, batch)
@@ -56,13 +40,6 @@ def join(blocks: Sequence[Tensor], batch: list[Any], dtype: str) -> Tensor:
     """Widen each block to a strip of the full width, and stack those."""
     trainable = not all(block.stop_gradient for block in blocks)
     blocks = [graph.lift(b, len(batch) + 2) for b in _operands(blocks, dtype)]
-    shapes = {tuple(block.shape) for block in blocks}
-    if not batch and len(shapes) == 1:
-        count, shape = len(blocks), shapes.pop()
-        if _scatters(count, shape, blocks[0]):
-            rows = graph.concat(blocks, 0)
-            return as_dtype(_scatter(rows, count, *shape), dtype)
-
     sizes, batch = list(map(graph.sizes, blocks)), list(batch)
     for axis in [i for i, size in enumerate(batch) if size == -1]:
         unknown = [s[axis] for s in sizes if not isinstance(s[axis], int)]
@@ -76,9 +53,9 @@ def join(blocks: Sequence[Tensor], batch: list[Any], dtype: str) -> Tensor:
     rights = reversed(list(itertools.accumulate([0, *widths[:0:-1]])))
     strips = []
     for block, size, left, right in zip(blocks, sizes, lefts, rights):
-        amounts = [0, 0] * (len(batch) + 1) + [left, right]
-        strip = serving.extend(_broadcast(block, size, batch), amounts)
-        strip.stop_gradient = not trainable  # As in graph.full.
+        block, size = _broadcast(block, size, batch), [*batch, *size[-2:]]
+        strip = graph.concat_fill(block, size, len(size) - 1, (left, right))
+        strip.stop_gradient = not trainable  # As in graph.fill.
         strips.append(strip)
     return as_dtype(graph.concat(strips, len(batch)), dtype)
 
@@ -93,8 +70,6 @@ def join_stack(stack: Tensor, dtype: str) -> Tensor:
     """The blocks of an (n, h, w) tensor, with the same ops for any n."""
     (x,) = _operands([stack], dtype)
     sizes = graph.sizes(x)
-    if min(x.shape) > 0 and _scatters(sizes[0], sizes[1:], x):
-        return as_dtype(_scatter(x, *sizes), dtype)
     ends = [sizes[0] * sizes[1] + _one_if_zero(sizes[0]), sizes[0] * sizes[2]]
     # reshape reads a size of 0 as "unchanged", so no axis may stay empty.
     doubtful = [axis for axis, size in enumerate(x.shape) if size < 1]
@@ -110,9 +85,9 @@ def join_stack(stack: Tensor, dtype: str) -> Tensor:
     sizes = [count, height * columns]
     x = x.reshape(sizes)
     x = graph.concat_fill(x, sizes, 1, (0, width), may_be_empty=False)
-    x = graph.crop(x.reshape([-1]), 0, 0, rows * columns)
+    x = graph.window(x.reshape([-1]), 0, 0, rows * columns)
     x = x.reshape([rows, columns])
     for axis, end in enumerate(ends):
         if {0, axis + 1}.intersection(doubtful):
-            x = graph.crop(x, axis, 0, end)
+            x = graph.window(x, axis, 0, end)
     return as_dtype(x, dtype)

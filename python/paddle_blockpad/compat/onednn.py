@@ -1,0 +1,60 @@
+"""Keeping a graph right in the default predictor.
+
+That runs float32 ops on oneDNN. Any graph may be saved, so every graph gets
+these forms. Paddle 2.6 gets none in float64, which Paddle Lite cannot cast to;
+graph.py keeps its concat off oneDNN in another way.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import paddle
+
+from . import RELEASE, graph
+from .tensors import dtype_name
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from paddle import Tensor
+
+
+def _is_exposed(x: Tensor) -> bool:
+    return RELEASE >= (3, 0) and dtype_name(x) == 'float32'
+
+
+def avoid(x: Tensor) -> Tensor:
+    """x in float64, for which oneDNN has no kernels."""
+    return x.astype('float64') if _is_exposed(x) else x
+
+
+def off_onednn_with_tag(x: Tensor) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
+    """avoid(x), and a function that gives another tensor x's layout tag.
+
+    Beside a channels-last convolution, oneDNN's ops take the axes for permuted
+    (3.0 to 3.3; onednn-layout.md). So a pad runs off oneDNN, and its result
+    must carry the tag of the convolution's output, or the next op goes wrong.
+    sum and ones_like pass the tag on, as do a product and a concat from their
+    first input.
+    """
+    if not _is_exposed(x) or x.ndim < 3:
+        return avoid(x), lambda other: other
+    wide = avoid(x)
+    one = paddle.ones_like(wide.sum())
+    return wide, lambda other: one * other
+
+
+def sizes_unless_empty(x: Tensor) -> list[Any]:
+    """graph.sizes(x), but oneDNN raises if x turns out to be empty.
+
+    Its concat would end the process if all inputs were empty (2.6 to 3.3;
+    onednn-empty-concat.md). Its scale raises instead, so the sizes are made to
+    depend on scaling one element of x.
+    """
+    if -1 not in x.shape or not _is_exposed(x):
+        return graph.sizes(x)
+    axes = list(range(x.ndim))
+    corner = paddle.slice(x, axes, [0] * x.ndim, [1] * x.ndim)
+    probe = paddle.shape(paddle.scale(corner, 2.0))
+    return graph.sizes(x, paddle.maximum(paddle.shape(x), probe))

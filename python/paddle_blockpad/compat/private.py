@@ -1,0 +1,87 @@
+"""Every name of Paddle's that the package uses and Paddle does not document.
+
+Each is looked up when it is first needed, so a release that drops one loses
+only the feature that needs it.
+"""
+
+from __future__ import annotations
+
+import functools
+import pkgutil
+import warnings
+from typing import Any
+
+import paddle
+
+from . import RELEASE
+
+# A method is listed under its class, and called with the object first.
+PATHS = {
+    'registered_kernels': 'base.core._get_all_register_op_kernels',
+    'same_place': 'base.core.Place._equals',
+    'set_dims': f'base.core.{"Dense" * (RELEASE >= (3, 0))}Tensor._set_dims',
+    'storage': 'Tensor.get_tensor',
+    'register_grad_hook': 'Tensor._register_grad_hook',
+    'share_data_with': 'Tensor._share_underline_tensor_to',
+    'local_value': 'Tensor._local_value',
+    'amp_state': 'base.core._get_amp_attrs'
+    if RELEASE >= (3, 0)
+    else 'base.framework._dygraph_tracer',
+    # Graphs.
+    'in_pir_mode': 'framework.in_pir_mode',
+    'defining_op': 'pir.Value.get_defining_op',
+    'used_by': 'pir.Value.all_used_ops',
+    'eager_guard': 'base.dygraph.guard',
+    'LayerHelper': 'framework.LayerHelper',
+    'to_legacy_variable': 'base.dygraph.base._convert_into_variable',
+    'skip_in_sot': 'base.core.eval_frame_skip_file_prefix',
+    'leave_sot': 'jit.sot.psdb.fallback',
+    # install().
+    'sot_utils': 'jit.sot.utils',
+    'tensor_methods': 'tensor.tensor_method_func',
+}
+
+
+class MissingName(NotImplementedError):
+    pass
+
+
+def _resolve(path: str) -> Any:
+    try:
+        return pkgutil.resolve_name(f'paddle.{path}')
+    except (ImportError, AttributeError):
+        raise MissingName(
+            f'paddle-blockpad needs paddle.{path} for this, and Paddle '
+            f'{paddle.__version__} does not have it.'
+        ) from None
+
+
+def __getattr__(name: str) -> Any:
+    if name not in PATHS:
+        raise AttributeError(f'module {__name__!r} has no attribute {name!r}')
+    globals()[name] = _resolve(PATHS[name])
+    return globals()[name]
+
+
+@functools.cache
+def optional(name: str, without_it: str) -> Any:
+    """For a name that calls can do without: if missing, None and a warning."""
+    try:
+        return __getattr__(name)
+    except MissingName as error:
+        warnings.warn(f'{without_it}: {error}', stacklevel=2)
+        return None
+
+
+class _Ops:
+    """paddle._C_ops. Its ops check no dtype in Python, and keep their meaning
+    where paddle.enable_compat gives `split` and others PyTorch's."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith('__'):
+            raise AttributeError(name)
+        setattr(self, name, _resolve(f'_C_ops.{name}'))
+        return getattr(self, name)
+
+
+C_ops = _Ops()
