@@ -1,14 +1,15 @@
-"""Classify 256 graphs of different sizes a step, as one large graph.
+"""Classify 256 graphs of different sizes a step, as one sparse graph.
 
-paddle-blockpad run docs/examples/graph_batching.py
+python docs/examples/graph_batching.py
 """
 
 import numpy as np
 
 import paddle
 from paddle import nn
+from paddle_blockpad import BlockDiag
 
-Graph = tuple[paddle.Tensor, paddle.Tensor]  # Adjacency and node features.
+Graph = tuple[paddle.Tensor, paddle.Tensor]  # COO adjacency, and features.
 
 
 def random_graphs(count: int = 256) -> tuple[list[Graph], paddle.Tensor]:
@@ -21,10 +22,18 @@ def random_graphs(count: int = 256) -> tuple[list[Graph], paddle.Tensor]:
         adjacency = (edges | edges.T) + np.eye(nodes, dtype='float32')
         degree = adjacency.sum(1, keepdims=True)
         features = np.hstack([degree / nodes, 1 / degree])
-        graphs.append(
-            tuple(map(paddle.to_tensor, (adjacency / degree, features)))
-        )
+        sparse = paddle.to_tensor(adjacency / degree).to_sparse_coo(2)
+        graphs.append((sparse, paddle.to_tensor(features)))
     return graphs, paddle.to_tensor(labels)
+
+
+def collate(graphs: list[Graph]) -> tuple[BlockDiag, paddle.Tensor, BlockDiag]:
+    """One graph, in which no edge joins two of the small ones."""
+    adjacency = BlockDiag([a for a, _ in graphs])
+    features = paddle.concat([x for _, x in graphs])
+    # A 1-D block is one row, so this matrix averages each graph's nodes.
+    rows = [paddle.full([len(x)], 1 / len(x)) for _, x in graphs]
+    return adjacency, features, BlockDiag([r.to_sparse_coo(1) for r in rows])
 
 
 class GraphNet(nn.Layer):
@@ -35,23 +44,20 @@ class GraphNet(nn.Layer):
         )
         self.head = nn.Linear(width, 2)
 
-    def forward(self, graphs: list[Graph]) -> paddle.Tensor:
-        # No edge of the large graph joins two of the small ones.
-        adjacency = paddle.block_diag([a for a, _ in graphs])
-        hidden = paddle.concat([features for _, features in graphs])
+    def forward(
+        self, adjacency: BlockDiag, hidden: paddle.Tensor, average: BlockDiag
+    ) -> paddle.Tensor:
         for layer in self.layers:
             hidden = paddle.tanh(adjacency @ layer(hidden))
-        # A 1-D block is one row, so this matrix averages each graph's nodes.
-        rows = [paddle.full([len(a)], 1 / len(a)) for a, _ in graphs]
-        return self.head(paddle.block_diag(rows) @ hidden)
+        return self.head(average @ hidden)
 
 
 def train(graphs: list[Graph], labels: paddle.Tensor) -> GraphNet:
     paddle.seed(0)
-    net = GraphNet()
+    net, batch = GraphNet(), collate(graphs)
     optimizer = paddle.optimizer.Adam(0.05, parameters=net.parameters())
     for _ in range(30):
-        nn.functional.cross_entropy(net(graphs), labels).backward()
+        nn.functional.cross_entropy(net(*batch), labels).backward()
         optimizer.step()
         optimizer.clear_grad()
     return net
@@ -59,7 +65,7 @@ def train(graphs: list[Graph], labels: paddle.Tensor) -> GraphNet:
 
 if __name__ == '__main__':
     graphs, labels = random_graphs()
-    guesses = train(graphs, labels)(graphs).argmax(1)
+    guesses = train(graphs, labels)(*collate(graphs)).argmax(1)
     print(
         f'training accuracy: {np.mean(guesses.numpy() == labels.numpy()):.2f}'
     )

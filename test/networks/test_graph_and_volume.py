@@ -9,16 +9,17 @@ def test_256_graphs_at_once_equal_one_by_one():
     batching = example('graph_batching')
     graphs, labels = batching['random_graphs']()
     assert len(graphs) == 256
-    assert len({len(adjacency) for adjacency, _ in graphs}) > 10
+    assert len({len(features) for _, features in graphs}) > 10
     net = batching['train'](graphs, labels)
 
-    def alone(adjacency, hidden):  # Without block_diag.
+    def alone(adjacency, hidden):  # Without BlockDiag.
         for layer in net.layers:
-            hidden = paddle.tanh(adjacency @ layer(hidden))
+            hidden = paddle.tanh(adjacency.to_dense() @ layer(hidden))
         return net.head(hidden.mean(0))
 
     results = []
-    for out in (net(graphs), paddle.stack([alone(*graph) for graph in graphs])):
+    batched = net(*batching['collate'](graphs))
+    for out in (batched, paddle.stack([alone(*graph) for graph in graphs])):
         loss = paddle.nn.functional.cross_entropy(out, labels)
         grads = paddle.grad(loss, net.parameters())
         results.append([out.numpy(), *(grad.numpy() for grad in grads)])

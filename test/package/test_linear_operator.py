@@ -1,7 +1,10 @@
 """BlockDiag against NumPy on the dense matrix."""
 
+import copy
 import itertools
 import pickle
+import sys
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -149,6 +152,264 @@ def test_it_sees_an_optimizers_step():
     assert (op @ paddle.ones([4])).tolist() == [-2, -2]
 
 
+@pytest.mark.parametrize('compiled', [False, True])
+@pytest.mark.parametrize('form', ['cut', 'stack', 'list'])
+def test_a_held_operator_trains(form, compiled):
+    net, b = Solver(form), paddle.ones([4])
+    optimizer = paddle.optimizer.SGD(0.5, parameters=net.parameters())
+    run = to_static(net, full_graph=True) if compiled else net
+    value = 2.0
+    for _ in range(3):
+        out = run(b)
+        np.testing.assert_allclose(out.numpy(), 1 / value, 1e-6)
+        out.sum().backward()
+        optimizer.step()
+        optimizer.clear_grad()
+        value += 0.5 / value**2
+
+
+class Solver(paddle.nn.Layer):
+    """Four blocks of [[2]], in an operator that is made once."""
+
+    def __init__(self, form):
+        super().__init__()
+        two = paddle.nn.initializer.Constant(2)
+        shapes = {'cut': [[4, 4]], 'stack': [[4, 1, 1]], 'list': [[1, 1]] * 4}
+        self.parts = paddle.nn.ParameterList(
+            self.create_parameter(shape, default_initializer=two)
+            for shape in shapes[form]
+        )
+        if form == 'cut':
+            self.op = BlockDiag.from_dense(self.parts[0], [1] * 4)
+        else:
+            self.op = BlockDiag(*self.parts)
+
+    def forward(self, b):
+        return self.op.solve(b)
+
+
+class Algebra(Solver):
+    def forward(self, b):
+        op = (0.1 * self.op @ self.op.inverse() + self.op).cholesky()
+        return op.solve(b) * op.slogdet()[1] + op.diagonal()[:, None]
+
+
+@pytest.mark.parametrize('form', ['cut', 'stack', 'list'])
+def test_the_algebra_is_saved_and_served(case, form):
+    path = case.save(Algebra(form), [[-1, 4, -1]])
+    b, root = sample((3, 4, 2)), np.sqrt(2.1)
+    expected = b / root * 4 * np.log(root) + root
+    np.testing.assert_allclose(predict(path, [b]), expected, 1e-5)
+
+
+class Batched(paddle.nn.PReLU):
+    def forward(self, blocks, x):
+        shared = self._weight[None] * 8
+        op = BlockDiag(blocks, shared, *[blocks] * 3, batched=True)
+        return op.solve((op + op) @ x) + op.trace()[:, None, None]
+
+
+def test_an_unknown_batch_is_served(case):
+    path = case.save(Batched(), [[-1, 2, 2], [9, 1]])
+    for batch in (1, 3):
+        blocks = sample((batch, 2, 2)) + 20 * np.eye(2, dtype='float32')
+        x, trace = sample((9, 1)), 4 * np.einsum('bii->b', blocks) + 2
+        expected = 2 * x + trace[:, None, None]
+        np.testing.assert_allclose(predict(path, [blocks, x]), expected, 1e-5)
+
+
+def test_paddle_grad_may_ask_for_one_side():
+    a = paddle.to_tensor([[2.0]], stop_gradient=False)
+    b = paddle.to_tensor([1.0], stop_gradient=False)
+    coo = a.to_sparse_coo(2)
+    assert paddle.grad(BlockDiag(a).solve(b), a)[0].item() == -0.25
+    assert paddle.grad(BlockDiag(a).solve(b), b)[0].item() == 0.5
+    assert paddle.grad(BlockDiag(coo) @ b, b)[0].item() == 2
+
+
+def test_batches_broadcast_between_operators():
+    a, b = sample((4, 2, 2), 'float64'), sample((3, 2, 2), 'float64')
+    stack = to_paddle(a, stop_gradient=False)
+    batched = BlockDiag([to_paddle(b)] * 4, batched=True)
+    assert batched.shape == [3, 8, 8]
+    out = (batched @ BlockDiag(stack) + BlockDiag(stack)).to_dense()
+    assert_equal(out, (reference([b] * 4) + np.eye(8)) @ reference(list(a)))
+    out.sum().backward()
+    assert stack.grad[0, 0, 0] == b[:, :, 0].sum() + 3
+
+
+@pytest.mark.parametrize('dtype', DTYPES)
+def test_the_algebra_keeps_each_dtype(dtype):
+    arrays = [sample((2, 2), dtype), *[sample((1, 1), dtype)] * 4]
+    op = BlockDiag(map(to_paddle, arrays))
+    dense = reference(list(map(to_numpy, arrays)))
+    for out, expected in (
+        ((op + op).to_dense(), dense + dense),
+        ((op @ op.H).to_dense(), dense @ dense.conj().T),
+        (op.diagonal(), dense.diagonal()),
+    ):
+        assert dtype_of(out) == dtype
+        np.testing.assert_array_equal(to_numpy(out), expected)
+    assert to_numpy(op.trace()) == dense.trace()
+
+
+@pytest.mark.parametrize(
+    ('dtype', 'c', 'expected'),
+    [
+        ('bool', 2, 'int64'),
+        ('int8', 2, 'int8'),
+        ('int32', 0.5, 'float64'),
+        ('int32', 1j, 'complex128'),
+        ('float16', 0.5, 'float16'),
+        ('float32', np.float64(0.5), 'float32'),
+        ('float32', 1j, 'complex64'),
+        ('float64', 0.1, 'float64'),
+    ],
+)
+def test_a_number_changes_only_the_kind_of_dtype(dtype, c, expected):
+    op = BlockDiag(to_paddle(np.ones((1, 1), dtype)))
+    for out in (c * op, op * c):
+        assert dtype_of(out.blocks[0]) == expected
+        assert out.to_dense().item() == c
+
+
+def scaled_by_a_tenth(block):
+    return (0.1 * BlockDiag(block) * 1j).to_dense()
+
+
+def test_a_number_keeps_its_digits_in_a_graph():
+    compiled = to_static(scaled_by_a_tenth, full_graph=True)
+    assert compiled(paddle.ones([1], 'float64')).item() == 0.1j
+
+
+def test_map():
+    op = BlockDiag(paddle.ones([2, 3]), paddle.ones([0, 0]), paddle.ones([1]))
+    grams = op.map(lambda x: (x @ x.t()).astype('float64'))
+    assert (grams.shape, grams.dtype) == ([3, 3], paddle.float64)
+    assert_equal(grams.to_dense(), reference([np.full((2, 2), 3), 1]))
+    stack = BlockDiag(paddle.ones([5, 1, 2])).map(lambda x: x[..., :1])
+    assert list(stack.blocks.shape) == [5, 1, 1]
+
+
+def test_a_stack_costs_no_python_for_each_block():
+    def calls(count):
+        events = []
+        sys.setprofile(lambda *event: events.append(1))
+        try:
+            op = BlockDiag(paddle.ones([count, 1, 1]))
+            op = (2 * op.T @ op + op.inverse()).cholesky().map(paddle.abs)
+            op.solve(op @ op.diagonal()), op.slogdet(), repr(op)
+        finally:
+            sys.setprofile(None)
+        return len(events)
+
+    calls(5)
+    assert calls(5000) == calls(5)
+
+
+def solved(a, b):
+    op = BlockDiag(a, paddle.ones([1], a.dtype))
+    return op.solve(b), op.inverse().diagonal(), *op.slogdet()
+
+
+@pytest.mark.parametrize('compiled', [False, True])
+@pytest.mark.parametrize('dtype', ['float32', 'complex64'])
+def test_a_nan_gives_nan(dtype, compiled):
+    a = to_paddle(np.array([[np.nan, 1], [1, 2]], dtype))
+    function = to_static(solved, full_graph=True) if compiled else solved
+    x, diagonal, sign, log = function(a, to_paddle(np.ones(3, dtype)))
+    for out in (x, diagonal):
+        np.testing.assert_array_equal(out.numpy(), [np.nan, np.nan, 1])
+    assert np.isnan(log.numpy()) and np.isnan(sign.numpy())
+
+
+@pytest.mark.parametrize('scale', [1e-6, 1, 1e6])
+def test_slogdet_of_large_blocks(scale):
+    stack = (scale * invertible((3, 100, 100), 'float64')).astype('float32')
+    x = to_paddle(stack, stop_gradient=False)
+    sign, log = BlockDiag(x).slogdet()
+    signs, logs = np.linalg.slogdet(stack.astype('float64'))
+    assert (sign.item(), log.item()) == (
+        signs.prod(),
+        pytest.approx(logs.sum(), 1e-5),
+    )
+    log.backward()
+    product = x.grad.numpy().swapaxes(1, 2) @ stack
+    np.testing.assert_allclose(product, [np.eye(100)] * 3, atol=1e-2)
+    stack[1, 7] = 0
+    sign, log = BlockDiag(to_paddle(stack)).slogdet()
+    assert (sign.item(), log.item()) == (0, -np.inf)
+
+
+def test_constants_are_made_beside_the_blocks(monkeypatch):
+    """Without a second device, this only sees that a place is given."""
+    empty, x = paddle.ones([1, 0]), paddle.ones([2])
+    op, square = BlockDiag(empty, paddle.eye(2)), BlockDiag(paddle.eye(2))
+    to_tensor = paddle.to_tensor
+    for name in ('zeros', 'ones', 'full', 'arange', 'eye'):
+        monkeypatch.delattr(paddle, name)
+    monkeypatch.setattr(
+        paddle, 'to_tensor', lambda a, *, place: to_tensor(a, place=place)
+    )
+    assert (2 * op @ x).tolist() == [0, 2, 2]
+    assert square.inverse().slogdet()[0].item() == 1
+
+
+def test_a_gpus_error_names_the_singular_block(monkeypatch):
+    inverse = paddle.linalg.inv
+
+    def as_on_a_gpu(x):
+        try:
+            return inverse(x)
+        except ValueError:
+            raise RuntimeError('singular U') from None
+
+    monkeypatch.setattr(paddle.linalg, 'inv', as_on_a_gpu)
+    op = BlockDiag(paddle.eye(2), paddle.zeros([1]))
+    with pytest.raises(ValueError, match='Block 1 is singular'):
+        op.inverse()
+    monkeypatch.setattr(
+        paddle.linalg, 'inv', mock.Mock(side_effect=RuntimeError)
+    )
+    with pytest.raises(RuntimeError):  # No block is to blame for this one.
+        op.inverse()
+
+
+def test_errors_of_the_algebra():
+    eye, wide = paddle.eye(2), paddle.ones([2, 3])
+    op, stack = BlockDiag(eye, wide), BlockDiag(paddle.ones([2, 2, 2]))
+    batched = [BlockDiag(paddle.ones([n, 1, 1]), batched=True) for n in (2, 3)]
+    signs = BlockDiag(paddle.to_tensor([1.0, 1, -1, 1]).reshape([4, 1, 1]))
+    for error, message, call in (
+        (ValueError, r'Block 1 .*\[2, 3\] and \[2, 2\]', lambda: op + stack),
+        (ValueError, r'Block 1 .*\[2, 3\] and \[2, 3\]', lambda: op @ op),
+        (ValueError, r'Block 1 .*\[3, 2\].*solve', lambda: stack.solve(op.T)),
+        (ValueError, 'Block 1 is on one side', lambda: op - BlockDiag(eye)),
+        (ValueError, 'must broadcast', lambda: batched[0] + batched[1]),
+        (ValueError, 'of x must', lambda: batched[0] @ paddle.ones([3, 1, 1])),
+        (ValueError, 'Block 2 is not positive definite', signs.cholesky),
+        (ValueError, 'Block 1 must be square', op.trace),
+        (ValueError, 'f must keep', lambda: stack.map(lambda x: x[0])),
+        (TypeError, 'result of f.*int', lambda: op.map(lambda x: 1)),
+        (TypeError, 'must be a BlockDiag', lambda: op + eye),
+        (TypeError, 'number or a 0-D', lambda: op * eye),
+        (TypeError, r'^BlockDiag takes.*as blocks', lambda: BlockDiag(3)),
+    ):
+        with pytest.raises(error, match=message):
+            call()
+
+
+def test_copies_keep_the_operator_tied_to_its_layer():
+    for form in ('cut', 'stack', 'list'):
+        net = Solver(form)
+        net.op = net.op.T
+        twin = copy.deepcopy(net)
+        for parameter in twin.parameters():
+            parameter.set_value(2 * parameter)
+        assert twin(paddle.ones([4])).tolist() == [0.25] * 4
+        assert net(paddle.ones([4])).tolist() == [0.5] * 4
+
+
 def test_a_nan_stays_in_its_block():
     out = BlockDiag(paddle.ones([2, 1, 1])) @ paddle.to_tensor([np.nan, 2.0])
     np.testing.assert_array_equal(out.numpy(), [np.nan, 2])
@@ -228,6 +489,17 @@ def test_sparse_blocks(dtype):
         assert_equal(op.rmatmul(to_paddle(x)), x @ dense)
 
 
+def test_sparse_blocks_stay_current_and_sparse():
+    values = paddle.to_tensor([2.0, 3.0])
+    block = paddle.sparse.sparse_coo_tensor([[0, 0], [1, 1]], values, [2, 2])
+    op, x = BlockDiag(block, block), paddle.ones([4])
+    assert (op @ x).tolist() == op.to_dense().sum(1).tolist() == [5, 0, 5, 0]
+    block.values().scale_(2.0)
+    assert (op @ x).tolist() == [10, 0, 10, 0]
+    assert (0.5 * op.T).blocks[0].is_sparse_coo()
+    assert (0.5 * op.T @ x).tolist() == [0, 5, 0, 5]
+
+
 def test_gradients_through_a_coo_block():
     values = paddle.to_tensor([2.0, 3.0], stop_gradient=False)
     block = paddle.sparse.sparse_coo_tensor(
@@ -270,10 +542,10 @@ def test_errors():
         (ValueError, r'size 4 on axis 1', lambda: op.rmatmul(wide)),
         (ValueError, r'got shape \[\]', lambda: op @ eye.sum()),
         (TypeError, 'x must be a dense.*ndarray', lambda: op @ np.ones(5)),
-        (TypeError, r'inputs\[1\].*float', lambda: BlockDiag([eye, 1.0])),
+        (TypeError, r'blocks\[1\].*float', lambda: BlockDiag([eye, 1.0])),
         (
             ValueError,
-            r'inputs\[0\] must have 0, 1',
+            r'blocks\[0\] must have 0, 1',
             lambda: BlockDiag([eye[None]]),
         ),
         (

@@ -233,8 +233,7 @@ def _step_rivals(net: Any, inputs: Any) -> Rivals:
             return step()
 
     # What install() changes for these networks; the rest costs more to switch.
-    places: list[tuple[Any, str]] = [(paddle, 'block_diag')]
-    places += [(getattr(paddle.nn, f'ZeroPad{n}D'), 'forward') for n in (1, 3)]
+    places = [(getattr(paddle.nn, f'ZeroPad{n}D'), 'forward') for n in (1, 3)]
     rivals: Rivals = {}
     for name in ('installed', 'stock'):
         getattr(
@@ -248,16 +247,13 @@ def _step_rivals(net: Any, inputs: Any) -> Rivals:
 
 def network_cases() -> dict[str, Callable[[], Rivals]]:
     """One training step of each example network."""
-    causal, graph, volume = (
+    causal, volume = (
         runpy.run_path(str(EXAMPLES / f'{name}.py'))
-        for name in ('causal_network', 'graph_batching', 'volume_network')
+        for name in ('causal_network', 'volume_network')
     )
     return {
         'causal, (32, 1, 1024)': lambda: _step_rivals(
             causal['causal_network'](), paddle.rand([32, 1, 1024])
-        ),
-        '256 graphs': lambda: _step_rivals(
-            graph['GraphNet'](), graph['random_graphs']()[0]
         ),
         '3-D, NCDHW (4, 2, 16, 32, 32)': lambda: _step_rivals(
             volume['volume_network']('NCDHW'), paddle.rand([4, 2, 16, 32, 32])

@@ -1,61 +1,146 @@
-"""BlockDiag and the masks, beside PyTorch."""
+"""A held BlockDiag, beside the best lines that a user would write instead."""
 
 from __future__ import annotations
 
+import functools
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
 
 import paddle
-from paddle_blockpad import BlockDiag, block_diag_indices, block_diag_mask
-
-from .measure import check
+from paddle_blockpad import BlockDiag
 
 if TYPE_CHECKING:
     from .measure import Rivals
 
-COLUMNS = 64
 _random = np.random.default_rng(0)
+_SQUARES = _random.integers(1, 26, 150).tolist()
+_OBLONGS = _random.integers(1, 26, (150, 2)).tolist()
 
-PRODUCTS = {
-    '256 ragged, to 25x25': _random.integers(1, 26, (256, 2)).tolist(),
-    '64 ragged, to 40x40': _random.integers(1, 41, (64, 2)).tolist(),
-    '128 of 32x32': [(32, 32)] * 128,
+# The member, the blocks' shapes, and the operand's shape but for the axis that
+# meets the matrix.
+CASES: dict[str, Any] = {
+    '6,000 of 3x3 @ a vector': ('matmul', [(6000, 3, 3)], []),
+    '64 of 64x64 @ 64 columns': ('matmul', [(64, 64, 64)], [64]),
+    '150 square, to 25 @ 16 columns': (
+        'matmul',
+        [(n, n) for n in _SQUARES],
+        [16],
+    ),
+    '150 oblong, to 25 @ 16 columns': ('matmul', _OBLONGS, [16]),
+    'rmatmul, (8, 128) by 8 of 96x96': ('rmatmul', [(8, 96, 96)], [8, 128]),
+    'rmatmul, 128 rows by 32 of 8x8': ('rmatmul', [(32, 8, 8)], [128]),
+    'solve, 6,000 of 3x3': ('solve', [(6000, 3, 3)], []),
+    'solve, 150 square, to 25': ('solve', [(n, n) for n in _SQUARES], [16]),
+    'slogdet, 6,000 of 3x3': ('slogdet', [(6000, 3, 3)], []),
+    'slogdet, 400x400': ('slogdet', [(400, 400)], []),
 }
-LENGTHS = {
-    f'{count} lengths to {top}': _random.integers(1, top + 1, count).tolist()
-    for count, top in ((4, 16), (32, 128), (256, 25), (8, 1024))
-}
 
 
-def product_case(shapes: list[Any]) -> Rivals:
-    widths = [width for _, width in shapes]
-    arrays = [
-        _random.integers(0, 9, shape).astype('float32')
-        for shape in [*shapes, (sum(widths), COLUMNS)]
-    ]
-    *blocks, x = map(paddle.to_tensor, arrays)
-    *theirs, y = map(torch.tensor, arrays)
-    rivals: Rivals = {
-        'BlockDiag': lambda: BlockDiag(blocks) @ x,
-        'PyTorch loop': lambda: torch.cat(
-            [block @ part for block, part in zip(theirs, y.split(widths))]
+def _by_hand(library: Any, member: str, blocks: Any, x: Any) -> dict[str, Any]:
+    """One batched op and a loop, as far as they apply."""
+    join = torch.cat if library is torch else paddle.concat
+    if member == 'slogdet':
+        return {'batched': lambda: library.linalg.slogdet(blocks[0])[1].sum()}
+    step = library.linalg.solve if member == 'solve' else library.matmul
+    if blocks[0].ndim == 2:
+        widths = [block.shape[1] for block in blocks]
+        return {'loop': lambda: join(list(map(step, blocks, x.split(widths))))}
+    (stack,), shape = blocks, list(x.shape)
+    count, size, _ = stack.shape
+    if member != 'rmatmul':
+        return {
+            'batched': lambda: step(
+                stack, x.reshape([count, size, -1])
+            ).reshape(shape)
+        }
+    return {
+        'batched': lambda: library.einsum(
+            'rnh,nhw->rnw', x.reshape([-1, count, size]), stack
+        ).reshape(shape),
+        'loop': lambda: join(
+            list(map(step, x.split([size] * count, -1), stack.unbind())), -1
         ),
-        'PyTorch': lambda: torch.block_diag(*theirs) @ y,
     }
-    for name, call in rivals.items():
-        check(name, call().numpy(), rivals['PyTorch']().numpy())
-    return rivals
 
 
-def mask_case(lengths: list[int], indices: bool) -> Rivals:
-    def theirs() -> Any:
-        ones = (torch.ones(n, n, dtype=torch.bool) for n in lengths)
-        mask = torch.block_diag(*ones)
-        return mask.nonzero().T if indices else mask
+def _tensors(library: Any, arrays: list[Any], trainable: bool) -> list[Any]:
+    if library is torch:
+        return [torch.tensor(a, requires_grad=trainable) for a in arrays]
+    return [paddle.to_tensor(a, stop_gradient=not trainable) for a in arrays]
 
-    function = block_diag_indices if indices else block_diag_mask
-    given = paddle.to_tensor(lengths)
-    check('the mask', function(given).numpy(), theirs().numpy())
-    return {'ours': lambda: function(given), 'PyTorch': theirs}
+
+def _finished(rivals: Rivals, backward: bool) -> Rivals:
+    """Check that all agree, and add the backward pass."""
+    results = [call().detach().numpy() for call in rivals.values()]
+    for result in results:
+        np.testing.assert_allclose(result, results[0], 1e-3, 1e-3)
+    if not backward:
+        return rivals
+    return {
+        name: functools.partial(lambda f: f().sum().backward(), call)
+        for name, call in rivals.items()
+    }
+
+
+def held_case(name: str, backward: bool) -> Rivals:
+    member, shapes, rest = CASES[name]
+    arrays = [_random.standard_normal(s, 'float32') for s in shapes]
+    # Near the identity, so that Paddle's own slogdet does not overflow.
+    arrays = [
+        0.2 * a / a.shape[-1] + np.eye(*a.shape[-2:], dtype='f4')
+        for a in arrays
+    ]
+    width = sum(a.size // a.shape[-2] for a in arrays)
+    shape = [*rest, width] if member == 'rmatmul' else [width, *rest]
+    arrays.append(_random.standard_normal(shape, 'float32'))
+    *blocks, x = _tensors(paddle, arrays, backward)
+    method = getattr(BlockDiag(*blocks), member)
+    rivals: Rivals = {
+        'BlockDiag': lambda: method()[1] if member == 'slogdet' else method(x)
+    }
+    for label, library in (('Paddle', paddle), ('PyTorch', torch)):
+        *own, y = _tensors(library, arrays, backward)
+        for way, call in _by_hand(library, member, own, y).items():
+            rivals[f'{label} {way}'] = call
+    return _finished(rivals, backward)
+
+
+def graph_network_case(backward: bool) -> Rivals:
+    """Two graph convolutions of 64 features, on 256 graphs of 10 to 40 nodes."""
+    arrays = [
+        (_random.random((n, n)) < 0.2).astype('float32') / n
+        for n in _random.integers(10, 41, 256).tolist()
+    ]
+    blocks = [paddle.to_tensor(a).to_sparse_coo(2) for a in arrays]
+    op, whole = BlockDiag(blocks), BlockDiag(blocks).to_dense().to_sparse_coo(2)
+    rows, columns = whole.indices().unbind()
+    edges = whole.values().detach().unsqueeze(1)
+    edges.stop_gradient = not backward  # Or send_ue_recv's backward raises.
+    theirs = torch.tensor(op.to_dense().numpy()).to_sparse()
+    shapes = (op.shape[0], 64), (64, 64), (64, 64)
+    arrays = [0.1 * _random.standard_normal(s, 'float32') for s in shapes]
+
+    def network(library: Any, spread: Any) -> Any:
+        (x,) = _tensors(library, arrays[:1], False)
+        first, second = _tensors(library, arrays[1:], backward)
+        return lambda: spread(library.tanh(spread(x @ first)) @ second)
+
+    send = paddle.geometric.send_ue_recv
+    rivals = {
+        'BlockDiag': network(paddle, op.matmul),
+        'Paddle': network(
+            paddle, lambda x: send(x, edges, columns, rows, 'mul')
+        ),
+        'PyTorch': network(torch, theirs.matmul),
+    }
+    return _finished(rivals, backward)
+
+
+def best_of_each(times: dict[str, float]) -> dict[str, float]:
+    """Each library's fastest way."""
+    return {
+        label: min(t for name, t in times.items() if name.startswith(label))
+        for label in ('BlockDiag', 'PyTorch', 'Paddle')
+    }

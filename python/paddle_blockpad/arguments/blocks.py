@@ -34,16 +34,21 @@ def read_blocks(
     name: str | None = None,
     batched: bool = False,
     sparse: bool = False,
+    names: tuple[str, str] = ('block_diag', 'inputs'),
 ) -> Blocks:
-    """Check any call form. Sparse blocks are an error unless `sparse`."""
-    blocks, stacked = _gather_blocks(inputs, more, name, batched)
+    """Check any call form. Sparse blocks are an error unless `sparse`.
+
+    `names` are those of the caller and of its argument, for the errors.
+    """
+    label = names[1]
+    blocks, stacked = _gather_blocks(inputs, more, name, batched, *names)
     blocks = blocks or [paddle.zeros([1, 0])]
-    _check_kinds(blocks, ('dense', 'sparse') if sparse else ('dense',))
+    _check_kinds(blocks, ('dense', 'sparse') if sparse else ('dense',), label)
     if paddle.in_dynamic_mode():
-        _check_places(blocks)
+        _check_places(blocks, label)
     # Tuples, since so many lists would set off a full garbage collection.
     shapes = [tuple(block.shape) for block in blocks]
-    batch = [] if stacked else _batch_shape(shapes, batched)
+    batch = [] if stacked else _batch_shape(shapes, batched, label)
     dtypes = [block.dtype for block in blocks]
     mixed = dtypes.count(dtypes[0]) < len(dtypes)
     dtype = promoted_dtype(blocks) if mixed else None
@@ -51,7 +56,12 @@ def read_blocks(
 
 
 def _gather_blocks(
-    inputs: Any, more: Sequence[Any], name: str | None, batched: bool
+    inputs: Any,
+    more: Sequence[Any],
+    name: str | None,
+    batched: bool,
+    caller: str,
+    label: str,
 ) -> tuple[list[Any], bool]:
     """The blocks of any call form, and whether they are one (n, h, w) stack."""
     if not isinstance(batched, (bool, np.bool_)):
@@ -71,24 +81,26 @@ def _gather_blocks(
         else:
             return list(blocks), False
     raise TypeError(
-        'block_diag takes one sequence of Tensors, as in block_diag([A, B]), '
-        'or the Tensors themselves, as in block_diag(A, B), but got '
-        f'{describe(inputs)} as inputs'
+        f'{caller} takes one sequence of Tensors, as in {caller}([A, B]), or '
+        f'the Tensors themselves, as in {caller}(A, B), but got '
+        f'{describe(inputs)} as {label}'
         + (f', followed by {describe(more[0])}.' if more else '.')
     )
 
 
-def _check_kinds(blocks: Sequence[Any], kinds: tuple[str, ...]) -> None:
+def _check_kinds(
+    blocks: Sequence[Any], kinds: tuple[str, ...], label: str
+) -> None:
     for i, kind in enumerate(map(kind_of, blocks)):
         if kind not in kinds:
             hint = ' Use paddle.sparse.block_diag for sparse blocks.'
             raise TypeError(
-                f'inputs[{i}] must be a {" or ".join(kinds)} Tensor, but got '
+                f'{label}[{i}] must be a {" or ".join(kinds)} Tensor, but got '
                 f'{describe(blocks[i])}.{hint * (kind == "sparse")}'
             )
 
 
-def _check_places(blocks: Sequence[Tensor]) -> None:
+def _check_places(blocks: Sequence[Tensor], label: str) -> None:
     home = blocks[0].place
     for i, block in enumerate(blocks):
         place = block.place
@@ -96,7 +108,7 @@ def _check_places(blocks: Sequence[Tensor]) -> None:
         if not private.same_place(home, place) and 'pinned' not in str(place):
             if 'pinned' not in str(home):
                 raise ValueError(
-                    f'inputs[{i}] must be on {home}, like the blocks before '
+                    f'{label}[{i}] must be on {home}, like the blocks before '
                     f'it, but it is on {place}.'
                 )
             home = place
@@ -122,7 +134,9 @@ def promoted_dtype(blocks: Sequence[Tensor]) -> str:
     return top
 
 
-def _batch_shape(shapes: Sequence[Sequence[int]], batched: bool) -> list[int]:
+def _batch_shape(
+    shapes: Sequence[Sequence[int]], batched: bool, label: str
+) -> list[int]:
     """Broadcast the axes before the last two; -1 stands for an unknown size."""
     rank = max(map(len, shapes)) - 2
     if rank <= 0:
@@ -131,7 +145,7 @@ def _batch_shape(shapes: Sequence[Sequence[int]], batched: bool) -> list[int]:
     for i, shape in enumerate(shapes):
         if len(shape) > 2 and not batched:
             raise ValueError(
-                f'inputs[{i}] must have 0, 1 or 2 axes, but got shape '
+                f'{label}[{i}] must have 0, 1 or 2 axes, but got shape '
                 f'{list(shape)}. Pass batched=True to treat the leading axes '
                 'as a batch.'
             )
@@ -140,7 +154,7 @@ def _batch_shape(shapes: Sequence[Sequence[int]], batched: bool) -> list[int]:
                 batch[axis] = size
             elif size not in (1, -1, batch[axis]):
                 raise ValueError(
-                    f'The leading axes of inputs[{i}] must broadcast with '
+                    f'The leading axes of {label}[{i}] must broadcast with '
                     f'{batch}, those of the blocks before it, but got shape '
                     f'{list(shape)}.'
                 )

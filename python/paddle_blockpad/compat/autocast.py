@@ -42,7 +42,10 @@ def cast(x: Tensor) -> Tensor:
 
 @contextlib.contextmanager
 def suspended() -> Iterator[None]:
-    # auto_cast(enable=False) takes longer than several small pads.
+    """auto_cast(enable=False), which takes longer than several small pads."""
+    if not is_on():
+        yield
+        return
     state = _state()
     level, state._amp_level = state._amp_level, type(state._amp_level)(0)
     try:

@@ -47,6 +47,10 @@ def variable(x: Tensor) -> Tensor:
     return private.to_legacy_variable(x)
 
 
+def variables(tensors: list[Any]) -> list[Any]:
+    return tensors if paddle.in_dynamic_mode() else list(map(variable, tensors))
+
+
 def operand(x: Tensor) -> Tensor:
     """Widen x, without loss, to a dtype that the ops below accept."""
     x = variable(x)

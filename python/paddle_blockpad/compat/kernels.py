@@ -63,12 +63,16 @@ def _for_32_bits() -> frozenset[str] | None:
     return answers.pop() if len(answers) == 1 else None
 
 
+def listed_for(x: Tensor, dtype: str) -> frozenset[str]:
+    """The ops that take this dtype where x is. A graph may go to a CPU too."""
+    if is_eager(x):
+        return listed(device_of(x.place), dtype)
+    here = paddle.get_device().split(':')[0]
+    return listed(here, dtype) & listed('cpu', dtype)
+
+
 def ops_for(x: Tensor) -> frozenset[str]:
-    """The ops above that take x where it is. A graph may go to the CPU too."""
-    if not is_eager(x):
-        here, dtype = paddle.get_device().split(':')[0], dtype_name(x)
-        return listed(here, dtype) & listed('cpu', dtype)
     # Asking for a place and a dtype costs as much as padding a small tensor.
-    if x.element_size() == 4 and (ops := _for_32_bits()):
+    if is_eager(x) and x.element_size() == 4 and (ops := _for_32_bits()):
         return ops
-    return listed(device_of(x.place), dtype_name(x))
+    return listed_for(x, dtype_name(x))

@@ -35,7 +35,7 @@ PATHS = {
     'LayerHelper': 'framework.LayerHelper',
     'to_legacy_variable': 'base.dygraph.base._convert_into_variable',
     'skip_in_sot': 'base.core.eval_frame_skip_file_prefix',
-    'leave_sot': 'jit.sot.psdb.fallback',
+    'break_graph': 'jit.sot.psdb.breakgraph',
     # install().
     'sot_utils': 'jit.sot.utils',
     'tensor_methods': 'tensor.tensor_method_func',

@@ -15,21 +15,29 @@ if TYPE_CHECKING:
     from paddle import Tensor
 
 
+def values_of(block: Tensor) -> Tensor:
+    """A view of the values of a block that has some."""
+    if not block.stop_gradient and block.is_sparse_csr():
+        if paddle.is_grad_enabled():
+            warnings.warn(
+                'No gradient reaches a CSR block; pass it as COO.', stacklevel=2
+            )
+        block = block.detach()
+    return C_ops.sparse_values(block)
+
+
 def entries(block: Tensor) -> tuple[Tensor, Tensor]:
     """A sparse block's indices and values, as COO would store them."""
     if block.nnz() == 0:
         where = C_ops.full([block.ndim, 0], 0, paddle.int64, block.place)
         return where, full(block, [0])
+    values = values_of(block)
     if block.is_sparse_csr():
-        if not block.stop_gradient and paddle.is_grad_enabled():
-            warnings.warn(
-                'No gradient reaches a CSR block; pass it as COO.', stacklevel=2
-            )
         block = C_ops.sparse_to_sparse_coo(block.detach(), block.ndim)
     where = block.indices()
     if where.element_size() != 8:
         where = where.astype('int64')
-    return where, C_ops.sparse_values(block)
+    return where, values
 
 
 def sum_into(values: Tensor, slots: Tensor, count: int) -> Tensor:

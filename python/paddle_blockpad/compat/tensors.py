@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
+import functools
+from typing import Any
+
 import paddle
 from paddle import Tensor
 
 from . import private
-
-# Paddle 2.6 abbreviates these.
-_LONG_NAMES = {f'FP{n}': f'float{n}' for n in (16, 32, 64)}
-_LONG_NAMES['BF16'] = 'bfloat16'
 
 
 def is_eager(x: object) -> bool:
@@ -41,9 +40,14 @@ def describe(x: object) -> str:
     return f'a tensor of {kind} type' if kind else type(x).__name__
 
 
+@functools.lru_cache(typed=True)  # Reading `name` takes longer than most ops.
+def _name_of(dtype: Any) -> str:
+    # Paddle 2.6 says FP32 and BF16.
+    return dtype.name.lower().replace('fp', 'float').replace('bf1', 'bfloat1')
+
+
 def dtype_name(x: Tensor) -> str:
-    name = x.dtype.name
-    return _LONG_NAMES.get(name) or name.lower()
+    return _name_of(x.dtype)
 
 
 def as_dtype(x: Tensor, dtype: str) -> Tensor:

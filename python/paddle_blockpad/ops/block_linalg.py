@@ -1,223 +1,111 @@
-"""Linear algebra on a block-diagonal matrix, with one op for each block size.
-
-`blocks` is an (n, h, w) stack or a list, and `sizes` has each one's (h, w).
-"""
+"""Linear algebra on a BlockDiag: each function goes over its groups."""
 
 from __future__ import annotations
 
-import collections
-from typing import TYPE_CHECKING, Any, NamedTuple
+import functools
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 import paddle
 
 from ..compat import graph, linalg
-from ..compat.tensors import as_dtype, dtype_name, kind_of
-from . import sparse
+from ..compat.any_mode import broadcast, constant, reshape, swap, zeros
+from ..compat.tensors import dtype_name
+from .block_sparse import SparseRun
 
 if TYPE_CHECKING:
-    from collections.abc import Callable, Sequence
-
     from paddle import Tensor
 
-    Sizes = Sequence[tuple[int, ...]]
+    from .block_groups import Group, Layout
+
+_FAULTS = {linalg.cholesky: 'not positive definite'}
 
 
-_WORTH_STACKING = 4  # A stack takes three more ops than a block.
+def multiply(layout: Layout, stacks: Any, x: Tensor, rows: bool) -> Tensor:
+    """The stacks are as stored, since matmul transposes for free."""
+    transposed = layout.transposed
+    matmul = linalg.matmul if layout.batch else paddle.matmul
+
+    def step(stack: Any, x: Tensor, rows: bool) -> Tensor:
+        if type(stack) is SparseRun:
+            out = stack.times(swap(x) if rows else x, transposed)
+            return swap(out) if rows else out
+        if rows:
+            return matmul(x, stack, False, not transposed)
+        return matmul(stack, x, transposed)
+
+    return layout.apply(step, stacks, x, rows)
 
 
-class Group(NamedTuple):
-    members: Sequence[int]
-    blocks: Any  # A matrix, a stack, or the (indices, values) of sparse ones.
-
-
-def matrix(block: Tensor) -> Tensor:
-    block, shape = graph.variable(block), block.shape
-    return block if len(shape) == 2 else block.reshape([1, *(shape or [1])])
-
-
-def _groups(
-    blocks: Any, sizes: Sizes, like: Tensor, cast: bool = True
-) -> list[Group]:
-    """The blocks that are not empty; if `cast`, in the dtype of `like`."""
-    name = dtype_name(like)
-    if kind_of(blocks):
-        if 0 in blocks.shape:
-            return []
-        return [
-            Group(range(len(sizes)), as_dtype(graph.variable(blocks), name))
-        ]
-    counts = collections.Counter(sizes)
-    together: dict[Any, list[int]] = {}
-    for i, size in enumerate(sizes):
-        if 0 not in size:
-            key = size if counts[size] >= _WORTH_STACKING else i
-            dense = kind_of(blocks[i]) == 'dense'
-            together.setdefault(key if dense else None, []).append(i)
-
-    def prepared(i: int) -> Tensor:
-        return as_dtype(matrix(blocks[i]), name) if cast else matrix(blocks[i])
-
-    groups = []
-    for key, members in together.items():
-        if key is None:
-            where, values = sparse.joined_entries([blocks[i] for i in members])
-            if values.shape[0]:
-                groups.append(Group(members, (where, as_dtype(values, name))))
-        elif len(members) == 1:
-            groups.append(Group(members, prepared(members[0])))
-        else:
-            stack = paddle.stack(list(map(prepared, members)))
-            groups.append(Group(members, stack))
-    return groups
-
-
-def _rows_of(lengths: Sequence[int], order: list[int]) -> Any:
-    """The rows that the blocks take up, block by block in this order."""
-    sizes = np.array(lengths, 'int64')
-    starts, counts = (sizes.cumsum() - sizes)[order], sizes[order]
-    shifts = np.repeat(starts - (counts.cumsum() - counts), counts)
-    return shifts + np.arange(len(shifts))
-
-
-def _map_rows(
-    step: Callable[..., Tensor], groups: list[Group], sizes: Sizes, x: Tensor
-) -> Tensor:
-    """step(group, its rows of the matrix x) gives a group's rows of output."""
-    heights, widths = zip(*sizes)
-    order = [i for group in groups for i in group.members]
-    in_place = order == list(range(len(sizes)))
-    if not in_place:
-        x = linalg.take_rows(x, _rows_of(widths, order))
-    parts = [x]
-    if len(groups) > 1:
-        sections = [sum(map(widths.__getitem__, g.members)) for g in groups]
-        parts = paddle.split(x, sections)
-    outs = []
-    for group, part in zip(groups, parts):
-        if isinstance(group.blocks, tuple) or len(group.blocks.shape) == 2:
-            outs.append(step(group, part))
-        else:
-            shape = [len(group.members), sizes[group.members[0]][1], -1]
-            outs.append(step(group, part.reshape(shape)).flatten(0, 1))
-    if in_place:
-        return linalg.join_rows(outs)
-    # A row that no group gives, as of a block without columns, is zero.
-    rows = _rows_of(heights, order)
-    sources = np.full(sum(heights), len(rows))
-    sources[rows] = np.arange(len(rows))
-    if len(rows) < len(sources):
-        outs.append(paddle.zeros([1, graph.sizes(x)[1]], outs[0].dtype))
-    return linalg.take_rows(linalg.join_rows(outs), sources)
-
-
-def _along(
-    axis: int,
-    step: Callable[..., Tensor],
-    groups: list[Group],
-    sizes: Sizes,
-    x: Tensor,
-) -> Tensor:
-    """_map_rows along one axis of a tensor of any rank."""
-    height, width = map(sum, zip((0, 0), *sizes))
-    rank, order = x.ndim, [axis, *(i for i in range(x.ndim) if i != axis)]
-    shape = graph.sizes(x)
-    rest = [shape[i] for i in order[1:]]
-    if not groups or 0 in x.shape:
-        return paddle.zeros([*rest[:axis], height, *rest[axis:]], x.dtype)
-    if axis:
-        x = x.transpose(order)
-    if x.shape[0] == -1:  # This fails at run time unless the size fits.
-        x = x.reshape([width, *rest])
-    if rank != 2:
-        x = x.flatten(1) if rank > 1 else x.unsqueeze(1)
-    out = _map_rows(step, groups, sizes, x)
-    if rank != 2:
-        out = out.reshape([height, *rest])
-    return out.transpose(np.argsort(order).tolist()) if axis else out
-
-
-def product(
-    blocks: Any,
-    sizes: Sizes,
-    x: Tensor,
-    axis: int,
-    transposed: bool,
-    cast: bool,
-) -> Tensor:
-    """The matrix, or its transpose, times x along this axis of x."""
-    groups = _groups(blocks, sizes, x, cast)
-    if transposed:
-        sizes = [(width, height) for height, width in sizes]
-
-    def step(group: Group, x: Tensor) -> Tensor:
-        if not isinstance(group.blocks, tuple):
-            return paddle.matmul(group.blocks, x, transposed)
-        where, values = group.blocks
-        rows, columns = where[int(transposed)], where[int(not transposed)]
-        height = sum(sizes[i][0] for i in group.members)
-        return linalg.sparse_product(rows, columns, values, x, height)
-
-    return _along(axis, step, groups, sizes, x)
-
-
-def _unless_singular(
-    function: Callable[..., Tensor], group: Group, *more: Tensor
-) -> Tensor:
+def run_solver(function: Any, group: Group, a: Tensor, *b: Tensor) -> Tensor:
+    """function(a, *b). If a block makes it fail, the error names the block."""
+    errors = ValueError, RuntimeError  # On the CPU, and on a GPU.
+    if not paddle.in_dynamic_mode():
+        return linalg.passing_nan(function, a, *b)
     try:
-        return function(group.blocks, *more)
-    except ValueError:
-        blocks = [group.blocks] if group.blocks.ndim == 2 else group.blocks
-        for i, block in zip(group.members, blocks):
+        return function(a, *b)
+    except errors:
+        pass
+    try:
+        return linalg.passing_nan(function, a, *b)
+    except errors:
+        eye = constant(np.eye(a.shape[-1]), a).astype(dtype_name(a))
+        others = [eye] * len(b)
+        function(eye, *others)  # This raises if no block is to blame.
+        for place, i in enumerate(group.members):
+            block = a[..., place, :, :] if group.stacked else a
             try:
-                function(block, *(block for _ in more))
-            except ValueError:
-                raise ValueError(f'Block {i} is singular.') from None
+                linalg.passing_nan(function, block, *others)
+            except errors:
+                fault = _FAULTS.get(function, 'singular')
+                raise ValueError(f'Block {i} is {fault}.') from None
         raise
 
 
-def solve(blocks: Any, sizes: Sizes, b: Tensor, axis: int) -> Tensor:
-    def step(group: Group, b: Tensor) -> Tensor:
-        return _unless_singular(linalg.solve, group, b)
-
-    return _along(axis, step, _groups(blocks, sizes, b), sizes, b)
+solve_group = functools.partial(run_solver, linalg.solve)
 
 
-def inverses(blocks: Any, sizes: Sizes, like: Tensor) -> Any:
-    """A stack for a stack, and else a list."""
-    groups = _groups(blocks, sizes, like)
-    results = [_unless_singular(linalg.inverse, group) for group in groups]
-    if kind_of(blocks):
-        return results[0] if results else paddle.zeros(blocks.shape, like.dtype)
-    found = [paddle.zeros([0, 0], like.dtype)] * len(sizes)
-    for group, result in zip(groups, results):
-        parts = [result] if result.ndim == 2 else paddle.unbind(result)
-        for i, part in zip(group.members, parts):
-            found[i] = part
-    return found
+def solve(layout: Layout, stacks: list[Tensor], b: Tensor) -> Tensor:
+    def step(pair: Any, b: Tensor, rows: bool) -> Tensor:
+        out = solve_group(*pair, swap(b) if rows else b)
+        return swap(out) if rows else out
+
+    return layout.apply(step, list(zip(layout.groups, stacks)), b, False)
 
 
-def slogdet(blocks: Any, sizes: Sizes, like: Tensor) -> tuple[Tensor, Tensor]:
-    sign = paddle.ones([], like.dtype)
-    log = paddle.zeros([], sign.abs().dtype)
-    for group in _groups(blocks, sizes, like):
-        group_sign, group_log = linalg.total_slogdet(group.blocks)
-        sign, log = sign * group_sign, log + group_log
-    return sign, log
+def pairwise(function: Any, group: Group, a: Tensor, b: Tensor) -> Tensor:
+    """A sum, a product or a solution. Of empty tensors, each is zeros."""
+    if 0 not in a.shape and 0 not in b.shape:
+        return solve_group(group, a, b) if function is None else function(a, b)
+    lead = broadcast(graph.sizes(a)[:-2], graph.sizes(b)[:-2])
+    return zeros(a, [*lead, a.shape[-2], b.shape[-1]])
 
 
-def cut(dense: Tensor, sizes: Sizes) -> list[Tensor]:
-    """The blocks on the diagonal of a matrix."""
-    # By strips: the backward of a slice costs as much as all that it is of.
-    heights = [height for height, _ in sizes if height]
-    strips = iter(paddle.split(dense, heights) if 0 not in dense.shape else ())
-    blocks, left = [], 0
-    for height, width in sizes:
-        strip = next(strips, None) if height else None
-        if strip is None or not width:
-            blocks.append(paddle.zeros([height, width], dense.dtype))
-        else:
-            blocks.append(strip[:, left : left + width])
-        left += width
-    return blocks
+def slogdet(layout: Layout, stacks: list[Tensor]) -> tuple[Tensor, Tensor]:
+    found = [
+        linalg.slogdet(stack, group.stacked)
+        for group, stack in zip(layout.groups, stacks)
+        if 0 not in stack.shape
+    ]
+    if not found:
+        lead = graph.sizes(stacks[0])[: len(layout.batch)]
+        sign = constant(1, stacks[0]).astype(stacks[0].dtype)
+        sign = sign + zeros(sign, lead) if 0 not in lead else zeros(sign, lead)
+        return sign, sign.abs().log()
+    signs, logs = zip(*found)
+    total = functools.reduce
+    return total(paddle.multiply, signs), total(paddle.add, logs)
+
+
+def diagonal(layout: Layout, stacks: list[Tensor]) -> Tensor:
+    lead = graph.sizes(stacks[0])[: len(layout.batch)]
+    if 0 in layout.shape:
+        return zeros(stacks[0], [*lead, layout.shape[-1]])
+    outs = [
+        reshape(linalg.diagonal(stack), [*lead, len(members) * size[0]])
+        if size[0]
+        else None
+        for (members, size, _), stack in zip(layout.groups, stacks)
+    ]
+    return layout.in_block_order(outs, -1)

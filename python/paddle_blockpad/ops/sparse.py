@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import importlib
 import itertools
@@ -13,10 +12,9 @@ import numpy as np
 
 import paddle
 
-from ..arguments.blocks import read_blocks
-from ..compat import eager, hooks, private, sparse
+from ..compat import eager, hooks, sparse
 from ..compat.private import C_ops
-from ..compat.tensors import is_eager, is_sparse
+from ..compat.tensors import is_sparse
 from .autograd import linear, linear_in_all
 
 if TYPE_CHECKING:
@@ -124,6 +122,16 @@ def _entries(
     return indices, pieces
 
 
+def _shifted(
+    indices: list[Tensor], counts: list[int], sizes: Array, batch_rank: int
+) -> Tensor:
+    """All blocks' indices, each moved to its block's place on the diagonal."""
+    where = C_ops.concat(list(itertools.compress(indices, counts)), 1)
+    origins = np.pad(sizes.cumsum(1) - sizes, [(batch_rank, 0), (0, 0)])
+    offsets = np.repeat(origins, counts, axis=1)
+    return where.add_(paddle.to_tensor(offsets, place=where.place))
+
+
 def _sorted(where: Tensor, values: Tensor, shape: list[int]) -> Any:
     """Put entries in row-major order, and sum those that share a position."""
     keys = where[0]
@@ -171,30 +179,21 @@ def join(
         where = C_ops.full([len(shape), 0], 0, paddle.int64, place)
         return sparse.coo_tensor(where, values, shape)
     counts = list(map(math.prod, own_shapes))
-    where = C_ops.concat(list(itertools.compress(indices, counts)), 1)
     if stacked:
+        (where,) = indices
         where = where[1:] + where[:1] * paddle.to_tensor(sizes, place=place)
     else:
-        origins = np.pad(sizes.cumsum(1) - sizes, [(len(batch), 0), (0, 0)])
-        offsets = np.repeat(origins, counts, axis=1)
-        where = where.add_(paddle.to_tensor(offsets, place=place))
+        where = _shifted(indices, counts, sizes, len(batch))
     where, values = _sorted(where, values, shape)
     return sparse.coo_tensor(where, values, shape)
 
 
-def joined_entries(blocks: list[Tensor]) -> tuple[Tensor, Tensor]:
-    """The indices and values of sparse matrices joined, in any mode."""
-    eager_mode = paddle.in_dynamic_mode()
-    if not eager_mode and not all(
-        is_eager(b) and b.stop_gradient for b in blocks
-    ):
-        raise NotImplementedError(
-            'In a graph, a sparse block must be a constant made outside it.'
-        )
-    with contextlib.nullcontext() if eager_mode else private.eager_guard():
-        out = join(*read_blocks(blocks, sparse=True))
-        where, values = sparse.entries(out)
-        if eager_mode:
-            return where, values
-        arrays = where.numpy(), values.numpy()
-    return paddle.to_tensor(arrays[0]), paddle.to_tensor(arrays[1])
+def stored_positions(blocks: list[Tensor]) -> tuple[Any, list[int]]:
+    """The row and the column of each value that sparse blocks store, in the
+    matrix that they make; and its shape."""
+    shapes = [tuple(block.shape) for block in blocks]
+    sizes = np.array([(1, *shape)[-2:] for shape in shapes], 'int64').T
+    indices, pieces = _entries([block.detach() for block in blocks], shapes, ())
+    counts = [math.prod(piece.shape) for piece in pieces]
+    where = _shifted(indices, counts, sizes, 0).unbind() if any(counts) else ()
+    return where, sizes.sum(1).tolist()

@@ -1,0 +1,80 @@
+"""The checks on what a BlockDiag is cut from, and on what it meets."""
+
+from __future__ import annotations
+
+import itertools
+import numbers
+from typing import Any
+
+from ..compat.tensors import describe, kind_of
+
+
+def check_dense(x: Any, name: str) -> None:
+    if kind_of(x) != 'dense':
+        raise TypeError(
+            f'{name} must be a dense Tensor, but got {describe(x)}.'
+        )
+
+
+def read_sizes(M: Any, sizes: Any) -> list[tuple[int, int]]:
+    """The arguments of from_dense, as the (h, w) of each block."""
+    check_dense(M, 'M')
+    pairs = []
+    for i, size in enumerate(getattr(sizes, 'tolist', lambda: sizes)()):
+        pair = tuple(size) if hasattr(size, '__len__') else (size, size)
+        if not all(map(is_integer, pair)):
+            raise TypeError(f'sizes[{i}] must hold integers, but got {size!r}.')
+        if len(pair) != 2 or min(pair) < 0:
+            raise ValueError(
+                f'sizes[{i}] must be one size or two, and not negative, but '
+                f'got {size!r}.'
+            )
+        pairs.append((int(pair[0]), int(pair[1])))
+    pairs = pairs or [(0, 0)]
+    if (shape := list(map(sum, zip(*pairs)))) != list(M.shape):
+        raise ValueError(
+            f'sizes add up to {shape}, but M has shape {list(M.shape)}.'
+        )
+    return pairs
+
+
+def is_integer(n: Any) -> bool:
+    return isinstance(n, numbers.Integral) and not isinstance(n, bool)
+
+
+def check_batch(name: str, shape: Any, own: list[int]) -> None:
+    for sizes in zip(list(shape)[-3::-1], own[-3::-1]):
+        if len(set(sizes) - {1, -1}) > 1:
+            raise ValueError(
+                f'The leading axes of {name} must broadcast with those of a '
+                f'BlockDiag of shape {own}, but got shape {list(shape)}.'
+            )
+
+
+def check_operand(x: Any, name: str, own: list[int], rows: bool) -> None:
+    """x is right of a matrix of shape `own`, or left of it with its `rows`."""
+    check_dense(x, name)
+    shape, size = x.shape, own[-1 - rows]
+    axis = max(len(shape) - 2 + rows, 0)
+    if not shape or shape[axis] not in (size, -1):
+        raise ValueError(
+            f'{name} must have size {size} on axis {axis}, to fit a matrix of '
+            f'shape {own}, but got shape {list(shape)}.'
+        )
+    if len(own) > 2:
+        check_batch(name, shape, own)
+
+
+def check_fit(symbol: str, ours: Any, theirs: Any) -> None:
+    """Each side gives the number and the (h, w) of its blocks, in order."""
+    for a, b in itertools.zip_longest(ours, theirs):
+        if not (a and b):
+            raise ValueError(
+                f'Block {(a or b)[0]} is on one side of {symbol} only.'
+            )
+        (i, left), (_, right) = a, b
+        if left != right if symbol in '+-' else left[1] != right[0]:
+            raise ValueError(
+                f'Block {i} has the sizes {list(left)} and {list(right)}, '
+                f'which do not fit in {symbol}.'
+            )

@@ -1,0 +1,116 @@
+"""Moves of data for eager mode and graphs alike, with second derivatives.
+
+stack and flatten have none, so these use concat, split and reshape. Those crash
+or raise on empty tensors (2.6 and 3.0), so none is given to them.
+"""
+
+from __future__ import annotations
+
+import functools
+import itertools
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+import paddle
+
+from . import RELEASE, eager, graph
+from .private import C_ops
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from paddle import Tensor
+
+
+def zeros(like: Tensor, shape: Sequence[Any]) -> Tensor:
+    """With the dtype of `like`, and on its device."""
+    if paddle.in_dynamic_mode():
+        return eager.full(like, shape)
+    return paddle.zeros(list(shape), like.dtype)
+
+
+def constant(array: Any, like: Tensor) -> Tensor:
+    """An array as a tensor on the device of `like`."""
+    array = np.asarray(array)
+    if paddle.in_dynamic_mode():
+        return paddle.to_tensor(array, place=like.place)
+    if array.dtype.kind == 'c':
+        parts = array.real, array.imag
+        return paddle.complex(*(constant(part, like) for part in parts))
+    if RELEASE >= (3, 0) or array.dtype != 'float64':
+        return paddle.to_tensor(array)
+    # A graph rounds its constants to float32 (2.6). Three add up to a float64.
+    terms = []
+    for _ in range(3):
+        terms.append(np.array(array, 'float32'))
+        array = np.where(np.isfinite(terms[-1]), array - terms[-1], 0)
+    return sum(paddle.to_tensor(term).astype('float64') for term in terms)
+
+
+def broadcast(first: Sequence[Any], second: Sequence[Any]) -> list[Any]:
+    """Two lists of sizes that are known to fit. A known size wins."""
+
+    def weight(size: Any) -> int:
+        return {1: 0, -1: 1}.get(size, 3) if isinstance(size, int) else 2
+
+    pairs = itertools.zip_longest(first[::-1], second[::-1], fillvalue=1)
+    return [max(pair, key=weight) for pair in pairs][::-1]
+
+
+def reshape(x: Tensor, shape: Sequence[Any]) -> Tensor:
+    """An empty x gives zeros of any shape."""
+    if 0 in x.shape:
+        return zeros(x, shape)
+    op = C_ops.reshape if paddle.in_dynamic_mode() else paddle.reshape
+    return op(x, list(shape))
+
+
+def _trainable(x: Tensor) -> Tensor:
+    """The second derivative of concat fails on a constant (2.6 to 3.3)."""
+    if x.stop_gradient:
+        x = reshape(x, [0] * x.ndim)  # Another tensor of the same shape.
+        x.stop_gradient = False
+    return x
+
+
+def concat(parts: Sequence[Tensor], axis: int) -> Tensor:
+    """No part is empty."""
+    if len(parts) == 1:
+        return parts[0]
+    if len({part.stop_gradient for part in parts}) > 1:
+        parts = list(map(_trainable, parts))
+    if paddle.in_dynamic_mode():
+        return C_ops.concat(parts, axis)
+    return graph.concat(parts, axis % parts[0].ndim)
+
+
+def split(x: Tensor, sections: list[int], axis: int) -> list[Any]:
+    """A part for each section, and None for one of length 0."""
+    if 0 in sections:
+        filled = list(filter(None, sections))
+        parts = iter(split(x, filled, axis) if filled else ())
+        return [next(parts) if length else None for length in sections]
+    if len(sections) == 1 and x.shape[axis] != -1:
+        return [x]
+    if paddle.in_dynamic_mode() or RELEASE >= (3, 0):
+        return C_ops.split(x, sections, axis % x.ndim)
+    if paddle.is_complex(x):  # paddle.split refuses it in a graph (2.6).
+        halves = (split(half, sections, axis) for half in (x.real(), x.imag()))
+        return list(map(paddle.complex, *halves))
+    return paddle.split(x, sections, axis)
+
+
+@functools.cache
+def swapped_axes(rank: int, axis: int) -> list[int]:
+    order = list(range(rank))
+    order[axis], order[axis - 1] = order[axis - 1], order[axis]
+    return order
+
+
+def swap(x: Tensor, axis: int = -1) -> Tensor:
+    """x with this axis and the one before it exchanged."""
+    order = swapped_axes(x.ndim, axis)
+    if 0 in x.shape:
+        return zeros(x, [graph.sizes(x)[i] for i in order])
+    return x.transpose(order)

@@ -1,0 +1,98 @@
+"""The sparse blocks of a BlockDiag."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import itertools
+from typing import TYPE_CHECKING, Any
+
+import paddle
+
+from ..compat import graph, linalg, private
+from ..compat.any_mode import concat, constant, zeros
+from ..compat.sparse import values_of
+from ..compat.tensors import as_dtype, dtype_name, is_eager, kind_of
+from .autograd import linear
+from .block_groups import Layout, group_by_size
+from .sparse import join, stored_positions
+
+if TYPE_CHECKING:
+    from paddle import Tensor
+
+
+def _reading(blocks: list[Tensor]) -> Any:
+    """Eager mode, in which alone a sparse block can be taken apart."""
+    if paddle.in_dynamic_mode():
+        return contextlib.nullcontext()
+    if not all(is_eager(block) and block.stop_gradient for block in blocks):
+        raise NotImplementedError(
+            'In a graph, a sparse block must be a constant made outside it.'
+        )
+    return private.eager_guard()
+
+
+def _from_eager(x: Tensor) -> Tensor:
+    return x if paddle.in_dynamic_mode() else constant(x.numpy(), x)
+
+
+def to_dense(block: Tensor) -> Tensor:
+    if kind_of(block) == 'dense':
+        return block
+    with _reading([block]):
+        # Tensor.to_dense keeps just one of the values at a repeated position.
+        summed = join([block], [(*block.shape,)], block.shape[:-2], False, None)
+        dense = summed.to_dense() if block.nnz() else zeros(block, summed.shape)
+    return _from_eager(dense)
+
+
+def _flat(block: Tensor) -> Tensor:
+    values = values_of(block)
+    return values if values.ndim == 1 else values.reshape([-1])
+
+
+class SparseRun:
+    """Adjacent sparse blocks, as one matrix."""
+
+    def __init__(self, blocks: list[Tensor]) -> None:
+        with _reading(blocks):
+            self.blocks = [block for block in blocks if block.nnz()]
+            self.where, self.shape = stored_positions(blocks)
+            # These share the blocks' memory, so they stay current.
+            self.views = [_flat(block.detach()) for block in self.blocks]
+
+    def times(self, x: Tensor, transposed: bool) -> Tensor:
+        """This matrix or its transpose, times the columns of x."""
+        if not self.blocks:
+            return zeros(x, [self.shape[transposed], graph.sizes(x)[1]])
+        fixed = all(block.stop_gradient for block in self.blocks)
+        with _reading(self.blocks):
+            parts = self.views if fixed else list(map(_flat, self.blocks))
+            values = concat(parts, 0)
+        values, *where = map(_from_eager, (values, *self.where))
+        values = as_dtype(values, dtype_name(x))
+
+        def product(values: Tensor, side: bool, x: Tensor) -> Tensor:
+            ends = where[side], where[not side]
+            return linalg.sparse_product(*ends, values, x, self.shape[side])
+
+        if not (fixed and paddle.in_dynamic_mode()):
+            return product(values, transposed, x)
+        # This spares the values' gradient, and has derivatives of any order.
+        return linear(
+            x,
+            functools.partial(product, values, transposed),
+            lambda grad: product(values.conj(), not transposed, grad),
+        )
+
+
+def join_runs(blocks: list[Tensor]) -> tuple[Layout, list[Any]]:
+    """The same matrix, with each run of sparse blocks of a dtype as one."""
+    pieces: list[Any] = []
+    for key, run in itertools.groupby(blocks, lambda x: (kind_of(x), x.dtype)):
+        found = list(run)
+        pieces += [SparseRun(found)] if key[0] == 'sparse' else found
+    sizes = [(1, 1, *piece.shape)[-2:] for piece in pieces]
+    # A size of 0 beside it keeps a piece out of any stack.
+    others = [(1,) if kind_of(piece) else (0,) for piece in pieces]
+    return Layout(group_by_size(sizes, others), [], 'vectors'), pieces
