@@ -5,7 +5,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 
 .PHONY: quickstart test test-networks test-native test-all lint unpack \
-	patches check-patches verify benchmark benchmark-graphs
+	carry patches check-patches verify benchmark benchmark-graphs
 
 # These keep their build of the kernel out of your own cache.
 quickstart test-native benchmark benchmark-graphs: export XDG_CACHE_HOME = $(CURDIR)/build/cache
@@ -45,7 +45,10 @@ lint: $(VENV)/paddle-$(PADDLE) $(VENV)/has-tools
 	$(BIN)/mypy
 
 unpack: $(VENV)/created
-	$(BIN)/python tools/edit_patches.py unpack $(SERIES)
+	$(BIN)/python tools/edit_patches.py unpack $(SERIES) --files $(FILES)
+
+carry: $(VENV)/created
+	$(BIN)/python tools/edit_patches.py carry $(SERIES) --files $(FILES)
 
 patches: $(VENV)/created
 	$(BIN)/python tools/edit_patches.py export $(SERIES)

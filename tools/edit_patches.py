@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import hashlib
 import tempfile
 from pathlib import Path
 
@@ -12,35 +13,93 @@ from patchset.base import PATCHES, ROOT, SERIES, Failure, git
 TREES = ROOT / 'build' / 'trees'
 
 
-def unpack(series: str) -> None:
-    root, release = TREES / series, SERIES[series][0]
-    if root.exists():
-        raise Failure(f'{root} exists, and may hold work; delete it first')
-    tree.unpack(release, root)
-    git(root, 'am', *tree.patches_for(release))
-    print(f'patches/{series} is now the commits since "base" in {root}')
-
-
-def export(series: str) -> None:
-    root = TREES / series
-    if not root.exists():
-        print(f'patches/{series} is not unpacked, and stays as it is')
-        return
-    if git(root, 'status', '--porcelain'):
-        raise Failure(f'{root} has changes that are not committed')
-    tree.export(root, PATCHES / series)
-    print(f'exported patches/{series}')
-
-
 def contents(folder: Path) -> dict[str, bytes]:
     return {path.name: path.read_bytes() for path in folder.glob('*.patch')}
 
 
-def check(series: str) -> None:
+def _fingerprint(series: str) -> str:
+    patches = sorted(contents(PATCHES / series).items())
+    return hashlib.sha256(repr(patches).encode()).hexdigest()
+
+
+def _record(series: str) -> Path:
+    """It holds the fingerprint of the patches that the tree last equalled."""
+    return TREES / series / '.git' / 'patches-fingerprint'
+
+
+def _require_finished(series: str) -> Path:
+    """The tree, if it is a whole series that builds on today's patches."""
+    root, record = TREES / series, _record(series)
+    # A rebase detaches HEAD. `am` and cherry-pick leave these instead.
+    marks = 'rebase-merge', 'rebase-apply', 'sequencer', 'CHERRY_PICK_HEAD'
+    if any((root / '.git' / mark).exists() for mark in marks):
+        raise Failure(f'{root} is in a rebase or the like; finish or abort it')
+    if not git(root, 'branch', '--show-current'):
+        raise Failure(f'{root} is on no branch, and may lack later commits')
+    if git(root, 'status', '--porcelain'):
+        raise Failure(f'{root} has changes that are not committed')
+    if not record.exists() or record.read_text() != _fingerprint(series):
+        raise Failure(
+            f'the patches have changed since {root} was unpacked. Move that '
+            'aside, unpack again, and cherry-pick your work from it'
+        )
+    return root
+
+
+def unpack(series: str, files: list[str]) -> None:
+    root, release = TREES / series, SERIES[series][0]
+    if root.exists():
+        raise Failure(f'{root} exists, and may hold work; delete it first')
+    patches = sorted((PATCHES / series).glob('*.patch'))
+    tree.unpack(release, root, tree.changed_files(patches) | set(files))
+    git(root, 'am', *patches)
+    _record(series).write_text(_fingerprint(series))
+    print(f'patches/{series} is now the commits since "base" in {root}')
+
+
+def carry(series: str, files: list[str]) -> None:
+    """Copy its fixup commits to the other series, and fold them in, in all."""
+    source = _require_finished(series)
+    found = '--reverse', r'--grep=^\(fixup\|amend\)! ', 'base..'
+    fixups = git(source, 'rev-list', *found).split()
+    if not fixups:
+        raise Failure(f'{source} has no commit made by git commit --fixup')
+    for other in SERIES:
+        if not (TREES / other).exists():
+            unpack(other, files)
+        _require_finished(other)
+    conflicts = []
+    for other in sorted(SERIES, key=series.__eq__):
+        root = TREES / other
+        try:
+            if other != series:
+                git(root, 'fetch', source)
+                git(root, 'cherry-pick', *fixups)
+            git(root, '-c', 'sequence.editor=:', *tree.FOLD_FIXUPS)
+            print(f'{root} has the change')
+        except Failure:
+            conflicts.append(str(root))
+    if conflicts:
+        raise Failure(
+            f'there is a conflict in {" and ".join(conflicts)}. Resolve it as '
+            f'git status says, and run: git {" ".join(tree.FOLD_FIXUPS)}'
+        )
+
+
+def export(series: str, _: list[str]) -> None:
+    if not (TREES / series).exists():
+        print(f'patches/{series} is not unpacked, and stays as it is')
+        return
+    tree.export(_require_finished(series), PATCHES / series)
+    _record(series).write_text(_fingerprint(series))
+    print(f'exported patches/{series}')
+
+
+def check(series: str, _: list[str]) -> None:
     """The series keeps the rules, fits its releases, and is a true export."""
     first = SERIES[series][0]
     patches = tree.patches_for(first)
-    if faults := list(rules.violations(patches)):
+    if faults := list(rules.violations(patches, rules.reasons_in(series))):
         raise Failure('\n  '.join(['against the rules:', *faults]))
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
@@ -54,16 +113,24 @@ def check(series: str) -> None:
 
 
 def main() -> None:
-    actions = {action.__name__: action for action in (unpack, export, check)}
+    actions = {a.__name__: a for a in (unpack, carry, export, check)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument('action', choices=actions)
     parser.add_argument('series', nargs='*', help='default: all three')
+    parser.add_argument(
+        '--files',
+        nargs='*',
+        default=[],
+        help='more to unpack, such as python/paddle/tensor/math.py',
+    )
     options = parser.parse_args()
     if unknown := set(options.series) - set(SERIES):
         parser.error(f'there is no series {unknown}; choose from {[*SERIES]}')
+    if options.action == 'carry' and len(options.series) != 1:
+        parser.error('carry needs the one series that has the change')
     for series in options.series or SERIES:
         try:
-            actions[options.action](series)
+            actions[options.action](series, options.files)
         except Failure as failure:
             raise SystemExit(f'patches/{series}: {failure}') from None
 

@@ -48,10 +48,10 @@ def check_reasons(failures: dict[str, str], reasons: list[str]) -> None:
             raise Failure(f'{test} fails for another reason:\n{error}')
 
 
-def check_commit(copy: Copy, patch: Path) -> None:
+def check_commit(copy: Copy, patch: Path, reasons: list[str]) -> None:
     git(copy.root, 'apply', '--include=test/*', patch)
     before = copy.failures(suites(copy.tests))
-    check_reasons(before, rules.stated_reasons(patch))
+    check_reasons(before, reasons)
     git(copy.root, 'reset', '--hard')
     git(copy.root, 'clean', '--force', 'test')
     git(copy.root, 'am', patch)
@@ -73,15 +73,19 @@ def check_ruff(added: dict[Path, set[int]]) -> None:
         raise Failure('\n'.join(['ruff, on added lines:', *faults]))
 
 
-def check_same_results(stock: dict[str, str], patched: dict[str, str]) -> None:
+def check_same_results(
+    before: dict[str, str], after: dict[str, str], text: str
+) -> None:
+    """A call may change only if `text` has the phrase that starts its name."""
+    changed = [call for call in before if after.get(call) != before[call]]
     require_none(
         {
-            call: f'stock gives {result}, the patches {patched.get(call)}'
-            for call, result in stock.items()
-            if patched.get(call) != result
+            call: f'it gave {before[call]}, and now {after.get(call)}'
+            for call in changed
+            if call[0] != '[' or call[1:].split(']')[0] not in text
         }
     )
-    report(f'{len(stock)} results and gradients of random calls equal stock')
+    report(f'  of {len(before)} results, {len(changed)} change, as disclosed')
 
 
 def check_coverage(copy: Copy) -> None:
@@ -123,11 +127,14 @@ def check_install_on_top(copy: Copy) -> None:
 def verify(release: str, scratch: Path) -> None:
     copy, patches = Copy(release, scratch), tree.patches_for(release)
     replaces = SERIES_OF[release] != '2.6'
-    stock = copy.random_calls() if replaces else None
-    for number, patch in enumerate(patches, 1):
-        check_commit(copy, patch)
-        if stock is not None and number <= 2:
-            check_same_results(stock, copy.random_calls())
+    reasons = rules.reasons_in(SERIES_OF[release])
+    # The calls that stock answers. Each text must list its own changes.
+    results = copy.random_calls()
+    for patch in patches:
+        check_commit(copy, patch, reasons[rules.subject(patch)])
+        after = copy.random_calls()
+        check_same_results(results, after, rules.message(patch))
+        results = {call: after[call] for call in results if call in after}
     names = ['block_diag', 'sparse.block_diag']
     names += [] if replaces else ['nn.ZeroPad1D', 'nn.ZeroPad3D']
     copy.run_examples([f'paddle.{name}' for name in names])

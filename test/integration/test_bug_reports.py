@@ -19,9 +19,11 @@ def report(name):
     return pytest.param(script, quoted, marks=mark, id=name)
 
 
-# The other two reports are of faults that come and go.
+# The other reports are of faults that come and go.
 NAMES = 'pad', 'pad3d', 'layout', 'empty-concat'
 NAMES = [*(f'onednn-{name}' for name in NAMES), 'distributed-concat']
+NAMES += 'pad-second-derivative', 'one-sided-backward', 'eigvals-nan'
+NAMES += ['matmul-batch-rank']
 
 
 @pytest.mark.parametrize(('script', 'quoted'), list(map(report, NAMES)))

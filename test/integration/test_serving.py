@@ -49,6 +49,33 @@ def test_a_pad_after_a_channels_last_convolution(layout, spec, tmp_path):
     np.testing.assert_allclose(served, expected, atol=1e-4)
 
 
+class Unchanged(Net):
+    def forward(self, x):
+        return self.layers[0](x), self.layers[1](x)
+
+
+@pytest.mark.parametrize('batch', [1, -1])
+def test_channels_last_keeps_every_bit(case, batch):
+    array = np.array([[[7], [-0.0], [np.inf], [np.nan]]], 'float32')
+    net = Unchanged(nn.ZeroPad1D([-1, 1], 'NLC'), nn.PReLU())
+    served = predict(case.save(net, [[batch, 4, 1]]), [array])
+    case.assert_same(served, np.pad(array[:, 1:], [(0, 0), (0, 1), (0, 0)]))
+
+
+class Computed(Net):
+    def forward(self, x):
+        one = (x.sum() > 0).astype('int64')
+        pad = nn.ZeroPad2D([one, 2, 0, -one], 'NHWC')
+        return self.layers[2](pad(self.layers[0](x)))
+
+
+def test_computed_amounts_after_a_channels_last_convolution(case):
+    net, array = Computed(*conv_pad_relu('NHWC').layers), sample([2, 8, 8, 8])
+    expected = net(to_paddle(array)).numpy()
+    served = predict(case.save(net, [array.shape]), [array])
+    np.testing.assert_allclose(served, expected, atol=1e-4)
+
+
 @pytest.mark.parametrize('layout', ['NCL', 'NCHW', 'NCDHW', 'NLC', 'NHWC'])
 def test_a_saved_unknown_batch_brings_no_transposes(layout, case, request):
     if layout[1] != 'C':

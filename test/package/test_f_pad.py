@@ -1,6 +1,7 @@
 """install(pad=True): F.pad keeps stock's answers, and gains the layers'."""
 
 import contextlib
+import functools
 from unittest import mock
 
 import numpy as np
@@ -140,6 +141,32 @@ def test_a_fill_has_no_derivative(with_pad):
     (grad,) = paddle.grad(out, x, seed, create_graph=True)
     assert out.tolist() == [[[5, 3]]]
     assert paddle.grad(grad, seed)[0].tolist() == [[[0, 1]]]
+
+
+def derivative_by_the_weights(x, w, amounts):
+    """On stock, each fill of 7 leaves 98 here, where 0 is right."""
+    x.stop_gradient = w.stop_gradient = False
+    padded = F.pad(x, amounts, value=7.0, data_format='NCL')
+    y = (w * padded * padded).sum()
+    if not paddle.in_dynamic_mode():
+        (first,) = paddle.static.gradients(y, x)
+        return paddle.static.gradients(first.sum(), w)[0]
+    (first,) = paddle.grad(y, x, create_graph=True)
+    return paddle.grad(first.sum(), w)[0]
+
+
+@pytest.mark.parametrize('amounts', [[1, 1], [0, 0, 0, 0, 1, 1]])
+@pytest.mark.parametrize('batch', [None, 1, -1])
+def test_the_second_derivative_beside_a_fill(with_pad, case, amounts, batch):
+    function = functools.partial(derivative_by_the_weights, amounts=amounts)
+    arrays = [np.array([[[1, 2, 3]]], 'f4'), np.ones((1, 1, 5), 'f4')]
+    if batch is None:
+        out = function(*map(to_paddle, arrays))
+    else:
+        out = case.run_static(function, arrays, [(batch, 1, 3), (batch, 1, 5)])[
+            1
+        ]
+    assert out.tolist() == [[[0, 2, 4, 6, 0]]]
 
 
 @pytest.mark.parametrize('dtype', ['bool', 'uint8', 'float16'])

@@ -173,7 +173,7 @@ def pad_case(shape: Any, padding: list[int], data_format: str) -> Case:
 def last_patch_case(operator: str, arguments: Any) -> Rivals:
     """Forward with backward, after the last commit and before it."""
     rivals: Rivals = {}
-    for name, commits in (('after', 8), ('before', 7)):
+    for name, commits in (('after', 9), ('before', 8)):
         manipulation, common = patched.modules(commits)
         if operator == 'block_diag':
             shapes, function = arguments, manipulation.block_diag

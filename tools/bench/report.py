@@ -80,7 +80,7 @@ def rewrite_quotes(blocks: list[Table], pads: list[Table], last: Table) -> None:
     for name, text in (
         ('1-linear-block-diag', headlines(blocks, columns)),
         ('2-pad-op', headlines(pads, columns)),
-        ('8-derivatives', last.markdown().split('\n\n')[1]),
+        ('9-derivatives', last.markdown().split('\n\n')[1]),
     ):
         page = PAGE.parent / 'upstream' / 'pull-requests' / f'{name}.md'
         rewrite(page, 'figures', text)

@@ -6,6 +6,10 @@ import email
 import re
 from typing import TYPE_CHECKING
 
+import tomllib
+
+from .base import PATCHES
+
 if TYPE_CHECKING:
     from collections.abc import Iterator, Sequence
     from pathlib import Path
@@ -26,14 +30,31 @@ def _added(patch: Path) -> Iterator[tuple[str, str]]:
         yield from ((path, line[1:]) for line in lines if line[:1] == '+')
 
 
-def stated_reasons(patch: Path) -> list[str]:
-    """What the commit says that its new tests fail with before it."""
+def subject(patch: Path) -> str:
+    header = email.message_from_bytes(patch.read_bytes())['Subject']
+    return ' '.join(header.split()).split('] ', 1)[1]
+
+
+def message(patch: Path) -> str:
+    """The commit's message without its subject, on one line."""
     body = str(email.message_from_bytes(patch.read_bytes()).get_payload())
-    message = body.split('\n---\n')[0]
-    return re.findall(r'^Fails-before: (.+)$', message, re.MULTILINE)
+    return ' '.join(body.split('\n---\n')[0].split())
 
 
-def violations(patches: Sequence[Path]) -> Iterator[str]:
+def reasons_in(series: str) -> dict[str, list[str]]:
+    """For each commit of the series, what its new tests fail with before it."""
+    table = tomllib.loads((PATCHES / 'fails-before.toml').read_text('utf-8'))
+    found = {
+        k: [*v.get('all', []), *v.get(series, [])] for k, v in table.items()
+    }
+    return {commit: reasons for commit, reasons in found.items() if reasons}
+
+
+def violations(
+    patches: Sequence[Path], reasons: dict[str, list[str]]
+) -> Iterator[str]:
+    for lost in set(reasons) - set(map(subject, patches)):
+        yield f'the commit "{lost}" of fails-before.toml is missing'
     source_lines = 0
     for patch in patches:
         added = list(_added(patch))
@@ -43,8 +64,8 @@ def violations(patches: Sequence[Path]) -> Iterator[str]:
             yield f'{patch.name} adds {len(added)} lines'
         if len(added) == len(source):
             yield f'{patch.name} has no test'
-        if not stated_reasons(patch):
-            yield f'{patch.name} has no "Fails-before:" line'
+        if subject(patch) not in reasons:
+            yield f'{patch.name} has no entry in fails-before.toml'
         for text in filter(_NOT_PADDLES_IDIOM.search, source):
             yield f"{patch.name} is not in Paddle's idiom: {text.strip()}"
     if source_lines > SOURCE_LINES_IN_A_SERIES:

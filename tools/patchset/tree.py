@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import re
+import tempfile
 import zipfile
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from .base import PATCHES, SERIES_OF, git, wheel
+from .base import PATCHES, SERIES_OF, Failure, git, wheel
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
-    from pathlib import Path
 
 # Git tracks Python files alone, which keeps a gigabyte of libraries out of it.
 _UNTRACKED = '*\n!*/\n!*.py\n'
+
+FOLD_FIXUPS = 'rebase', '--interactive', '--autosquash', 'base'
 
 
 def patches_for(release: str) -> list[Path]:
@@ -31,6 +34,8 @@ def unpack(release: str, root: Path, only: set[str] | None = None) -> None:
     with zipfile.ZipFile(wheel(release)) as archive:
         names = archive.namelist()
         wanted = [n for n in names if only is None or f'python/{n}' in only]
+        if lacking := (only or set()) - {f'python/{n}' for n in wanted}:
+            raise Failure(f'Paddle {release} has no {", ".join(lacking)}')
         archive.extractall(root / 'python', wanted)
     git(root, 'init', '--quiet')
     (root / '.git' / 'info').mkdir(exist_ok=True)
@@ -42,10 +47,16 @@ def unpack(release: str, root: Path, only: set[str] | None = None) -> None:
 
 def export(root: Path, folder: Path) -> None:
     """Make `folder` hold the commits since `base`, and no other patch."""
-    for old in folder.glob('*.patch'):
-        old.unlink()
+    folder.mkdir(exist_ok=True)
     options = '--zero-commit', '--full-index', '--no-signature', '--patience'
-    git(root, 'format-patch', *options, '--output-directory', folder, 'base')
+    with tempfile.TemporaryDirectory(dir=folder) as staging:
+        git(root, 'format-patch', *options, '-o', staging, 'base')
+        fresh = list(Path(staging).iterdir())
+        if not fresh:
+            raise Failure(f'{root} has no commit since "base"')
+        kept = {path.replace(folder / path.name) for path in fresh}
+    for old in set(folder.glob('*.patch')) - kept:
+        old.unlink()
 
 
 def added_lines(root: Path, *commits: str) -> dict[Path, set[int]]:

@@ -35,7 +35,8 @@ def _aligned(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
     """Two batches of matrices, in a form that Paddle broadcasts rightly.
 
     With different ranks, matmul's backward fails, and solve may take b for
-    vectors. In a graph, an unknown size beside 1 counts as 1 (2.6 to 3.3).
+    vectors. In a graph, an unknown size beside 1 counts as 1 (2.6 to 3.3;
+    matmul-batch-rank.md).
     """
     if a.ndim != b.ndim:
         a, b = graph.lift(a, b.ndim), graph.lift(b, a.ndim)

@@ -35,14 +35,15 @@ def off_onednn_with_tag(x: Tensor) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
     Beside a channels-last convolution, oneDNN's ops take the axes for permuted
     (3.0 to 3.3; onednn-layout.md). So a pad runs off oneDNN, and its result
     must carry the tag of the convolution's output, or the next op goes wrong.
-    sum and ones_like pass the tag on, as do a product and a concat from their
+    sum and full_like pass the tag on, as do add and a concat from their
     first input.
     """
     if not _is_exposed(x) or x.ndim < 3:
         return avoid(x), lambda other: other
     wide = avoid(x)
-    one = paddle.ones_like(wide.sum())
-    return wide, lambda other: one * other
+    # Adding -0.0 changes no value, not even -0.0.
+    zero = paddle.full_like(wide.sum(), -0.0)
+    return wide, lambda other: zero + other
 
 
 def sizes_unless_empty(x: Tensor) -> list[Any]:

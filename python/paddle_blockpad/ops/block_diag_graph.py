@@ -8,20 +8,12 @@ from typing import TYPE_CHECKING, Any
 import paddle
 
 from ..compat import graph, onednn
-from ..compat.tensors import as_dtype
+from ..compat.tensors import as_dtype, dtype_name
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
     from paddle import Tensor
-
-
-def _operands(blocks: Sequence[Tensor], dtype: str) -> list[Tensor]:
-    blocks = [graph.operand(as_dtype(block, dtype)) for block in blocks]
-    if any(size < 1 for block in blocks for size in block.shape):
-        # Some may be empty, which crashes oneDNN (onednn-empty-concat.md).
-        return list(map(onednn.avoid, blocks))
-    return blocks
 
 
 def _broadcast(block: Tensor, sizes: list[Any], batch: list[Any]) -> Tensor:
@@ -39,7 +31,13 @@ def _broadcast(block: Tensor, sizes: list[Any], batch: list[Any]) -> Tensor:
 def join(blocks: Sequence[Tensor], batch: list[Any], dtype: str) -> Tensor:
     """Widen each block to a strip of the full width, and stack those."""
     trainable = not all(block.stop_gradient for block in blocks)
-    blocks = [graph.lift(b, len(batch) + 2) for b in _operands(blocks, dtype)]
+    blocks = [graph.operand(as_dtype(block, dtype)) for block in blocks]
+    blocks = [graph.lift(block, len(batch) + 2) for block in blocks]
+    # An empty strip would crash oneDNN (onednn-empty-concat.md).
+    has_width = any(block.shape[-1] > 0 for block in blocks)
+    filled = [has_width and min(*batch, b.shape[-2], 1) > 0 for b in blocks]
+    common = dtype_name(blocks[0] if any(filled) else onednn.avoid(blocks[0]))
+    blocks = [b if ok else onednn.avoid(b) for b, ok in zip(blocks, filled)]
     sizes, batch = list(map(graph.sizes, blocks)), list(batch)
     for axis in [i for i, size in enumerate(batch) if size == -1]:
         unknown = [s[axis] for s in sizes if not isinstance(s[axis], int)]
@@ -55,6 +53,7 @@ def join(blocks: Sequence[Tensor], batch: list[Any], dtype: str) -> Tensor:
     for block, size, left, right in zip(blocks, sizes, lefts, rights):
         block, size = _broadcast(block, size, batch), [*batch, *size[-2:]]
         strip = graph.concat_fill(block, size, len(size) - 1, (left, right))
+        strip = as_dtype(strip, common)
         strip.stop_gradient = not trainable  # As in graph.fill.
         strips.append(strip)
     return as_dtype(graph.concat(strips, len(batch)), dtype)
@@ -68,7 +67,8 @@ def _one_if_zero(size: Any) -> Any:
 
 def join_stack(stack: Tensor, dtype: str) -> Tensor:
     """The blocks of an (n, h, w) tensor, with the same ops for any n."""
-    (x,) = _operands([stack], dtype)
+    x = graph.operand(stack)
+    x = x if min(x.shape) > 0 else onednn.avoid(x)
     sizes = graph.sizes(x)
     ends = [sizes[0] * sizes[1] + _one_if_zero(sizes[0]), sizes[0] * sizes[2]]
     # reshape reads a size of 0 as "unchanged", so no axis may stay empty.

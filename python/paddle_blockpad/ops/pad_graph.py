@@ -30,6 +30,9 @@ def _by_pad3d(
     inner = amounts[2:-2] if channels_last else amounts[4:]
     if (
         n_dim not in FORMATS
+        # A fill leaks into its 2nd derivative (pad-second-derivative.md).
+        # But channels-last, concat's transposes would be wrong when served.
+        or (value != 0 and not channels_last)
         or 0 in x.shape
         or (channels_last and x.shape[-1] == -1)
         or not all(isinstance(amount, int) for amount in amounts)

@@ -1,7 +1,8 @@
-"""Run inside a copy: seeded calls of block_diag and F.pad, and their results.
+"""Run inside a copy: seeded calls of the three APIs, and their results.
 
 It writes one JSON object to the file that it is given. A call that raises, and
-a gradient that is missing, have no entry.
+a gradient that is missing, have no entry. A name that starts with "[phrase]" is
+that of a call which a commit may change, if its message has that phrase.
 """
 
 from __future__ import annotations
@@ -9,6 +10,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import hashlib
+import itertools
 import json
 import sys
 from pathlib import Path
@@ -17,15 +19,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import paddle
+import paddle.distributed as dist
 
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Iterator
 
 CALLS = 300
 DTYPES = 'bool uint8 int8 int16 int32 int64 float16 float32 float64'.split()
 DTYPES += ['float32', 'complex64', 'complex128']
 FORMATS = 'NCL', 'NLC', 'NCHW', 'NHWC', 'NCDHW', 'NDHWC'
 VALUES = 0, 0.0, -0.0, 0.1, -3, 1e10 + 1, float('-inf'), float('nan')
+F = paddle.nn.functional
 results: dict[str, str] = {}
 
 
@@ -36,23 +40,36 @@ def digest(x: Any) -> str:
 
 
 def record(name: str, function: Callable[..., Any], arrays: list[Any]) -> None:
-    inputs = [paddle.to_tensor(array) for array in arrays]
     trainable = arrays[0].dtype.kind in 'fc'
-    for x in inputs:
-        x.stop_gradient = not trainable
+    inputs = [paddle.to_tensor(a, stop_gradient=not trainable) for a in arrays]
     with contextlib.suppress(Exception):
         out = function(*inputs)
         results[name] = digest(out.numpy())
-        if trainable and out.size:
-            seed = np.arange(out.size).reshape(out.shape) % 7
-            out.backward(paddle.to_tensor(seed.astype(arrays[0].dtype)))
-            for i, x in enumerate(inputs):
-                if x.grad is not None:
-                    results[f'{name}, gradient {i}'] = digest(x.grad.numpy())
+        if not (trainable and out.size):
+            return
+        array = np.arange(out.size).reshape(out.shape) % 7
+        seed = paddle.to_tensor(array.astype(arrays[0].dtype))
+        out.backward(seed, retain_graph=True)
+        for i, x in enumerate(inputs):
+            if x.grad is not None:
+                results[f'{name}, gradient {i}'] = digest(x.grad.numpy())
+        if seed.dtype == paddle.float64 and all(a.size for a in arrays):
+            seed.stop_gradient = False
+            firsts = paddle.grad(out * out, inputs, seed, create_graph=True)
+            sum(first.sum() for first in firsts).backward()
+            results[f'{name}, second derivative'] = digest(seed.grad.numpy())
 
 
 def listed(*blocks: Any) -> Any:
     return paddle.block_diag(blocks)
+
+
+def generated(*blocks: Any) -> Any:
+    return paddle.block_diag(block for block in blocks)
+
+
+def unlisted(*blocks: Any) -> Any:
+    return paddle.block_diag(*blocks)
 
 
 def block_diag_call(random: Any, dtype: str) -> None:
@@ -60,33 +77,121 @@ def block_diag_call(random: Any, dtype: str) -> None:
         random.integers(0, 5, random.integers(0, 3)).tolist()
         for _ in range(random.integers(1, 6))
     ]
-    function = listed
-    if random.random() < 0.2:  # One tensor, which stock splits.
-        shapes = [random.integers(1, 4, random.integers(1, 4)).tolist()]
-        function = paddle.block_diag
+    function, phrase = random.choice([listed, listed, generated]), ''
+    if random.random() < 0.3:
+        ranks = random.integers(1, 4, random.choice([1, 1, 2]))
+        shapes = [random.integers(1, 4, rank).tolist() for rank in ranks]
+        function = unlisted
+        if len(ranks) == 2:
+            phrase = '[B was taken for the name] '
+        elif ranks[0] < 3:
+            phrase = '[A lone tensor of up to two axes is now one block] '
     arrays = [np.asarray(random.normal(0, 9, s)).astype(dtype) for s in shapes]
-    record(f'{function.__name__} of {dtype} {shapes}', function, arrays)
+    record(f'{phrase}{function.__name__} of {dtype} {shapes}', function, arrays)
 
 
 def pad_call(random: Any, dtype: str) -> None:
     data_format = str(random.choice(FORMATS))
     shape = random.integers(2, 5, len(data_format))
     pairs = len(shape) - 2 + random.choice([0, 0, 0, 0, 1, 2])
-    lowest = -1 if pairs == len(shape) - 2 and random.random() < 0.2 else 0
-    pad = random.integers(lowest, 3, 2 * pairs).tolist()
-    if pairs == len(shape) - 2 and random.random() < 0.2:
-        pad = paddle.to_tensor(pad, 'int32')
+    usual = pairs == len(shape) - 2
+    lowest = -1 if usual and random.random() < 0.3 else 0
+    amounts = random.integers(lowest, 3, 2 * pairs).tolist()
+    forms = [list, tuple, iter, lambda a: paddle.to_tensor(a, 'int32')]
+    form = random.integers(4 if usual else 2)
     # Casting infinity or a huge float to an integer is undefined in C++.
     value = VALUES[random.integers(5 if 'int' in dtype else len(VALUES))]
-    options = {'pad': pad, 'value': value, 'data_format': data_format}
+    arrays = [random.normal(0, 9, shape).astype(dtype)]
+    name = f'{dtype} {shape} by {amounts} in form {form}, {data_format}'
     record(
-        f'pad of {dtype} {shape} by {np.asarray(pad)}, {value}, {data_format}',
-        functools.partial(paddle.nn.functional.pad, **options),
-        [random.normal(0, 9, shape).astype(dtype)],
+        f'pad of {name}, {value}',
+        lambda x: F.pad(
+            x, forms[form](amounts), 'constant', value, data_format
+        ),
+        arrays,
     )
+    layer = f'ZeroPad{len(shape) - 2}D'
+    phrase = '' if usual else '[Pairs now always run from the last axis] '
+    if forms[form] is not iter:
+        record(
+            f'{phrase}{layer} of {name}',
+            lambda x: getattr(paddle.nn, layer)(
+                forms[form](amounts), data_format
+            )(x),
+            arrays,
+        )
+
+
+# Of a (2, 2, 2, 2) tensor.
+UNDER_AUTO_CAST: dict[str, Any] = {
+    'block_diag': lambda x: listed(x[0, 0], x[0, 1]),
+    'block_diag of a product': lambda x: listed(x[0, 0] @ x[0, 0], x[0, 1]),
+    'block_diag of a stack': lambda x: unlisted(x[0]),
+    'pad': lambda x: F.pad(x, [1, 0, 0, 1]),
+    'ZeroPad2D': lambda x: paddle.nn.ZeroPad2D([1, 0, 0, 1])(x),
+}
+
+
+@contextlib.contextmanager
+def eager_auto_cast(level: str, promote: bool, black: str) -> Iterator[None]:
+    """What auto_cast sets on a GPU. It acts on distributed tensors here."""
+    tracer = paddle.base.framework._dygraph_tracer()
+    tracer._amp_level = getattr(paddle.base.core.AmpLevel, level)
+    tracer._amp_dtype, tracer._use_promote = 'bfloat16', promote
+    tracer._set_amp_op_list({'matmul', 'matmul_v2'}, {black})
+    try:
+        yield
+    finally:
+        tracer._amp_level = paddle.base.core.AmpLevel.O0
+
+
+def sharded(array: Any, dtype: str, placement: Any) -> Any:
+    mesh = dist.ProcessMesh([0], dim_names=['x'])
+    x = paddle.to_tensor(array).astype(dtype)
+    x.stop_gradient = False
+    return dist.shard_tensor(x, mesh, [placement], stop_gradient=False)
+
+
+def auto_cast_call(
+    name: str, dtype: str, level: str, promote: bool, black: str
+) -> None:
+    function = UNDER_AUTO_CAST[name]
+    array = np.arange(16, dtype='float32').reshape(2, 2, 2, 2) % 5
+    name = f'{name} of {dtype} at {level}, {promote=}, {black=}'
+    name = f'[op lists of auto_cast go by op name] {name}' if black else name
+    with contextlib.suppress(Exception):
+        x = sharded(array, dtype, dist.Replicate())
+        with eager_auto_cast(level, promote, black):
+            out = function(x)
+        results[f'{name}, eager'] = digest(out.numpy())
+    paddle.enable_static()
+    program = paddle.static.Program()
+    with contextlib.suppress(Exception), paddle.static.program_guard(program):
+        x = paddle.static.data('x', array.shape).astype(dtype)
+        with paddle.amp.auto_cast(
+            True, None, {black}, level, 'bfloat16', promote
+        ):
+            out = function(x)
+        run = functools.partial(paddle.static.Executor().run, feed={'x': array})
+        (value,) = run(program, fetch_list=[out.astype('float32')])
+        results[f'{name}, static'] = f'{out.dtype} {digest(value)}'
+    paddle.disable_static()
 
 
 for seed in range(CALLS):
     for call in (block_diag_call, pad_call):
         call(np.random.default_rng(seed), DTYPES[seed % len(DTYPES)])
+for case in itertools.product(
+    UNDER_AUTO_CAST,
+    ['float32', 'bfloat16'],
+    ['O1', 'O2'],
+    [True, False],
+    ['', 'pad3d', 'pad', 'concat'],
+):
+    auto_cast_call(*case)
+for name, function in UNDER_AUTO_CAST.items():
+    with contextlib.suppress(Exception):
+        out = function(sharded(np.ones([2] * 4), 'float32', dist.Shard(0)))
+        results[f'{name}, sharded'] = digest(out.numpy())
+        results[f'[sharded input stays sharded] {name}'] = str(out.placements)
 Path(sys.argv[1]).write_text(json.dumps(results))
