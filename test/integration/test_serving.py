@@ -54,6 +54,7 @@ class Unchanged(Net):
         return self.layers[0](x), self.layers[1](x)
 
 
+@paddle_fault('2.6.2', reason='its predictor turns any -0.0 into 0.0')
 @pytest.mark.parametrize('batch', [1, -1])
 def test_channels_last_keeps_every_bit(case, batch):
     array = np.array([[[7], [-0.0], [np.inf], [np.nan]]], 'float32')
@@ -69,10 +70,11 @@ class Computed(Net):
         return self.layers[2](pad(self.layers[0](x)))
 
 
-def test_computed_amounts_after_a_channels_last_convolution(case):
+@pytest.mark.parametrize('batch', [2, -1])
+def test_computed_amounts_after_a_channels_last_convolution(case, batch):
     net, array = Computed(*conv_pad_relu('NHWC').layers), sample([2, 8, 8, 8])
     expected = net(to_paddle(array)).numpy()
-    served = predict(case.save(net, [array.shape]), [array])
+    served = predict(case.save(net, [[batch, 8, 8, 8]]), [array])
     np.testing.assert_allclose(served, expected, atol=1e-4)
 
 

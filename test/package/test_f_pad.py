@@ -7,6 +7,7 @@ from unittest import mock
 import numpy as np
 import pytest
 import zero_pad_test_utils as pads
+from support import paddle_fault
 from tensor_test_utils import DTYPES, predict, sample, to_paddle, to_static
 
 import paddle
@@ -143,10 +144,10 @@ def test_a_fill_has_no_derivative(with_pad):
     assert paddle.grad(grad, seed)[0].tolist() == [[[0, 1]]]
 
 
-def derivative_by_the_weights(x, w, amounts):
+def derivative_by_the_weights(x, w, amounts, layout):
     """On stock, each fill of 7 leaves 98 here, where 0 is right."""
     x.stop_gradient = w.stop_gradient = False
-    padded = F.pad(x, amounts, value=7.0, data_format='NCL')
+    padded = F.pad(x, amounts, value=7.0, data_format=layout)
     y = (w * padded * padded).sum()
     if not paddle.in_dynamic_mode():
         (first,) = paddle.static.gradients(y, x)
@@ -155,18 +156,27 @@ def derivative_by_the_weights(x, w, amounts):
     return paddle.grad(first.sum(), w)[0]
 
 
-@pytest.mark.parametrize('amounts', [[1, 1], [0, 0, 0, 0, 1, 1]])
-@pytest.mark.parametrize('batch', [None, 1, -1])
-def test_the_second_derivative_beside_a_fill(with_pad, case, amounts, batch):
-    function = functools.partial(derivative_by_the_weights, amounts=amounts)
-    arrays = [np.array([[[1, 2, 3]]], 'f4'), np.ones((1, 1, 5), 'f4')]
-    if batch is None:
-        out = function(*map(to_paddle, arrays))
+@pytest.mark.parametrize('batch', ['eager', 1, -1])
+@pytest.mark.parametrize(
+    ('amounts', 'layout'),
+    [([1, 1], 'NCL'), ([0, 0, 0, 0, 1, 1], 'NCL'), ([1, 1], 'NLC')],
+)
+def test_the_second_derivative_beside_a_fill(
+    with_pad, case, amounts, layout, batch, request
+):
+    if layout == 'NLC' and batch != 'eager':
+        request.applymarker(paddle_fault('2.6.2', reason='it is pad3d there'))
+    shape = (1, 1, -1) if layout == 'NCL' else (1, -1, 1)
+    arrays = [np.reshape(a, shape).astype('f4') for a in ([1, 2, 3], [1] * 5)]
+    function = functools.partial(
+        derivative_by_the_weights, amounts=amounts, layout=layout
+    )
+    if batch == 'eager':
+        out = function(*map(to_paddle, arrays)).numpy()
     else:
-        out = case.run_static(function, arrays, [(batch, 1, 3), (batch, 1, 5)])[
-            1
-        ]
-    assert out.tolist() == [[[0, 2, 4, 6, 0]]]
+        declared = [(batch, *array.shape[1:]) for array in arrays]
+        out = case.run_static(function, arrays, declared)[1]
+    assert out.ravel().tolist() == [0, 2, 4, 6, 0]
 
 
 @pytest.mark.parametrize('dtype', ['bool', 'uint8', 'float16'])

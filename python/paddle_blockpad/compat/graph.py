@@ -29,11 +29,11 @@ def _taken_by(op: str, x: Tensor) -> Tensor:
 
 
 def _is_legacy_float32(x: Tensor) -> bool:
-    """Whether concat, slice and fills need one argument as an int32 tensor.
+    """Whether concat and slice of x need one argument as an int32 tensor.
 
     That keeps them off oneDNN in the predictor of 2.6, which goes by the dtype
     of an op's first input in alphabetical order. oneDNN's concat crashes on
-    empty inputs (onednn-empty-concat.md), and all permute channels-last axes.
+    empty inputs (onednn-empty-concat.md), and both permute channels-last axes.
     """
     return RELEASE < (3, 0) and dtype_name(x) == 'float32'
 
@@ -93,10 +93,7 @@ def not_negative(size: Any) -> Any:
 
 
 def fill(like: Tensor, shape: Sequence[Any], value: float = 0.0) -> Tensor:
-    if _is_legacy_float32(like):
-        out = paddle.full_like(paddle.zeros(shape, 'int32'), value, 'float32')
-    else:
-        out = paddle.full(list(shape), value, like.dtype)
+    out = paddle.full(list(shape), value, like.dtype)
     # The second derivative of concat crashes on a constant input (3.0 to 3.3).
     out.stop_gradient = like.stop_gradient
     return out

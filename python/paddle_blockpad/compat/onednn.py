@@ -26,7 +26,11 @@ def _is_exposed(x: Tensor) -> bool:
 
 def avoid(x: Tensor) -> Tensor:
     """x in float64, for which oneDNN has no kernels."""
-    return x.astype('float64') if _is_exposed(x) else x
+    if not _is_exposed(x):
+        return x
+    if RELEASE < (3, 1) and x.shape[-1] == 0 and -1 not in x.shape:
+        return paddle.zeros(x.shape, 'float64')  # cast's backward would raise.
+    return x.astype('float64')
 
 
 def off_onednn_with_tag(x: Tensor) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
@@ -35,14 +39,15 @@ def off_onednn_with_tag(x: Tensor) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
     Beside a channels-last convolution, oneDNN's ops take the axes for permuted
     (3.0 to 3.3; onednn-layout.md). So a pad runs off oneDNN, and its result
     must carry the tag of the convolution's output, or the next op goes wrong.
-    sum and full_like pass the tag on, as do add and a concat from their
+    sum and full_like pass the tag on, as do arithmetic and a concat from their
     first input.
     """
     if not _is_exposed(x) or x.ndim < 3:
         return avoid(x), lambda other: other
     wide = avoid(x)
-    # Adding -0.0 changes no value, not even -0.0.
-    zero = paddle.full_like(wide.sum(), -0.0)
+    # Adding -0.0 changes no value, and only a product keeps that sign.
+    total = wide.sum()
+    zero = paddle.zeros_like(total) * paddle.full_like(total, -1)
     return wide, lambda other: zero + other
 
 

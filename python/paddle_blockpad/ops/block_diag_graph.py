@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import paddle
 
 from ..compat import graph, onednn
-from ..compat.tensors import as_dtype, dtype_name
+from ..compat.tensors import as_dtype
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -34,10 +34,9 @@ def join(blocks: Sequence[Tensor], batch: list[Any], dtype: str) -> Tensor:
     blocks = [graph.operand(as_dtype(block, dtype)) for block in blocks]
     blocks = [graph.lift(block, len(batch) + 2) for block in blocks]
     # An empty strip would crash oneDNN (onednn-empty-concat.md).
-    has_width = any(block.shape[-1] > 0 for block in blocks)
-    filled = [has_width and min(*batch, b.shape[-2], 1) > 0 for b in blocks]
-    common = dtype_name(blocks[0] if any(filled) else onednn.avoid(blocks[0]))
-    blocks = [b if ok else onednn.avoid(b) for b, ok in zip(blocks, filled)]
+    heights = [block.shape[-2] for block in blocks]
+    if min(*batch, *heights, max(b.shape[-1] for b in blocks)) < 1:
+        blocks = list(map(onednn.avoid, blocks))
     sizes, batch = list(map(graph.sizes, blocks)), list(batch)
     for axis in [i for i, size in enumerate(batch) if size == -1]:
         unknown = [s[axis] for s in sizes if not isinstance(s[axis], int)]
@@ -53,7 +52,6 @@ def join(blocks: Sequence[Tensor], batch: list[Any], dtype: str) -> Tensor:
     for block, size, left, right in zip(blocks, sizes, lefts, rights):
         block, size = _broadcast(block, size, batch), [*batch, *size[-2:]]
         strip = graph.concat_fill(block, size, len(size) - 1, (left, right))
-        strip = as_dtype(strip, common)
         strip.stop_gradient = not trainable  # As in graph.fill.
         strips.append(strip)
     return as_dtype(graph.concat(strips, len(batch)), dtype)

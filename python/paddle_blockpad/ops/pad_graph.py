@@ -26,30 +26,37 @@ def _by_pad3d(
     x: Tensor, amounts: list[Any], value: float, channels_last: bool
 ) -> Tensor | None:
     """Stock's op, which the tools for Paddle 2.6 know, if it takes the call."""
-    n_dim = x.ndim - 2
-    inner = amounts[2:-2] if channels_last else amounts[4:]
-    if (
-        n_dim not in FORMATS
-        # A fill leaks into its 2nd derivative (pad-second-derivative.md).
-        # But channels-last, concat's transposes would be wrong when served.
-        or (value != 0 and not channels_last)
-        or 0 in x.shape
-        or (channels_last and x.shape[-1] == -1)
-        or not all(isinstance(amount, int) for amount in amounts)
-        or sum(inner) < sum(amounts)
-        or 'pad3d' not in ops_for(x)
+    n_dim, start = x.ndim - 2, 2 if channels_last else 4
+    inner = amounts[start : start + 2 * n_dim]
+    outer = amounts[:start] + amounts[start + 2 * n_dim :]
+    if n_dim not in FORMATS or 0 in x.shape or 'pad3d' not in ops_for(x):
+        return None
+    if not all(map(graph.is_zero, outer)) or (
+        channels_last and x.shape[-1] < 0
     ):
         return None
     pairs = [a for i in range(n_dim)[::-1] for a in inner[2 * i : 2 * i + 2]]
+    known = all(isinstance(amount, int) for amount in pairs)
     if not channels_last:
-        return stock_pad(x, pairs, value=value, data_format=FORMATS[n_dim][0])
-    # F.pad would get to five axes and back by unsqueeze and squeeze, and
-    # oneDNN's squeeze permutes channels-last axes. In reshape, 0 keeps a size.
+        # A fill would leak into a derivative (pad-second-derivative.md).
+        layout, right = FORMATS[n_dim][0], known and value == 0
+        return stock_pad(x, pairs, 'constant', value, layout) if right else None
+    # Here concat is no way out: oneDNN permutes the axes of its transposes. So
+    # it does for the squeeze in F.pad, hence reshape, in which 0 keeps a size.
     kept, channels = [0] * (n_dim + 1), x.shape[-1]
-    x = x.reshape([*kept, *[1] * (3 - n_dim), channels])
+    volume = x.reshape([*kept, *[1] * (3 - n_dim), channels])
     pairs = [0, 0] * (3 - n_dim) + pairs
-    out = stock_pad(x, pairs, value=value, data_format='NDHWC')
-    return out.reshape([*kept, channels])
+    if not known:
+        pairs = paddle.concat([paddle.full([1], a, 'int32') for a in pairs])
+    out = stock_pad(volume, pairs, value=value, data_format='NDHWC')
+    out = out.reshape([*kept, channels])
+    sides = zip(x.shape, amounts[::2], amounts[1::2])
+    ends = (
+        n + a + b if n >= 0 and type(a) is type(b) is int else -1
+        for n, a, b in sides
+    )
+    out.desc.set_shape(list(ends))
+    return out
 
 
 def _is_being_saved() -> bool:
