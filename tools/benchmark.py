@@ -19,7 +19,7 @@ for _name in ('OMP', 'MKL', 'OPENBLAS'):
 
 import scipy  # noqa: E402
 import torch  # noqa: E402
-from bench import cases, operator_cases  # noqa: E402
+from bench import cases, mask_cases, operator_cases  # noqa: E402
 from bench.measure import (  # noqa: E402
     in_fresh_heap,
     in_new_process,
@@ -39,7 +39,7 @@ def measure_case(make: Any, arguments: Any, rounds: int) -> list[Any]:
     """One row for each of grid_tables' tables."""
     case = make(*arguments)
     timed = (case.forward, case.backward, case.handed)
-    rows = [median_times(rivals, rounds) for rivals in timed]
+    rows = [rivals and median_times(rivals, rounds) for rivals in timed]
     if case.output_bytes >= LARGE and platform.libc_ver()[0] == 'glibc':
         peaks = {name: peak_bytes(call) for name, call in case.forward.items()}
         rows.append({k: peak / case.output_bytes for k, peak in peaks.items()})
@@ -59,7 +59,8 @@ def grid_tables(
         progress(f'{operator}: {name}')
         rows = in_fresh_heap(measure_case, make, arguments, rounds)
         for table, row in zip(tables, rows):
-            table.rows[name] = row
+            if row:
+                table.rows[name] = row
     return tables
 
 
@@ -102,19 +103,22 @@ def fresh_table(rounds: int) -> Table:
 
 
 def operator_tables(rounds: int) -> list[Table]:
-    products = Table(
-        'BlockDiag times a matrix, building included', 'PyTorch', True
-    )
-    for name, shapes in operator_cases.PRODUCTS.items():
-        progress(f'product: {name}')
-        rivals = operator_cases.product_case(shapes)
-        products.rows[name] = median_times(rivals, rounds)
+    tables = []
+    for backward in (False, True):
+        way = 'with backward' if backward else 'forward'
+        table = Table(f'A held BlockDiag, {way}', 'Paddle')
+        for name, make in operator_cases.cases().items():
+            progress(f'BlockDiag: {name}')
+            times = median_times(make(backward), rounds)
+            table.rows[name] = operator_cases.best_of_each(times)
+        tables.append(table)
     masks = Table('Masks and indices from lengths', 'PyTorch')
-    for kind in ('mask', 'indices'):
-        for name, lengths in operator_cases.LENGTHS.items():
-            rivals = operator_cases.mask_case(lengths, kind == 'indices')
-            masks.rows[f'{kind}, {name}'] = median_times(rivals, rounds)
-    return [products, masks]
+    for name, rivals in mask_cases.cases():
+        masks.rows[name] = median_times(rivals, rounds)
+    attention = Table('Masked attention', 'a loop')
+    rivals = mask_cases.attention_case()
+    attention.rows['32 sequences, 2,164 tokens'] = median_times(rivals, rounds)
+    return [*tables, masks, attention]
 
 
 def last_patch_table(rounds: int) -> Table:
@@ -171,7 +175,6 @@ def other_tables(rounds: int) -> list[Table]:
         fresh_table(rounds),
         growth_table(rounds),
         sparse,
-        *operator_tables(rounds),
         steps,
     ]
 
@@ -201,25 +204,29 @@ def main() -> None:
     grids: list[tuple[Any, Any]] = [
         (cases.block_diag_case, [(k, (v,)) for k, v in cases.BLOCKS.items()]),
         (cases.pad_case, [(f'{pad[2]} {pad[0]}', pad) for pad in cases.PADS]),
+        (cases.pad_case, list(cases.FEATURE_MAPS.items())),
     ]
-    blocks, pads = (
-        grid_tables(operator, make, grid[:limit], options.rounds)
-        for operator, (make, grid) in zip(('block_diag', 'ZeroPad'), grids)
+    titles = 'block_diag', 'ZeroPad', 'ZeroPad of feature maps'
+    blocks, pads, maps = (
+        grid_tables(title, make, grid[:limit], options.rounds)
+        for title, (make, grid) in zip(titles, grids)
     )
-    others = []
+    for_page, others = [*blocks[:2], *pads[:2], maps[0], maps[2]], []
     if not options.quick:
-        others.append(all_cores_table(grids, options.rounds))
+        for_page += operator_tables(options.rounds)
+        others.append(all_cores_table(grids[:2], options.rounds))
         others += other_tables(options.rounds)
         others.append(last_patch_table(options.rounds))
+    rest = [t for t in (*blocks, *pads, *maps, *others) if t not in for_page]
     text = '\n'.join(
         [
             f'Paddle {paddle.__version__}, PyTorch {torch.__version__}, SciPy '
             f'{scipy.__version__}, Python {platform.python_version()}, '
             f'{platform.system()} {platform.machine()}.\n',
-            *(t.markdown() for t in (*blocks, *pads, *others) if t.rows),
+            *(table.markdown() for table in for_page),
         ]
     )
-    print(text)
+    print(text, *(table.markdown() for table in rest if table.rows), sep='\n')
     if options.update:
         options.plot = PAGE.with_suffix('.png')
         rewrite(PAGE, 'eager mode', text)

@@ -70,10 +70,9 @@ def main() -> None:
     )
     if not options.quick:
         tables += other_tables(options.rounds)
-    text = '\n'.join(table.markdown() for table in tables)
-    print(text)
+    print(*(table.markdown() for table in tables), sep='\n')
     if options.update:
-        rewrite(PAGE, f'graphs on {paddle.__version__}', text)
+        rewrite(PAGE, f'graphs on {paddle.__version__}', tables[0].markdown())
 
 
 if __name__ == '__main__':

@@ -1,8 +1,8 @@
-"""Causal attention over sequences packed end to end, saved and served.
+"""Causal attention over batches of packed sequences: trained, saved and served.
 
     python docs/examples/packed_attention.py out/attention
 
-One saved model takes any number of sequences, of any lengths.
+One saved model takes any batch, with any number of sequences in each row.
 """
 
 import os
@@ -26,34 +26,68 @@ class PackedAttention(nn.Layer):
     def forward(
         self, tokens: paddle.Tensor, lengths: paddle.Tensor
     ) -> paddle.Tensor:
-        query, key, value = paddle.split(self.project(tokens), 3, axis=1)
+        query, key, value = paddle.split(self.project(tokens), 3, axis=-1)
         scores = paddle.matmul(query, key, transpose_y=True) / WIDTH**0.5
         # A token sees the earlier tokens of its own sequence, and no others.
-        seen = block_diag_mask(lengths, causal=True)
-        scores = paddle.where(seen, scores, paddle.full_like(scores, -1e9))
-        return nn.functional.softmax(scores) @ value
+        size = paddle.shape(tokens)[1]
+        mask = block_diag_mask(lengths, True, size=size, dtype='float32')
+        return nn.functional.softmax(scores + mask) @ value
+
+
+def random_batch(
+    random: np.random.Generator, rows: int = 16, size: int = 24
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Tokens, lengths, and the target: the mean of a sequence's tokens so far.
+
+    The positions that a row leaves over count as one more sequence.
+    """
+    lengths = random.integers(1, size // 2, (rows, 5))
+    lengths[lengths.cumsum(1) > size] = 0  # What does not fit is left out.
+    tokens = random.standard_normal((rows, size, WIDTH), 'float32')
+    targets = [
+        part.cumsum(0) / np.arange(1, len(part) + 1, dtype='float32')[:, None]
+        for row, ends in zip(tokens, lengths.cumsum(1))
+        for part in np.split(row, ends)
+    ]
+    return tokens, lengths, np.concatenate(targets).reshape(tokens.shape)
+
+
+def train(steps: int = 100) -> tuple[PackedAttention, list[float]]:
+    paddle.seed(0)
+    net, random, losses = PackedAttention(), np.random.default_rng(0), []
+    optimizer = paddle.optimizer.Adam(0.03, parameters=net.parameters())
+    for _ in range(steps):
+        tokens, lengths, target = map(paddle.to_tensor, random_batch(random))
+        loss = nn.functional.mse_loss(net(tokens, lengths), target)
+        loss.backward()
+        optimizer.step()
+        optimizer.clear_grad()
+        losses.append(loss.item())
+    return net, losses
 
 
 def save(net: nn.Layer, path: str) -> None:
-    tokens = InputSpec([None, WIDTH], 'float32', 'tokens')
-    lengths = InputSpec([None], 'int64', 'lengths')
+    tokens = InputSpec([None, None, WIDTH], 'float32', 'tokens')
+    lengths = InputSpec([None, None], 'int64', 'lengths')
     paddle.jit.save(net, path, input_spec=[tokens, lengths])
 
 
-def serve(path: str, tokens: np.ndarray, lengths: list[int]) -> np.ndarray:
+def serve(path: str, tokens: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     # Paddle 2.6 saves its programs as .pdmodel.
     suffix = 'json' if os.path.exists(f'{path}.json') else 'pdmodel'
     config = inference.Config(f'{path}.{suffix}', f'{path}.pdiparams')
     predictor = inference.create_predictor(config)
     predictor.get_input_handle('tokens').copy_from_cpu(tokens)
-    predictor.get_input_handle('lengths').copy_from_cpu(np.array(lengths))
+    predictor.get_input_handle('lengths').copy_from_cpu(lengths)
     predictor.run()
     (name,) = predictor.get_output_names()
     return predictor.get_output_handle(name).copy_to_cpu()
 
 
 if __name__ == '__main__':
-    save(PackedAttention(), sys.argv[1])
-    for lengths in ([5, 3], [2, 7, 1, 4]):
-        tokens = np.ones((sum(lengths), WIDTH), 'float32')
-        print(lengths, '->', serve(sys.argv[1], tokens, lengths).shape)
+    net, losses = train()
+    print(f'loss {losses[0]:.4f} -> {losses[-1]:.6f}')
+    save(net, sys.argv[1])
+    tokens, lengths, target = random_batch(np.random.default_rng(1), 3, 40)
+    error = np.square(serve(sys.argv[1], tokens, lengths) - target).mean()
+    print(f'served on {tokens.shape}: loss {error:.6f}')

@@ -9,7 +9,7 @@ import paddle
 from paddle import in_dynamic_mode
 
 from .arguments.blocks import promoted_dtype, read_blocks
-from .arguments.padding import check_crops
+from .arguments.padding import SKIPPED_AXES, check_crops, read_call
 from .compat import autocast, eager, hooks
 from .compat.sparse import coo_tensor
 from .compat.to_static import one_call
@@ -199,6 +199,23 @@ def _require_dynamic_mode() -> None:
 # Rewriting their source would lose the keyword defaults (3.0 and 3.1).
 paddle.jit.not_to_static(block_diag)
 paddle.jit.not_to_static(sparse_block_diag)
+
+
+@one_call
+def zero_pad(
+    x: Any, input: Any, padding: Any, data_format: str, n_dim: int
+) -> Tensor:
+    """The forward pass of the layers."""
+    if input is not None:
+        if x is not None:
+            raise ValueError("Pass 'x' or its alias 'input', but not both.")
+        x = input
+    if kernel and in_dynamic_mode():
+        # The usual call needs no check in Python; the kernel declines others.
+        if (skipped := SKIPPED_AXES.get((n_dim, data_format))) is not None:
+            if (out := kernel.pad_last_axes(x, padding, skipped)) is not None:
+                return out
+    return pad_axes(x, *read_call(x, padding, data_format, n_dim))
 
 
 def pad_axes(

@@ -11,9 +11,8 @@ from typing import TYPE_CHECKING, Any
 from paddle import nn
 from paddle.nn import Layer
 
-from .arguments.padding import checked_padding, read_call
-from .compat.to_static import one_call
-from .functions import pad_axes
+from .arguments.padding import checked_padding
+from .functions import zero_pad
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -55,22 +54,11 @@ def _init(layer: Any, padding: Any, data_format: str, name: str | None) -> None:
     _STOCK_INITS[layer._n_dim - 1](layer, padding, data_format, name)
 
 
-@one_call
-def _zero_pad(
-    x: Any, input: Any, padding: Any, data_format: str, n_dim: int
-) -> Tensor:
-    if input is not None:
-        if x is not None:
-            raise ValueError("Pass 'x' or its alias 'input', but not both.")
-        x = input
-    return pad_axes(x, *read_call(x, padding, data_format, n_dim))
-
-
 def forward(
     self: Any, x: Tensor | None = None, input: Tensor | None = None
 ) -> Tensor:
     padding = getattr(self, _PADDING)
-    return _zero_pad(x, input, padding, self._data_format, self._n_dim)
+    return zero_pad(x, input, padding, self._data_format, self._n_dim)
 
 
 class ZeroPad1D(_Base1D):

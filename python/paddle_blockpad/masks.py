@@ -8,123 +8,58 @@ import numpy as np
 
 import paddle
 
-from .compat import eager, graph
-from .compat.tensors import describe, dtype_name, is_eager, kind_of
+from .arguments import lengths as arguments
+from .compat import eager
+from .compat.any_mode import constant
+from .compat.tensors import as_dtype, is_eager
 from .compat.to_static import one_call
-from .ops.sparse import run_positions
+from .ops import masks
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
+    import numpy.typing as npt
+
     from paddle import Tensor
 
-
-def _listed(lengths: Any) -> Sequence[int]:
-    if isinstance(lengths, np.ndarray):
-        lengths = lengths.tolist()
-    if not isinstance(lengths, (list, tuple, range)):
-        raise TypeError(
-            f'lengths must be a list or a Tensor, but got {describe(lengths)}.'
-        )
-    for i, length in enumerate(lengths):
-        if isinstance(length, bool) or not isinstance(
-            length, (int, np.integer)
-        ):
-            raise TypeError(
-                f'lengths[{i}] must be an integer, but got {describe(length)}.'
-            )
-    return list(map(int, lengths))
-
-
-def _read(lengths: Any, causal: Any) -> Any:
-    """The checked lengths: ints in eager mode, and a tensor in a graph."""
-    if not isinstance(causal, (bool, np.bool_)):
-        raise TypeError(f'causal must be a bool, but got {causal!r}.')
-    if kind_of(lengths) != 'dense':
-        sizes = _listed(lengths)
-    elif (dtype := dtype_name(lengths)) not in ('int32', 'int64'):
-        raise TypeError(f'lengths must be int32 or int64, but got {dtype}.')
-    elif lengths.ndim != 1:
-        raise ValueError(
-            f'lengths must be 1-D, but got shape {list(lengths.shape)}.'
-        )
-    elif paddle.in_dynamic_mode():
-        sizes = lengths.numpy().tolist()
-    else:
-        return graph.variable(lengths).astype('int64')
-    for i, size in enumerate(sizes):
-        if not 0 <= size < 2**31:
-            raise ValueError(
-                f'lengths[{i}] must be from 0 to 2**31 - 1, but got {size}.'
-            )
-    if paddle.in_dynamic_mode():
-        return sizes
-    return paddle.to_tensor(np.array(sizes, 'int64'))
-
-
-def _beside(lengths: Any, array: Any) -> Tensor:
-    """The array as a tensor on the device of `lengths`."""
-    like = lengths if is_eager(lengths) else paddle.empty([1])
-    return eager.from_numpy(array, like.place)
-
-
-def _positions(lengths: Tensor) -> Tensor:
-    """0, 1, ... up to the total. A negative length fails at run time."""
-    negatives = (lengths < 0).astype('int64').sum()
-    total = lengths.sum() + graph.not_negative(0 - negatives)
-    return paddle.arange(0, total, dtype='int64')
+    Lengths = Sequence[Any] | npt.NDArray[Any] | Tensor
 
 
 def block_diag_mask(
-    lengths: Sequence[int] | Tensor, causal: bool = False
+    lengths: Lengths,
+    causal: bool = False,
+    *,
+    key_lengths: Lengths | None = None,
+    size: int | Tensor | Sequence[int | Tensor] | None = None,
+    dtype: Any = 'bool',
 ) -> Tensor:
     """
-    The bool matrix with a square block of True for each length.
+    The attention mask for packed sequences: a block of True for each length.
 
     Args:
-        lengths (Sequence[int]|Tensor): A list, or a 1-D int32 or int64 tensor.
-            Zeros are allowed.
-        causal (bool, optional): Whether to keep just the lower triangle.
+        lengths: Integers from 0 up, in a list, an array or a tensor. Rows of
+            them, which may differ in length, give a batch of masks.
+        causal: Whether to keep just each block's lower triangle.
+        key_lengths: The blocks' widths, one for each length.
+        size: The number of queries and keys, or a pair of those. By default
+            it is the largest total. What a row leaves over is one more block.
+        dtype: A floating one gives 0 where allowed, and -inf elsewhere.
 
     Examples:
         .. code-block:: python
 
             >>> from paddle_blockpad import block_diag_mask
 
-            >>> mask = block_diag_mask([2, 1], causal=True)
-            >>> print(mask.astype('int32').tolist())
-            [[1, 0, 0], [1, 1, 0], [0, 0, 1]]
+            >>> mask = block_diag_mask([[2, 1], [1]], causal=True)
+            >>> print(mask[1].astype('int32').tolist())
+            [[1, 0, 0], [0, 1, 0], [0, 1, 1]]
     """
-    return _mask(lengths, causal)
+    return _mask(lengths, causal, key_lengths, size, dtype)
 
 
-@one_call
-def _mask(lengths: Any, causal: bool) -> Tensor:
-    sizes = _read(lengths, causal)
-    if paddle.in_dynamic_mode():
-        mask, start = np.zeros([sum(sizes)] * 2, bool), 0
-        pattern = np.tri(max([0, *sizes]), dtype=bool) if causal else None
-        for size in sizes:
-            block = True if pattern is None else pattern[:size, :size]
-            mask[start : start + size, start : start + size] = block
-            start += size
-        return _beside(lengths, mask)
-    # Only ops that ONNX has too.
-    positions = _positions(sizes)
-    passed = positions.unsqueeze(1) >= paddle.cumsum(sizes, 0).unsqueeze(0)
-    blocks = passed.astype('int64').sum(1)
-    same = blocks.unsqueeze(1) == blocks.unsqueeze(0)
-    if not causal:
-        return same
-    earlier = positions.unsqueeze(1) >= positions.unsqueeze(0)
-    return paddle.logical_and(same, earlier)
-
-
-def block_diag_indices(
-    lengths: Sequence[int] | Tensor, causal: bool = False
-) -> Tensor:
+def block_diag_indices(lengths: Lengths, causal: bool = False) -> Tensor:
     """
-    Where ``block_diag_mask`` is True: int64 rows and columns, shape (2, count).
+    Where the mask of one row is True: int64 rows and columns, shape (2, count).
 
     They are in row-major order, and memory is linear in their count.
 
@@ -140,23 +75,75 @@ def block_diag_indices(
     return _indices(lengths, causal)
 
 
+# Rewriting its source would lose the keyword defaults (3.0 and 3.1).
+paddle.jit.not_to_static(block_diag_mask)
+
+
+def _check_causal(causal: Any) -> None:
+    if not isinstance(causal, (bool, np.bool_)):
+        raise TypeError(f'causal must be a bool, but got {causal!r}.')
+
+
+def _beside(lengths: Any) -> Tensor:
+    """A tensor on the device of the lengths, or else on the default one."""
+    while isinstance(lengths, (list, tuple)) and lengths:
+        lengths = lengths[0]
+    return lengths if is_eager(lengths) else paddle.empty([1])
+
+
+def _with_tails(rows: list[Any], size: int | None, name: str) -> Any:
+    """The rows, each with the length that it leaves over; and the size."""
+    totals = list(map(sum, rows))
+    largest = max(totals, default=0)
+    if size is not None and largest > size:
+        raise ValueError(
+            f'{name} must add up to at most the size, {size}, but row '
+            f'{totals.index(largest)} adds up to {largest}.'
+        )
+    size = largest if size is None else size
+    return [[*row, size - total] for row, total in zip(rows, totals)], size
+
+
+@one_call
+def _mask(
+    lengths: Any, causal: bool, key_lengths: Any, size: Any, dtype: Any
+) -> Tensor:
+    _check_causal(causal)
+    rows, batched = arguments.read_lengths(lengths, 'lengths', 2)
+    keys, name = rows, 'lengths' if key_lengths is None else 'key_lengths'
+    if key_lengths is not None:
+        keys, keys_batched = arguments.read_lengths(key_lengths, name, 2)
+        arguments.check_key_lengths(keys, rows, keys_batched == batched)
+    sizes, dtype = arguments.read_size(size), arguments.read_dtype(dtype)
+    if paddle.in_dynamic_mode():
+        rows, sizes[0] = _with_tails(rows, sizes[0], 'lengths')
+        keys, sizes[1] = _with_tails(keys, sizes[1], name)
+        like = _beside(lengths)
+        if like.place.is_cpu_place() or 0 in (len(rows), *sizes):
+            held = 'float16' if dtype == 'bfloat16' else dtype  # By NumPy.
+            array = masks.mask_on_host(rows, keys, sizes, causal, held)
+            out = eager.from_numpy(array if batched else array[0], like.place)
+            return as_dtype(out, dtype)
+        rows, keys = (constant(masks.filled(x), like) for x in (rows, keys))
+        places = [constant(np.arange(n, dtype='int64'), like) for n in sizes]
+    else:
+        rows, keys = masks.as_tensor(rows), masks.as_tensor(keys)
+        # Paddle would broadcast one width to all the lengths.
+        unequal = (paddle.shape(rows) != paddle.shape(keys)).astype('int64')
+        places = [
+            masks.positions(x, n, unequal.sum())
+            for x, n in zip((rows, keys), sizes)
+        ]
+    out = masks.mask_by_ops(rows, keys, *places, causal)
+    out = out if batched else out.squeeze(0)
+    return out if dtype == 'bool' else out.astype('float32').log().astype(dtype)
+
+
 @one_call
 def _indices(lengths: Any, causal: bool) -> Tensor:
-    sizes = _read(lengths, causal)
-    if paddle.in_dynamic_mode():
-        sizes = np.array(sizes, 'int64')
-        lefts = (sizes.cumsum() - sizes).repeat(sizes)
-        if causal:
-            widths = np.arange(1, len(lefts) + 1) - lefts
-        else:
-            widths = sizes.repeat(sizes)
-        return _beside(lengths, run_positions(lefts, widths))
-    rows, ends = _positions(sizes), paddle.cumsum(sizes, 0)
-    blocks = paddle.searchsorted(ends, rows, right=True)
-    lefts = paddle.gather(ends - sizes, blocks)
-    widths = rows - lefts + 1 if causal else paddle.gather(sizes, blocks)
-    entries = paddle.arange(0, widths.sum(), dtype='int64')
-    row_ends = paddle.cumsum(widths, 0)
-    rows = paddle.searchsorted(row_ends, entries, right=True)
-    shifts = paddle.gather(lefts - (row_ends - widths), rows)
-    return paddle.stack([rows, entries + shifts])
+    _check_causal(causal)
+    rows, _ = arguments.read_lengths(lengths, 'lengths', 1)
+    if not paddle.in_dynamic_mode():
+        return masks.indices_by_ops(masks.as_tensor(rows), causal)
+    where = masks.indices_on_host(rows[0], causal)
+    return eager.from_numpy(where, _beside(lengths).place)

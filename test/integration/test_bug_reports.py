@@ -20,7 +20,7 @@ def report(name):
 
 
 # The other reports are of faults that come and go.
-NAMES = 'pad', 'pad3d', 'layout', 'empty-concat'
+NAMES = 'pad', 'pad3d', 'layout', 'lost-scale', 'empty-concat'
 NAMES = [*(f'onednn-{name}' for name in NAMES), 'distributed-concat']
 NAMES += 'pad-second-derivative', 'one-sided-backward', 'eigvals-nan'
 NAMES += ['matmul-batch-rank']

@@ -128,6 +128,21 @@ class Joined(nn.Layer):
         return paddle.block_diag(x, self.block)
 
 
+class Sized(Joined):
+    def forward(self, x):
+        rows = paddle.shape(x).astype('int64')
+        pad = nn.ZeroPad1D([rows[0] + rows[1], 0 - rows[0]])
+        return pad(paddle.block_diag(x)), self.block * 2
+
+
+def test_sizes_that_the_graph_adds_and_scales(case):
+    """The predictor can lose a factor after a sum; see onednn-lost-scale.md."""
+    net, stack = Sized(), sample((3, 2, 4))
+    for declared in ([-1, 2, 4], [-1, -1, 4], [-1] * 3):
+        served = predict(case.save(Sized(), [declared]), [stack])
+        case.assert_same(served, net(to_paddle(stack))[0].numpy())
+
+
 def test_a_block_with_no_rows(case):
     net, empty = Joined(), sample((0, 3))
     served = predict(case.save(net, [[-1, 3]]), [empty])

@@ -1,14 +1,16 @@
 """The kernel against the Python path, bit for bit, and its own guards."""
 
+import itertools
 import sys
 from unittest import mock
 
 import numpy as np
 import pytest
+import zero_pad_test_utils as pads
 from hypothesis import given, strategies as st
-from strategies import block_shapes, pad_calls, views
+from strategies import block_shapes, pad_calls, random_bits, views
 from support import command
-from tensor_test_utils import DTYPES, FLOATING, TensorCase
+from tensor_test_utils import DTYPES, FLOATING, TensorCase, to_paddle
 from zero_pad_test_utils import zero_pad
 
 import paddle
@@ -61,6 +63,68 @@ def test_padding(kernel, data, call, dtype):
     compare(kernel, data, lambda xs: zero_pad(*args)(xs[0]), [x], dtype)
 
 
+# Around each size at which the kernel takes other moves, in bytes.
+ROW_BYTES = [*range(1, 70), 95, 96, 97, 128, *range(224, 290)]
+WIDTHS = ['uint8', 'float16', 'float32', 'float64', 'complex128']
+
+
+def layouts(array):
+    """The array as a tensor, as a window of a larger one, and transposed."""
+    yield to_paddle(array)
+    yield to_paddle(np.pad(array, 1))[1:-1, 1:-1, 1:-1]
+    yield to_paddle(array.swapaxes(1, 2).copy()).transpose([0, 2, 1])
+
+
+@pytest.mark.parametrize('dtype', WIDTHS)
+def test_every_row_length_and_gap(kernel, case, dtype):
+    item = np.dtype(dtype).itemsize
+    lengths = sorted({-(-size // item) for size in ROW_BYTES})
+    for length, gap in zip(lengths * 2, [2] * len(lengths) + lengths[::-1]):
+        array = random_bits((2, 3, length + 1), dtype, length)
+        for x, padding in itertools.product(
+            layouts(array),
+            (
+                [1, gap - 1, 1, 0],
+                [-1, gap],
+                [0, -1, -1, 2],
+                [gap, 0, 0, 0, 1, 0],
+            ),
+        ):
+            out = kernel.pad_last_axes(x, padding, 0)
+            case.assert_same(out, pads.reference(array, padding))
+
+
+@pytest.mark.parametrize('dtype', WIDTHS)
+def test_every_row_length_of_a_block(kernel, case, dtype):
+    item = np.dtype(dtype).itemsize
+    for length in sorted({-(-size // item) for size in ROW_BYTES}):
+        array = random_bits((2, 3, length), dtype, length)
+        for stack in layouts(array):
+            stack.stop_gradient = dtype == 'uint8'
+            out = kernel.join_stack(stack)
+            expected = np.zeros((6, 2 * length), dtype)
+            expected[:3, :length], expected[3:, length:] = array
+            case.assert_same(out, expected)
+            if not stack.stop_gradient:
+                case.assert_same(paddle.grad(out, stack, out)[0], array)
+
+
+def test_a_layers_unusual_call_is_left_to_python(kernel):
+    x = paddle.ones([2, 2])
+    for padding in (
+        [1],
+        [1] * 6,
+        [1, True],
+        [1, 1.0],
+        [0, 2**31],
+        [0, 2**70],
+        1,
+    ):
+        assert kernel.pad_last_axes(x, padding, 0) is None
+    assert kernel.pad_last_axes(x, [1] * 4, 1) is None
+    assert kernel.pad_last_axes(x.sum(), [], 0) is None
+
+
 def test_eager_calls_reach_the_kernel_and_graphs_do_not(kernel):
     spy, x = mock.Mock(wraps=kernel), paddle.ones([2, 2])
     leaf = paddle.to_tensor([1.0], stop_gradient=False)
@@ -72,7 +136,7 @@ def test_eager_calls_reach_the_kernel_and_graphs_do_not(kernel):
         paddle.block_diag(x[None])
         zero_pad(1)(paddle.block_diag(x, leaf)).backward()
     names = {name for name, _, _ in spy.method_calls}
-    assert names == {'join', 'join_stack', 'pad'}
+    assert names == {'join', 'join_stack', 'pad_last_axes'}
 
 
 def test_a_large_output_is_an_ordinary_tensor(kernel):

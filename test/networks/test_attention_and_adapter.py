@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from masks_net import CALLS, Masks, expected, padded
 from products_net import Products
 from support import example, paddle_fault
 
@@ -28,15 +29,26 @@ def in_onnx_runtime(path, tokens, lengths):
     'serve',
     [attention['serve'], pytest.param(in_onnx_runtime, marks=needs_onnx)],
 )
-def test_packed_attention_is_served(serve, tmp_path):
-    net, path = attention['PackedAttention'](), str(tmp_path / 'model')
+def test_packed_attention_trains_and_is_served(serve, tmp_path):
+    (_, losses), path = attention['train'](), str(tmp_path / 'model')
+    assert losses[-1] < losses[0] / 100
+    net = attention['PackedAttention']()  # Untrained, its scores differ more.
     attention['save'](net, path)
-    for lengths in ([5], [2, 0, 7, 1]):
-        tokens = np.random.default_rng(0).random((sum(lengths), 16), 'float32')
-        expected = one_by_one(net, tokens, lengths)
-        np.testing.assert_allclose(
-            serve(path, tokens, lengths), expected, atol=1e-5
-        )
+    for size, rows in ((5, [[5]]), (11, [[2, 0, 7, 1], [3, 8, 0, 0]])):
+        tokens = np.random.default_rng(0).random((len(rows), size, 16), 'f4')
+        served = serve(path, tokens, np.array(rows))
+        for out, row, lengths in zip(served, tokens, rows):
+            expected = one_by_one(net, row, [*lengths, size - sum(lengths)])
+            np.testing.assert_allclose(out, expected, atol=1e-5)
+
+
+@needs_onnx
+@pytest.mark.parametrize('size', [None, 9])
+def test_masks_in_onnx_runtime(size, tmp_path):
+    server = example('serve')['onnx_server'](Masks(True, size).save(tmp_path))
+    for rows, keys, _ in CALLS:
+        out = server(padded(rows), padded(keys or rows))
+        np.testing.assert_array_equal(out, expected(rows, keys, size, True))
 
 
 @pytest.mark.parametrize(

@@ -44,6 +44,7 @@ class TestPatterns:
             for form in (
                 lengths,
                 np.array(lengths, 'int16'),
+                list(map(paddle.to_tensor, lengths)),
                 paddle.to_tensor(np.array(lengths, 'int32')),
                 paddle.to_tensor(np.array(lengths, 'int64')),
             ):
@@ -98,10 +99,16 @@ def test_errors(function):
         (TypeError, r'lengths\[1\].*float', [2, 1.0]),
         (TypeError, r'lengths\[0\].*bool', [True]),
         (TypeError, 'int32 or int64.*float32', paddle.ones([2])),
-        (ValueError, r'1-D.*\[1, 1\]', paddle.to_tensor([[2]])),
+        (ValueError, r'-D.*\[1, 1, 1\]', paddle.to_tensor([[[2]]])),
+        (ValueError, r'1-D.*\[\]', paddle.to_tensor(2)),
         (TypeError, 'list or a Tensor.*int', 3),
     ):
         with pytest.raises(error, match=message):
             function(lengths)
     with pytest.raises(TypeError, match='causal'):
         function([1], 'yes')
+
+
+def test_indices_are_of_one_row():
+    with pytest.raises(ValueError, match=r'1-D.*\[1, 1\]'):
+        block_diag_indices(paddle.to_tensor([[2]]))

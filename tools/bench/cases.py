@@ -44,6 +44,32 @@ PADS = [
     ((8, 56, 56, 32), [1] * 4, 'NHWC'),
 ]
 
+# What networks pad. The fourth item is a dtype other than float32.
+FEATURE_MAPS: dict[str, Any] = {
+    'ResNet (16, 128, 28, 28)': ((16, 128, 28, 28), [1] * 4, 'NCHW'),
+    'ResNet (32, 64, 14, 14)': ((32, 64, 14, 14), [1] * 4, 'NCHW'),
+    'ResNet (64, 128, 7, 7)': ((64, 128, 7, 7), [1] * 4, 'NCHW'),
+    'ResNet (32, 256, 14, 14), int8': (
+        (32, 256, 14, 14),
+        [1] * 4,
+        'NCHW',
+        'int8',
+    ),
+    'MobileNet (8, 192, 28, 28), same': (
+        (8, 192, 28, 28),
+        [0, 1, 0, 1],
+        'NCHW',
+    ),
+    'MobileNet (8, 576, 14, 14), same': (
+        (8, 576, 14, 14),
+        [0, 1, 0, 1],
+        'NCHW',
+    ),
+    'causal (32, 256, 16)': ((32, 256, 16), [4, 0], 'NCL'),
+    'one frame (1, 256, 1)': ((1, 256, 1), [2, 0], 'NCL'),
+    'volume (4, 32, 8, 8, 8)': ((4, 32, 8, 8, 8), [1] * 6, 'NCDHW'),
+}
+
 
 @dataclass
 class Case:
@@ -111,8 +137,7 @@ def _case(
         for actual, first in zip(grads, first_grads):
             check(f'the backward of {name}', actual, first)
     case.forward[reference[0]] = functools.partial(reference[1], arrays)
-    shape = expected.shape
-    case.forward['floor'] = lambda: np.empty(shape, 'float32').fill(0)
+    case.forward['copy'] = expected.copy
     return case
 
 
@@ -149,7 +174,9 @@ class _Calling(paddle.nn.Layer):
         return self.function(x, *self.arguments)
 
 
-def pad_case(shape: Any, padding: list[int], data_format: str) -> Case:
+def pad_case(
+    shape: Any, padding: list[int], data_format: str, dtype: str = 'float32'
+) -> Case:
     rank = len(shape) - 2
     flat = [0, 0] * data_format.endswith('C') + padding
     pairs = list(zip(flat[::2], flat[1::2]))[::-1]
@@ -163,11 +190,14 @@ def pad_case(shape: Any, padding: list[int], data_format: str) -> Case:
     functions = {'Python': on_python_path(lambda xs: ours(xs[0]))}
     if status().kernel:
         functions['native'] = lambda xs: ours(xs[0])
-    functions['patches 1-2'] = lambda xs: patch(xs[0])
-    functions['stock'] = lambda xs: stock(xs[0])
+    floating = dtype == 'float32'
+    if floating:  # Paddle's own ops have no int8.
+        functions['patches 1-2'] = lambda xs: patch(xs[0])
+        functions['stock'] = lambda xs: stock(xs[0])
     functions['PyTorch'] = lambda xs: theirs(xs[0])
     reference = 'NumPy', lambda xs: np.pad(xs[0], pairs)
-    return _case([_sample(shape)], reference, functions)
+    array = (100 * _sample(shape)).astype(dtype)
+    return _case([array], reference, functions, floating)
 
 
 def last_patch_case(operator: str, arguments: Any) -> Rivals:

@@ -138,6 +138,12 @@ def graph_network_case(backward: bool) -> Rivals:
     return _finished(rivals, backward)
 
 
+def cases() -> dict[str, Any]:
+    """For each name, a function that takes `backward` and gives the rivals."""
+    found = {name: functools.partial(held_case, name) for name in CASES}
+    return {**found, 'a graph network, 256 graphs': graph_network_case}
+
+
 def best_of_each(times: dict[str, float]) -> dict[str, float]:
     """Each library's fastest way."""
     return {

@@ -37,16 +37,22 @@ class Table:
     rows: dict[str, dict[str, float]] = field(default_factory=dict)
 
     def ratios(self, rival: str) -> list[float]:
+        """For the cases that this rival takes part in."""
         return [
             row[rival] / (row[self.base] if self.base else 1)
             for row in self.rows.values()
+            if rival in row
         ]
 
     def markdown(self) -> str:
         rivals = [r for r in next(iter(self.rows.values())) if r != self.base]
         columns = {'Case': list(self.rows)}
         for rival in rivals:
-            columns[rival] = list(map(_number, self.ratios(rival)))
+            cells = map(_number, self.ratios(rival))
+            columns[rival] = [
+                next(cells) if rival in row else ''
+                for row in self.rows.values()
+            ]
         if self.base:
             times = [row[self.base] for row in self.rows.values()]
             columns[f'{self.base} time'] = list(map(_duration, times))

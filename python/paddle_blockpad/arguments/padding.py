@@ -14,6 +14,13 @@ from ..ops.pad_graph import FORMATS
 if TYPE_CHECKING:
     from paddle import Tensor
 
+# By a layer's number of axes and its format: 1 if the channels are last.
+SKIPPED_AXES = {
+    (n_dim, name): last
+    for n_dim, names in FORMATS.items()
+    for last, name in enumerate(names)
+}
+
 
 def _is_channels_last(data_format: str | None, n_dim: int) -> bool:
     first, last = FORMATS[n_dim]

@@ -6,12 +6,6 @@
 
 namespace {
 
-// A strided matrix. Steps are in bytes. Without data it stands for zeros.
-struct Matrix {
-  const char* data;
-  int64_t rows, cols, row_step, col_step;
-};
-
 Matrix ZerosLike(const Shape& shape) {
   const size_t rank = shape.size();
   return {nullptr, rank > 1 ? shape[rank - 2] : 1, rank ? shape.back() : 1};
@@ -38,24 +32,30 @@ Matrix MatrixOf(const Tensor& t, const Shape& batch, int64_t index) {
   return m;
 }
 
+// The first `cols` of so many `rows` of m, from row `top` on.
+Matrix Rows(Matrix m, int64_t top, int64_t rows, int64_t cols) {
+  return {m.data + top * m.row_step, rows, cols, m.row_step, m.col_step};
+}
+
 // Writes each byte of rows `begin` to `end` of one output matrix once, in
 // order: the zeros between two rows' values are one run.
 void WriteDiagonal(char* out, const std::vector<Matrix>& blocks,
                    int64_t begin, int64_t end, int64_t width, int64_t item) {
-  int64_t written = begin * width * item, top = 0, left = 0;
+  char* written = out + begin * width * item;
+  int64_t top = 0, left = 0;
   for (const Matrix& m : blocks) {
-    const int64_t stop = m.data ? std::min(top + m.rows, end) : 0;
-    for (int64_t row = std::max(top, begin); row < stop; ++row) {
-      const int64_t start = (row * width + left) * item;
-      std::memset(out + written, 0, start - written);
-      CopyRow(out + start, m.data + (row - top) * m.row_step, m.cols,
-              m.col_step, item);
-      written = start + m.cols * item;
+    const int64_t first = std::max(top, begin);
+    if (const int64_t rows = std::min(top + m.rows, end) - first;
+        m.data && rows > 0) {
+      char* start = out + (first * width + left) * item;
+      std::memset(written, 0, start - written);
+      written = CopyRows(start, Rows(m, first - top, rows, m.cols), item,
+                         (width - m.cols) * item);
     }
     top += m.rows;
     left += m.cols;
   }
-  std::memset(out + written, 0, end * width * item - written);
+  std::memset(written, 0, out + end * width * item - written);
 }
 
 // The output of this shape. matrices(i) gives the blocks at batch index i.
@@ -83,11 +83,10 @@ Tensor Cut(const Shape& shape, const Tensor& like, const Window& window) {
   return Make(shape, like.dtype(), [&](char* out, int64_t bytes) {
     InParallel(bytes / item / cols, bytes, [&](int64_t row, int64_t end) {
       while (row < end) {
-        const Matrix m = window(row / rows);
-        for (int64_t r = row % rows; r < rows && row < end; ++r, ++row) {
-          CopyRow(out + row * cols * item, m.data + r * m.row_step, cols,
-                  m.col_step, item);
-        }
+        const int64_t top = row % rows, count = std::min(rows - top, end - row);
+        CopyRows(out + row * cols * item,
+                 Rows(window(row / rows), top, count, cols), item);
+        row += count;
       }
     });
   });

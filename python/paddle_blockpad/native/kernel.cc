@@ -12,6 +12,7 @@ PYBIND11_MODULE(blockpad_kernel, m) {
   m.def("join_stack", &JoinStack);
   m.def("join_entries", &JoinEntries);
   m.def("pad", &Pad);
+  m.def("pad_last_axes", &PadLastAxes);
   m.def("connect", [](py::object enabled, py::object readable) {
     is_grad_enabled = enabled.release();
     to_readable = readable.release();

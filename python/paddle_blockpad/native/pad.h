@@ -11,41 +11,47 @@ namespace {
 struct Axis {
   int64_t before, kept, step, span;
 };
-
-// Fills from `to` until `end` with copies of one element, or else with zeros.
-void Fill(char* to, char* end, const char* element, int64_t item) {
-  if (element) return CopyRow(to, element, (end - to) / item, 0, item);
-  if (to < end) std::memset(to, 0, end - to);
-}
+using Axes = paddle::small_vector<Axis, phi::DDim::kMaxRank>;
 
 // Writes input rows `begin` to `end`, each after the fill that precedes it,
-// and returns where it stopped. The row is axes[0]; the slowest axis is last.
-char* WriteRows(char* out, const char* from,
-                       const std::vector<Axis>& axes, int64_t begin,
-                       int64_t end, const char* fill, int64_t item) {
-  const Axis row = axes[0];
+// and returns where it stopped. The row is axes[0], and a plane of rows is
+// axes[1]; the slowest axis is last.
+char* WriteRows(char* out, const char* from, const Axes& axes, int64_t begin,
+                int64_t end, const char* fill, int64_t item) {
+  const Axis row = axes[0], plane = axes[1];
+  const int64_t bytes = row.kept * item, gap = plane.span - bytes;
+  Matrix rows{nullptr, 0, row.kept, plane.step, row.step};
+  const RowCopier copy = CopierFor(rows, item, gap, fill);
   // Start one row early, to learn where the fill before `begin` starts.
-  int64_t position[phi::DDim::kMaxRank], rest = std::max<int64_t>(begin - 1, 0);
+  int64_t position[phi::DDim::kMaxRank], r = std::max<int64_t>(begin - 1, 0);
   char* to = out + row.before * item;
+  int64_t rest = r;
   for (size_t i = 1; i < axes.size(); rest /= axes[i++].kept) {
     position[i] = rest % axes[i].kept;
     to += (axes[i].before + position[i]) * axes[i].span;
     from += position[i] * axes[i].step;
   }
   char* written = out;
-  for (int64_t r = std::max<int64_t>(begin - 1, 0); r < end; ++r) {
-    if (r >= begin) {
-      Fill(written, to, fill, item);
-      CopyRow(to, from, row.kept, row.step, item);
+  while (r < end) {
+    int64_t count = 1;
+    if (r < begin) {
+      written = to + bytes;
+    } else {
+      count = std::min(plane.kept - position[1], end - r);
+      Fill(written, to - written, fill, item);
+      rows.data = from;
+      rows.rows = count;
+      written = copy(to, rows, item, gap, fill);
     }
-    written = to + row.kept * item;
-    for (size_t i = 1; i < axes.size(); ++i) {
+    r += count;
+    for (size_t i = 1; i < axes.size(); ++i, count = 1) {
       const Axis& axis = axes[i];
-      const int64_t move = ++position[i] < axis.kept ? 1 : 1 - axis.kept;
+      const int64_t move =
+          position[i] + count < axis.kept ? count : -position[i];
+      position[i] += move;
       to += move * axis.span;
       from += move * axis.step;
-      if (move == 1) break;
-      position[i] = 0;
+      if (move > 0) break;
     }
   }
   return written;
@@ -58,8 +64,7 @@ std::optional<Tensor> Padded(const Tensor& x, const Shape& amounts,
   Shape shape = x.shape();
   const int64_t item = ItemSize(x);
   const char* from = static_cast<const char*>(x.data());
-  std::vector<Axis> axes;
-  axes.reserve(shape.size());
+  Axes axes;
   int64_t span = item, rows = 1;
   for (size_t i = shape.size(); i-- > 0;) {
     const int64_t before = Multiply(amounts[2 * i], sign);
@@ -74,6 +79,13 @@ std::optional<Tensor> Padded(const Tensor& x, const Shape& amounts,
         axes[0].kept * item == span && step == span) {
       const int64_t run = axes[0].kept;
       axes[0] = {Multiply(before - front, run), kept * run, item, item};
+    } else if (Axis* last = axes.size() > 1 ? &axes.back() : nullptr;
+               last && last->kept * last->span == span &&
+               last->kept * last->step == step) {
+      // So does any other untouched, gapless axis merge with this one.
+      last->before = Multiply(before - front, last->kept);
+      last->kept = Multiply(last->kept, kept);
+      rows = Multiply(rows, kept);
     } else {
       if (!axes.empty()) rows = Multiply(rows, kept);
       axes.push_back({before - front, kept, step, span});
@@ -81,10 +93,11 @@ std::optional<Tensor> Padded(const Tensor& x, const Shape& amounts,
     shape[i] = Add(Add(shape[i], before), after);
     span = Multiply(span, shape[i]);
   }
+  if (axes.size() == 1) axes.push_back({0, 1, 0, span});
   return Make(shape, x.dtype(), [&](char* out, int64_t bytes) {
     InParallel(rows, bytes, [&](int64_t begin, int64_t end) {
       char* written = WriteRows(out, from, axes, begin, end, fill, item);
-      if (end == rows) Fill(written, out + bytes, fill, item);
+      if (end == rows) Fill(written, out + bytes - written, fill, item);
     });
   });
 }
@@ -119,6 +132,28 @@ py::object Pad(py::handle input, Shape amounts, py::handle fill) {
   if (!out) return py::none();
   return Tracked(std::move(*out), Tensors(NeedsGradient(input), *x),
                  [&] { return std::make_shared<Padding>(std::move(amounts)); });
+}
+
+// A layer's usual call, with no check in Python: `padding` is a list or tuple of
+// pairs of ints, from the last axis on, after so many `skipped` axes.
+py::object PadLastAxes(py::handle input, py::handle padding, int skipped) {
+  const std::optional<Tensor> x = Readable(input);
+  if (!x || !(PyList_CheckExact(padding.ptr()) ||
+              PyTuple_CheckExact(padding.ptr()))) {
+    return py::none();
+  }
+  const int rank = x->dims().size();
+  const Py_ssize_t count = PySequence_Fast_GET_SIZE(padding.ptr());
+  if (count % 2 || count / 2 + skipped > rank) return py::none();
+  Shape amounts(2 * rank);
+  for (Py_ssize_t i = 0; i < count; ++i) {
+    PyObject* item = PySequence_Fast_GET_ITEM(padding.ptr(), i);
+    int overflow = !PyLong_CheckExact(item);
+    const long amount = overflow ? 0 : PyLong_AsLongAndOverflow(item, &overflow);
+    if (overflow || amount > INT32_MAX || amount < -INT32_MAX) return py::none();
+    amounts[2 * (rank - 1 - skipped - i / 2) + i % 2] = amount;
+  }
+  return Pad(input, std::move(amounts), py::none());
 }
 
 }  // namespace

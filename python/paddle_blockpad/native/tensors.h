@@ -19,6 +19,7 @@
 #include "paddle/common/ddim.h"
 #include "paddle/extension.h"
 #include "paddle/phi/core/dense_tensor.h"
+#include "rows.h"
 
 namespace {
 
@@ -65,29 +66,6 @@ std::optional<Tensor> Readable(py::handle object) {
   const Tensor& t = paddle::pybind::CastPyArg2Tensor(object.ptr(), 0);
   if (!IsReadable(t)) return std::nullopt;
   return t;
-}
-
-template <int64_t kItem>
-void CopyStrided(char* to, const char* from, int64_t count, int64_t step) {
-  for (int64_t i = 0; i < count; ++i) {
-    std::memcpy(to + i * kItem, from + i * step, kItem);
-  }
-}
-
-// Copies `count` elements that are `step` bytes apart, which may be 0 or less.
-void CopyRow(char* to, const char* from, int64_t count, int64_t step,
-             int64_t item) {
-  if (step == item) {
-    std::memcpy(to, from, count * item);
-    return;
-  }
-  switch (item) {
-    case 1: return CopyStrided<1>(to, from, count, step);
-    case 2: return CopyStrided<2>(to, from, count, step);
-    case 4: return CopyStrided<4>(to, from, count, step);
-    case 8: return CopyStrided<8>(to, from, count, step);
-    default: return CopyStrided<16>(to, from, count, step);
-  }
 }
 
 // The number of threads that Paddle's own kernels may use.

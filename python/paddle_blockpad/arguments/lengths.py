@@ -1,0 +1,105 @@
+"""What the mask functions accept as lengths and as a size."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+import paddle
+
+from ..compat import graph
+from ..compat.tensors import describe, dtype_name, kind_of
+from .operands import is_integer
+
+
+def _read(x: Any, label: str, most_axes: int) -> tuple[Any, int]:
+    """x as nested lists of ints, or of a graph's tensors; and its rank."""
+    rank, is_tensor = 1, kind_of(x) == 'dense'
+    if is_tensor and dtype_name(x) not in ('int32', 'int64'):
+        raise TypeError(
+            f'{label} must be int32 or int64, but got {dtype_name(x)}.'
+        )
+    if is_tensor or isinstance(x, np.ndarray):
+        if (rank := x.ndim) > most_axes:
+            raise ValueError(
+                f'{label} must be at most {most_axes}-D, but got shape '
+                f'{list(x.shape)}.'
+            )
+        if is_tensor and not paddle.in_dynamic_mode():
+            return graph.variable(x).astype('int64'), rank
+        x = (x.numpy() if is_tensor else x).tolist()
+    if not most_axes or not isinstance(x, (list, tuple, range)):
+        if not is_integer(x):
+            raise TypeError(
+                f'{label} must be an integer, but got {describe(x)}.'
+            )
+        if not 0 <= x < 2**31:
+            raise ValueError(
+                f'{label} must be from 0 to 2**31 - 1, but got {x}.'
+            )
+        return int(x), 0
+    if all(type(n) is int and 0 <= n < 2**31 for n in x):
+        return list(x), rank
+    items, ranks = zip(
+        *(_read(n, f'{label}[{i}]', most_axes - 1) for i, n in enumerate(x))
+    )
+    if len(set(ranks)) > 1:
+        raise TypeError(f'{label} must hold integers or rows, but has both.')
+    return list(items), ranks[0] + 1
+
+
+def read_lengths(x: Any, label: str, most_axes: int) -> tuple[Any, bool]:
+    """Its rows, as lists or as a graph's 2-D tensor; and if it was a batch."""
+    if not kind_of(x) and not isinstance(x, (list, tuple, range, np.ndarray)):
+        raise TypeError(
+            f'{label} must be a list or a Tensor, but got {describe(x)}.'
+        )
+    value, rank = _read(x, label, most_axes)
+    if rank == 0:
+        raise ValueError(f'{label} must be at least 1-D, but got shape [].')
+    if kind_of(value):
+        return graph.lift(value, 2), rank == 2
+    rows = value if rank == 2 else [value]
+    for i, row in enumerate(rows):
+        if kind_of(row):
+            if row.shape[0] == -1:
+                raise ValueError(
+                    f'{label}[{i}] must have a known length. Pass one Tensor '
+                    'of shape (batch, n) instead.'
+                )
+            rows[i] = [row[j] for j in range(row.shape[0])]
+    return rows, rank == 2
+
+
+def check_key_lengths(keys: Any, rows: Any, same_rank: bool) -> None:
+    found, wanted = (
+        list(x.shape) if kind_of(x) else [len(x), *map(len, x)]
+        for x in (keys, rows)
+    )
+    fits = all(a == b or -1 in (a, b) for a, b in zip(found, wanted))
+    if not (same_rank and fits):
+        raise ValueError(
+            'key_lengths must have the shape of lengths: a width for each length.'
+        )
+
+
+def read_size(size: Any) -> list[Any]:
+    """The number of queries and that of keys; None stands for the default."""
+    if size is None:
+        return [None, None]
+    value, rank = _read(size, 'size', 1)
+    if (
+        rank
+        and (count := value.shape[0] if kind_of(value) else len(value)) != 2
+    ):
+        raise ValueError(f'size must be one number or two, but got {count}.')
+    return [value[0], value[1]] if rank else [value, value]
+
+
+def read_dtype(dtype: Any) -> str:
+    names = 'bool', 'float16', 'bfloat16', 'float32', 'float64'
+    name = getattr(dtype, '__name__', str(dtype)).removeprefix('paddle.')
+    if name.rstrip('_') not in names:
+        raise ValueError(f'dtype must be one of {names}, but got {dtype!r}.')
+    return name.rstrip('_')

@@ -1,0 +1,54 @@
+"""Calls of block_diag_mask, their reference, and a layer that makes them."""
+
+import numpy as np
+from block_diag_test_utils import reference
+
+import paddle
+from paddle_blockpad import block_diag_mask
+
+# (lengths, key_lengths, size)
+CALLS = [
+    ([[2, 1], [1, 0]], None, None),
+    ([[3], [1, 0, 2, 1], []], None, 6),
+    ([[2, 1]], None, (3, 5)),
+    ([[2, 0, 3], [1, 2], [0]], [[3, 2, 1], [0, 2], [4]], None),
+    ([[1, 3], [2]], [[2, 2], [5]], (6, 7)),
+]
+
+
+def padded(rows):
+    count = max(map(len, rows))
+    return np.array([row + [0] * (count - len(row)) for row in rows], 'int64')
+
+
+def expected(rows, keys, size, causal):
+    keys = keys or rows
+    totals = [max(map(sum, side)) for side in (rows, keys)]
+    height, width = np.broadcast_to(size or totals, 2)
+    masks = []
+    for heights, widths in zip(rows, keys):
+        tail = height - sum(heights), width - sum(widths)
+        blocks = [np.ones(s, bool) for s in [*zip(heights, widths), tail]]
+        masks.append(
+            reference(list(map(np.tril, blocks)) if causal else blocks)
+        )
+    return np.array(masks)
+
+
+class Masks(paddle.nn.Layer):
+    def __init__(self, causal, size, dtype='bool'):
+        super().__init__()
+        self.causal, self.options = causal, {'size': size, 'dtype': dtype}
+        # The predictor cannot load a model with no parameter (2.6 and 3.0).
+        self.spare = self.create_parameter([1])
+
+    def forward(self, lengths, keys):
+        mask = block_diag_mask(
+            lengths, self.causal, key_lengths=keys, **self.options
+        )
+        return mask, paddle.sin(self.spare)
+
+    def save(self, folder):
+        specs = [paddle.static.InputSpec([-1, -1], 'int64') for _ in range(2)]
+        paddle.jit.save(self, str(folder / 'm'), input_spec=specs)
+        return str(folder / 'm')

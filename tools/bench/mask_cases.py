@@ -1,0 +1,89 @@
+"""The masks and the indices, beside PyTorch."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import torch
+
+import paddle
+from paddle_blockpad import block_diag_indices, block_diag_mask
+
+from .measure import check
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from .measure import Rivals
+
+_random = np.random.default_rng(0)
+
+
+def _one_row(count: int, longest: int, indices: bool) -> Rivals:
+    lengths = _random.integers(1, longest + 1, count).tolist()
+
+    def theirs() -> Any:
+        ones = (torch.ones(n, n, dtype=torch.bool) for n in lengths)
+        mask = torch.block_diag(*ones)
+        return mask.nonzero().T if indices else mask
+
+    function = block_diag_indices if indices else block_diag_mask
+    given = paddle.to_tensor(lengths)
+    return {'ours': lambda: function(given), 'PyTorch': theirs}
+
+
+def _batch(batch: int, size: int, longest: int, causal: bool) -> Rivals:
+    """PyTorch compares segment ids, which it gets ready-made."""
+    lengths = _random.integers(1, longest + 1, (batch, 3 * size // longest))
+    ends = lengths.cumsum(1)
+    lengths[ends > size] = 0
+    ends = lengths.cumsum(1)
+    ids = torch.tensor((np.arange(size)[:, None] >= ends[:, None]).sum(2))
+    lower = torch.ones(size, size, dtype=torch.bool).tril()
+
+    def theirs() -> Any:
+        same = ids[:, :, None] == ids[:, None, :]
+        return same.logical_and_(lower) if causal else same
+
+    given = paddle.to_tensor(lengths)
+    return {
+        'ours': lambda: block_diag_mask(given, causal, size=size),
+        'PyTorch': theirs,
+    }
+
+
+def cases() -> Iterator[tuple[str, Rivals]]:
+    found = {
+        f'{kind}, {count} lengths to {top}': _one_row(
+            count, top, kind != 'mask'
+        )
+        for kind in ('mask', 'indices')
+        for count, top in ((4, 16), (32, 128), (8, 1024))
+    }
+    for batch, size, top in ((8, 128, 32), (32, 512, 64), (8, 2048, 512)):
+        for causal in (False, True):
+            name = f'{batch} rows of {size}, lengths to {top}'
+            found[name + ', causal' * causal] = _batch(batch, size, top, causal)
+    for name, rivals in found.items():
+        check(name, *(call().numpy() for call in rivals.values()))
+        yield name, rivals
+
+
+def attention_case() -> Rivals:
+    """One head of 64 features: all tokens under a mask, or each sequence alone."""
+    lengths = [*range(37, 99, 2), 87]
+    x, mask = (
+        paddle.rand([sum(lengths), 64]),
+        block_diag_mask(lengths, dtype='float32'),
+    )
+
+    def attend(x: Any, mask: Any = None) -> Any:
+        scores = paddle.matmul(x, x, transpose_y=True)
+        scores = scores if mask is None else scores + mask
+        return paddle.nn.functional.softmax(scores) @ x
+
+    return {
+        'masked': lambda: attend(x, mask),
+        'a loop': lambda: paddle.concat(list(map(attend, x.split(lengths)))),
+    }
