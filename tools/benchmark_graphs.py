@@ -20,6 +20,8 @@ from bench.report import PAGE, Table, rewrite
 
 import paddle
 
+EXPORTS = 3
+
 
 def net_tables(formats: tuple[str, ...], rounds: int) -> list[Table]:
     nets = Table('Padded convolution networks', 'stock', mean=True)
@@ -58,6 +60,21 @@ def other_tables(rounds: int) -> list[Table]:
     return [joined, models]
 
 
+def onnx_table() -> Table:
+    """Each export is in a new process: stock's fill is uninitialised memory."""
+    table = Table(f'Wrong ONNX exports of a published model, of {EXPORTS}')
+    for name in MODELS:
+        progress(f'ONNX: {name}')
+        table.rows[name] = {
+            rival: sum(
+                not in_new_process(cases.onnx_error, name, pad) < 1e-4
+                for _ in range(EXPORTS)
+            )
+            for rival, pad in (('stock', False), ('pad=True', True))
+        }
+    return table
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument('--rounds', type=int, default=25)
@@ -68,11 +85,15 @@ def main() -> None:
     tables = net_tables(
         cases.FORMATS[: 1 if options.quick else None], options.rounds
     )
+    others = []
     if not options.quick:
-        tables += other_tables(options.rounds)
-    print(*(table.markdown() for table in tables), sep='\n')
+        if not paddle.__version__.startswith('2.'):
+            tables.append(onnx_table())
+        others = other_tables(options.rounds)
+    print(*(table.markdown() for table in tables + others), sep='\n')
     if options.update:
-        rewrite(PAGE, f'graphs on {paddle.__version__}', tables[0].markdown())
+        text = '\n'.join(table.markdown() for table in tables)
+        rewrite(PAGE, f'graphs on {paddle.__version__}', text)
 
 
 if __name__ == '__main__':

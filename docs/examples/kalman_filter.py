@@ -1,4 +1,4 @@
-"""Track many targets with one Kalman filter, though their states differ in size.
+"""One Kalman filter for many targets, whose states differ in size.
 
     python docs/examples/kalman_filter.py
 
@@ -28,7 +28,7 @@ def model(sizes: list[int]) -> list[BlockDiag]:
 def track(
     sizes: list[int], measurements: np.ndarray
 ) -> tuple[paddle.Tensor, BlockDiag, paddle.Tensor]:
-    """The last state, its covariance, and the log-likelihood less a constant."""
+    """The last state, its covariance, and the log-likelihood + a constant."""
     F, Q, H, R = model(sizes)
     x, P, likelihood = paddle.zeros([sum(sizes)], 'float64'), 1e5 * Q, 0
     for z in paddle.to_tensor(measurements):

@@ -15,15 +15,15 @@ import numpy as np
 
 import paddle
 
-from .arguments.padding import by_axis, check_crops, read_padding
-from .compat import RELEASE, autocast
+from .arguments.padding import FORMATS, by_axis, check_crops, read_padding
+from .compat import RELEASE, autocast, private
 from .compat.tensors import dtype_name, kind_of
 from .functions import pad_axes
-from .ops.pad_graph import FORMATS, stock_pad
 
 if TYPE_CHECKING:
     from paddle import Tensor
 
+stock_pad = private.stock_pad  # Looked up before install() replaces it.
 _DEFAULT_FORMAT = 'NCHW' if RELEASE < (3, 0) else None
 _FLOAT32_MAX = float(np.finfo('float32').max)
 

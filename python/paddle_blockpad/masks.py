@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Union
 
 import numpy as np
 
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
     from paddle import Tensor
 
-    Lengths = Sequence[Any] | npt.NDArray[Any] | Tensor
+    Lengths = Union[Sequence[Any], npt.NDArray[Any], Tensor]
 
 
 def block_diag_mask(
@@ -134,7 +134,7 @@ def _mask(
             masks.positions(x, n, unequal.sum())
             for x, n in zip((rows, keys), sizes)
         ]
-    out = masks.mask_by_ops(rows, keys, *places, causal)
+    out = masks.mask_by_ops(rows, keys, places[0], places[1], causal)
     out = out if batched else out.squeeze(0)
     return out if dtype == 'bool' else out.astype('float32').log().astype(dtype)
 

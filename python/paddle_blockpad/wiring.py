@@ -11,13 +11,10 @@ from typing import Any
 
 import paddle
 from paddle import nn
-from paddle.nn.layer import common
 
-from . import f_pad
 from .compat import TESTED_RELEASES, private
 from .functions import block_diag, sparse_block_diag
 from .layers import ZeroPad1D, ZeroPad2D, ZeroPad3D
-from .ops.pad_graph import stock_pad
 
 __all__ = ['TESTED_RELEASES', 'install', 'uninstall']
 
@@ -40,9 +37,11 @@ def install(*, pad: bool = False) -> None:
             for layer in (ZeroPad1D, ZeroPad2D, ZeroPad3D):
                 _wire_layer(undo, layer)
             _installed.append(undo.pop_all())
-    if pad and nn.functional.common.pad is not f_pad.pad:
+    if pad:
+        from . import f_pad
+
         # The Pad layers and zeropad2d look the function up on each call.
-        _replace(_installed[0], stock_pad, f_pad.pad)
+        _replace(_installed[0], f_pad.stock_pad, f_pad.pad)
 
 
 def uninstall() -> None:
@@ -97,7 +96,7 @@ def _wire_block_diag(undo: contextlib.ExitStack) -> None:
     # This module lists Paddle's functions and methods when it is imported. It
     # comes first so that the lists hold nothing of ours after uninstall().
     sot = private.optional('sot_utils', 'full_graph=False may fail')
-    stock = getattr(paddle.tensor.manipulation, 'block_diag', None)
+    stock = getattr(private.manipulation, 'block_diag', None)
     if stock and (aliases := _replace(undo, stock, block_diag)):
         warnings.warn(
             f"{', '.join(aliases)}: this stays Paddle's own block_diag, whose "
@@ -107,7 +106,7 @@ def _wire_block_diag(undo: contextlib.ExitStack) -> None:
     for owner in (
         paddle,
         paddle.tensor,
-        paddle.tensor.manipulation,
+        private.manipulation,
         paddle.Tensor,
         paddle.pir.Value,
         paddle.static.Variable,
@@ -123,12 +122,12 @@ def _wire_block_diag(undo: contextlib.ExitStack) -> None:
 @functools.cache
 def _as_paddle_class(layer: type) -> type:
     """`layer` under the name that Paddle would pickle it by."""
-    members = {'__module__': common.__name__, '__doc__': layer.__doc__}
+    members = {'__module__': private.layers.__name__, '__doc__': layer.__doc__}
     return type(layer.__name__, (layer,), members)
 
 
 def _wire_layer(undo: contextlib.ExitStack, layer: Any) -> None:
-    name = layer.__name__
+    name, common = layer.__name__, private.layers
     if hasattr(common, name):
         # Changing the class in place keeps its identity, and so its pickles.
         for member in ('__init__', 'forward', '_n_dim', '__doc__'):

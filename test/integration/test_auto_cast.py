@@ -11,8 +11,9 @@ from tensor_test_utils import dtype_of, sample, to_numpy, to_paddle, to_static
 import paddle
 import paddle.distributed as dist
 from paddle import nn
+from paddle_blockpad import BlockDiag
 from paddle_blockpad.compat import private
-from paddle_blockpad.ops.pad_graph import stock_pad
+from paddle_blockpad.f_pad import stock_pad
 
 F = nn.functional
 LEVELS = list(itertools.product(['O1', 'O2'], [True, False]))
@@ -76,6 +77,23 @@ def test_compiled_training(name):
     out.astype('float32').sum().backward()
     assert dtype_of(out) == 'bfloat16'
     assert (dtype_of(x.grad), x.grad.tolist()) == ('float32', expected.tolist())
+
+
+@paddle_fault('2.6.2', raises=AssertionError, reason='no auto_cast in a graph')
+@pytest.mark.parametrize(('level', 'promote'), LEVELS)
+def test_block_diag_operator_solves_in_full_precision(case, level, promote):
+    def call(stack, b):
+        with paddle.amp.auto_cast(
+            level=level, dtype='bfloat16', use_promote=promote
+        ):
+            op = BlockDiag(stack)
+            solution, product = op.solve(b), op @ b
+        assert dtype_of(solution) == dtype_of(product) == 'float32'
+        return solution
+
+    arrays = [np.full((4, 1, 1), 3.001, 'f4'), np.full(4, 1.001, 'f4')]
+    out = case.run_static(call, arrays)[1]
+    np.testing.assert_allclose(out, 1.001 / 3.001, 1e-6)
 
 
 @contextlib.contextmanager

@@ -15,7 +15,7 @@ import paddle_blockpad
 from paddle import nn
 from paddle.nn import functional as F
 from paddle_blockpad import f_pad
-from paddle_blockpad.ops.pad_graph import stock_pad
+from paddle_blockpad.f_pad import stock_pad
 
 VALUES = [0, 0.0, -0.0, 1, 0.1, -3, 2.5, 300, 1e10 + 1, 2**53 + 1, 1e300]
 VALUES += [True, -np.inf, np.nan, np.finfo('float32').min]

@@ -21,6 +21,7 @@ from tensor_test_utils import (
 )
 
 import paddle
+from paddle.jit.sot import psdb
 from paddle_blockpad import BlockDiag
 
 SHAPES = {
@@ -586,6 +587,19 @@ def test_to_static(full_graph):
         grads.append([p.grad.tolist() for p in net.parameters()])
         net.clear_gradients()
     assert grads[0] == grads[1]
+
+
+def test_a_held_operators_product_breaks_no_graph():
+    @psdb.check_no_breakgraph
+    @psdb.check_no_fallback
+    def product(op, x):
+        return op.matmul(x) + 1, psdb.in_sot()
+
+    _, op, dense = build([(2, 3), (1, 2)] * 4 + [(3, 3)])
+    x = sample((dense.shape[1],), 'float64')
+    out, traced = to_static(product, full_graph=False)(op, to_paddle(x))
+    assert traced
+    assert_equal(out, dense @ x + 1)
 
 
 @pytest.mark.parametrize('declared', [[-1, -1, 6], [-1, -1, -1]])

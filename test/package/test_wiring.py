@@ -10,6 +10,7 @@ from tensor_test_utils import to_static
 import paddle
 import paddle_blockpad
 from paddle import nn
+from paddle_blockpad.compat import private
 
 LAYERS = ('ZeroPad1D', 'ZeroPad2D', 'ZeroPad3D')
 
@@ -155,6 +156,14 @@ def test_first_call_may_follow_a_graph_break(tmp_path):
     env = {'PADDLE_BLOCKPAD_NATIVE': '1'}
     result = python('program.py', cwd=tmp_path, env=env)
     assert result.stdout.endswith('[[1.0], [0.0]]\n')
+
+
+def test_a_private_name_may_first_be_needed_after_a_graph_break(monkeypatch):
+    for name in set(private.PATHS) & set(vars(private)) - {'stock_pad'}:
+        monkeypatch.delattr(private, name)
+    x = paddle.to_tensor([1.0, 2.0], stop_gradient=False)
+    to_static(Direct(), full_graph=False)(x).sum().backward()
+    assert x.grad.tolist() == [2, 1]
 
 
 def test_untested_release_warns_once(stock, monkeypatch):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import runpy
+import tempfile
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,9 +13,10 @@ import paddle
 import paddle_blockpad
 from paddle import nn
 from paddle_blockpad import f_pad
-from paddle_blockpad.ops.pad_graph import stock_pad
+from paddle_blockpad.f_pad import stock_pad
 
 from .measure import EXAMPLES, check, on_python_path
+from .published import MODELS
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -125,6 +127,22 @@ def block_diag_case(count: int, size: int, stacked: bool) -> Rivals:
     calls = {'compiled': compiled, 'empty': empty}
     calls['eager'] = on_python_path(_joined)
     return {k: functools.partial(call, blocks) for k, call in calls.items()}
+
+
+def onnx_error(name: str, pad: bool) -> float:
+    """A model's largest error in ONNX Runtime, over its largest value."""
+    if pad:
+        paddle_blockpad.install(pad=True)
+    paddle.seed(0)
+    net, shape = MODELS[name]()
+    net.eval()
+    x = paddle.rand([1, *shape[1:]])
+    expected = net(x).numpy()
+    with tempfile.TemporaryDirectory() as folder:
+        spec = paddle.static.InputSpec(x.shape)
+        paddle.jit.save(net, f'{folder}/m', input_spec=[spec])
+        out = _serve['onnx_server'](f'{folder}/m')(x.numpy())
+    return float(np.abs(out - expected).max() / np.abs(expected).max())
 
 
 def model_case(make: Callable[[], Any]) -> Rivals:

@@ -71,7 +71,7 @@ def cases() -> Iterator[tuple[str, Rivals]]:
 
 
 def attention_case() -> Rivals:
-    """One head of 64 features: all tokens under a mask, or each sequence alone."""
+    """One head of 64 features, under a mask or on each sequence alone."""
     lengths = [*range(37, 99, 2), 87]
     x, mask = (
         paddle.rand([sum(lengths), 64]),

@@ -89,7 +89,7 @@ def held_case(name: str, backward: bool) -> Rivals:
     arrays = [_random.standard_normal(s, 'float32') for s in shapes]
     # Near the identity, so that Paddle's own slogdet does not overflow.
     arrays = [
-        0.2 * a / a.shape[-1] + np.eye(*a.shape[-2:], dtype='f4')
+        0.2 * a / a.shape[-1] + np.eye(a.shape[-2], a.shape[-1], 0, np.float32)
         for a in arrays
     ]
     width = sum(a.size // a.shape[-2] for a in arrays)
@@ -108,7 +108,7 @@ def held_case(name: str, backward: bool) -> Rivals:
 
 
 def graph_network_case(backward: bool) -> Rivals:
-    """Two graph convolutions of 64 features, on 256 graphs of 10 to 40 nodes."""
+    """Two convolutions of 64 features, on 256 graphs of 10 to 40 nodes."""
     arrays = [
         (_random.random((n, n)) < 0.2).astype('float32') / n
         for n in _random.integers(10, 41, 256).tolist()

@@ -24,6 +24,8 @@ def _duration(seconds: float) -> str:
 
 
 def _number(value: float) -> str:
+    if isinstance(value, int):  # A count.
+        return str(value)
     return f'{value:.{2 if value < 10 else 1 if value < 100 else 0}f}'
 
 
@@ -39,7 +41,7 @@ class Table:
     def ratios(self, rival: str) -> list[float]:
         """For the cases that this rival takes part in."""
         return [
-            row[rival] / (row[self.base] if self.base else 1)
+            row[rival] / row[self.base] if self.base else row[rival]
             for row in self.rows.values()
             if rival in row
         ]

@@ -80,7 +80,7 @@ def check_key_lengths(keys: Any, rows: Any, same_rank: bool) -> None:
     fits = all(a == b or -1 in (a, b) for a, b in zip(found, wanted))
     if not (same_rank and fits):
         raise ValueError(
-            'key_lengths must have the shape of lengths: a width for each length.'
+            'key_lengths must have the shape of lengths: a width for each.'
         )
 
 

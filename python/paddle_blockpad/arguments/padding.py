@@ -9,11 +9,13 @@ import numpy as np
 
 from ..compat import graph
 from ..compat.tensors import describe, dtype_name, is_eager, kind_of
-from ..ops.pad_graph import FORMATS
+from .operands import check_dense
 
 if TYPE_CHECKING:
     from paddle import Tensor
 
+# By the number of spatial axes: channels first, and channels last.
+FORMATS = {1: ('NCL', 'NLC'), 2: ('NCHW', 'NHWC'), 3: ('NCDHW', 'NDHWC')}
 # By a layer's number of axes and its format: 1 if the channels are last.
 SKIPPED_AXES = {
     (n_dim, name): last
@@ -65,7 +67,7 @@ def _read_amount(amount: Any, label: str, n_dim: int) -> Any:
         if not is_tensor:
             return _read_amount(amount.item(), label, n_dim)
         amount = _read_amount_tensor(amount, label, n_dim)
-    elif isinstance(amount, bool) or not isinstance(amount, int):
+    elif type(amount) is bool or not isinstance(amount, int):
         raise TypeError(
             f'{label} must be an integer, but got {describe(amount)}.'
         )
@@ -144,8 +146,7 @@ def read_call(
     x: Any, padding: Any, data_format: str, n_dim: int
 ) -> tuple[list[Any], bool]:
     """The amounts for each axis of x, and whether its channels are last."""
-    if kind_of(x) != 'dense':
-        raise TypeError(f'x must be a dense Tensor, but got {describe(x)}.')
+    check_dense(x, 'x')
     if type(padding) in (list, tuple) and set(map(type, padding)) == {int}:
         return _read_ints(len(x.shape), data_format, n_dim, *padding)
     return _read(x.ndim, data_format, n_dim, padding)

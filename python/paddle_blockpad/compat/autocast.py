@@ -21,14 +21,16 @@ if TYPE_CHECKING:
     from paddle import Tensor
 
 
-def _state() -> Any:
-    get = private.optional('amp_state', 'auto_cast may give other dtypes')
-    return get and get()
+def _level() -> Any:
+    """Paddle's AmpLevel, or None if there is none to be had."""
+    get_state = private.optional('amp_state', 'auto_cast may give other dtypes')
+    level = private.optional('amp_level', 'auto_cast may give other dtypes')
+    state = get_state and level and get_state()
+    return level.fget(state) if state else None
 
 
 def is_on() -> bool:
-    state = _state()
-    return state is not None and int(state._amp_level) != 0
+    return int(_level() or 0) != 0
 
 
 def cast(x: Tensor) -> Tensor:
@@ -46,9 +48,9 @@ def suspended() -> Iterator[None]:
     if not is_on():
         yield
         return
-    state = _state()
-    level, state._amp_level = state._amp_level, type(state._amp_level)(0)
+    state, level = private.amp_state(), _level()
+    private.amp_level.fset(state, type(level)(0))
     try:
         yield
     finally:
-        state._amp_level = level
+        private.amp_level.fset(state, level)

@@ -119,7 +119,7 @@ def _concat_op(parts: Sequence[Tensor], axis: int) -> Tensor:
     helper.append_op(
         type='concat', inputs=inputs, outputs={'Out': out}, attrs={'axis': axis}
     )
-    out.desc.set_shape(shape)
+    private.set_shape(out.desc, shape)
     return out
 
 
@@ -189,7 +189,9 @@ def window(x: Tensor, axis: int, start: Any, size: Any) -> Tensor:
         if not (_is_legacy_float32(x) and isinstance(end, int)):
             return paddle.slice(x, [axis], [start], [end])
         out = paddle.slice(x, [axis], [start], [paddle.full([1], end, 'int32')])
-        out.desc.set_shape([*x.shape[:axis], size, *x.shape[axis + 1 :]])
+        private.set_shape(
+            out.desc, [*x.shape[:axis], size, *x.shape[axis + 1 :]]
+        )
         return out
     index = paddle.cumsum(paddle.ones([size], 'int64')) + (start - 1)
     # The static wrapper refuses bool, even where the kernel takes it.

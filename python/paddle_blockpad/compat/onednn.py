@@ -15,8 +15,6 @@ from . import RELEASE, graph
 from .tensors import dtype_name
 
 if TYPE_CHECKING:
-    from collections.abc import Callable
-
     from paddle import Tensor
 
 
@@ -33,8 +31,8 @@ def avoid(x: Tensor) -> Tensor:
     return x.astype('float64')
 
 
-def off_onednn_with_tag(x: Tensor) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
-    """avoid(x), and a function that gives another tensor x's layout tag.
+def for_layout(x: Tensor, channels_last: bool) -> tuple[Tensor, Any]:
+    """x for a pad, and a function that gives another tensor x's layout tag.
 
     Beside a channels-last convolution, oneDNN's ops take the axes for permuted
     (3.0 to 3.3; onednn-layout.md). So a pad runs off oneDNN, and its result
@@ -42,9 +40,9 @@ def off_onednn_with_tag(x: Tensor) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
     sum and full_like pass the tag on, as do arithmetic and a concat from their
     first input.
     """
-    if not _is_exposed(x) or x.ndim < 3:
-        return avoid(x), lambda other: other
-    wide = avoid(x)
+    wide = avoid(x) if channels_last else x
+    if wide is x or x.ndim < 3:
+        return wide, lambda other: other
     # Adding -0.0 changes no value, and only a product keeps that sign.
     total = wide.sum()
     zero = paddle.zeros_like(total) * paddle.full_like(total, -1)

@@ -19,38 +19,44 @@ from . import RELEASE
 PATHS = {
     'registered_kernels': 'base.core._get_all_register_op_kernels',
     'same_place': 'base.core.Place._equals',
-    'set_dims': f'base.core.{"Dense" * (RELEASE >= (3, 0))}Tensor._set_dims',
+    'set_dims': 'base.core.DenseTensor._set_dims',
     'storage': 'Tensor.get_tensor',
     'register_grad_hook': 'Tensor._register_grad_hook',
     'share_data_with': 'Tensor._share_underline_tensor_to',
     'local_value': 'Tensor._local_value',
-    'amp_state': 'base.core._get_amp_attrs'
-    if RELEASE >= (3, 0)
-    else 'base.framework._dygraph_tracer',
+    'stock_pad': 'nn.functional.common.pad',
+    'amp_state': 'base.core._get_amp_attrs',
+    'amp_level': 'base.core.AmpAttrs._amp_level',
     # Graphs.
     'in_pir_mode': 'framework.in_pir_mode',
     'defining_op': 'pir.Value.get_defining_op',
     'used_by': 'pir.Value.all_used_ops',
     'eager_guard': 'base.dygraph.guard',
+    'set_shape': 'base.core.VarDesc.set_shape',
     'LayerHelper': 'framework.LayerHelper',
     'to_legacy_variable': 'base.dygraph.base._convert_into_variable',
     'skip_in_sot': 'base.core.eval_frame_skip_file_prefix',
-    'break_graph': 'jit.sot.psdb.breakgraph',
+    'break_graph': 'jit.sot.psdb:breakgraph',
     # install().
-    'sot_utils': 'jit.sot.utils',
+    'manipulation': 'tensor.manipulation',
+    'layers': 'nn.layer.common',
+    'sot_utils': 'jit.sot:utils',
     'tensor_methods': 'tensor.tensor_method_func',
 }
-
-
-class MissingName(NotImplementedError):
-    pass
+if RELEASE < (3, 0):
+    PATHS['set_dims'] = 'base.core.Tensor._set_dims'
+    PATHS['amp_state'] = 'base.framework._dygraph_tracer'
+    PATHS['amp_level'] = 'base.core.Tracer._amp_level'
 
 
 def _resolve(path: str) -> Any:
     try:
-        return pkgutil.resolve_name(f'paddle.{path}')
+        if ':' in path:  # `import paddle` may leave this module out.
+            return pkgutil.resolve_name(f'paddle.{path}')
+        # Not by an import: after a graph break, SOT would trace that and fail.
+        return functools.reduce(getattr, path.split('.'), paddle)
     except (ImportError, AttributeError):
-        raise MissingName(
+        raise NotImplementedError(
             f'paddle-blockpad needs paddle.{path} for this, and Paddle '
             f'{paddle.__version__} does not have it.'
         ) from None
@@ -68,7 +74,7 @@ def optional(name: str, without_it: str) -> Any:
     """For a name that calls can do without: if missing, None and a warning."""
     try:
         return __getattr__(name)
-    except MissingName as error:
+    except NotImplementedError as error:
         warnings.warn(f'{without_it}: {error}', stacklevel=2)
         return None
 

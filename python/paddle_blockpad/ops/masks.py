@@ -26,9 +26,10 @@ def mask_on_host(
     additive = dtype != 'bool'
     allowed, hidden = np.array([0, -np.inf] if additive else [1, 0], dtype)
     masks = np.full(shape, hidden) if additive else np.zeros(shape, bool)
+    pattern: Any = None
     if causal:
-        largest = (max(map(max, side), default=0) for side in (rows, keys))
-        triangle = np.tri(*largest, dtype=bool)
+        height, width = (max(map(max, x), default=0) for x in (rows, keys))
+        triangle = np.tri(height, width, dtype=np.bool_)
         pattern = np.where(triangle, allowed, hidden) if additive else triangle
     for mask, heights, widths in zip(masks, rows, keys):
         top = left = 0

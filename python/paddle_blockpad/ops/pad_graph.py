@@ -7,19 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 import paddle
 
-from ..compat import RELEASE, graph, onednn
+from ..arguments.padding import FORMATS
+from ..compat import RELEASE, graph, onednn, private
 from ..compat.eager import MAX_RANK
 from ..compat.kernels import ops_for
 from ..compat.tensors import as_dtype, dtype_name
 
 if TYPE_CHECKING:
     from paddle import Tensor
-
-# By the number of spatial axes: channels first, and channels last.
-FORMATS = {1: ('NCL', 'NLC'), 2: ('NCHW', 'NHWC'), 3: ('NCDHW', 'NDHWC')}
-
-# As it is before install(pad=True) replaces it.
-stock_pad = paddle.nn.functional.common.pad
 
 
 def _by_pad3d(
@@ -31,31 +26,34 @@ def _by_pad3d(
     outer = amounts[:start] + amounts[start + 2 * n_dim :]
     if n_dim not in FORMATS or 0 in x.shape or 'pad3d' not in ops_for(x):
         return None
-    if not all(map(graph.is_zero, outer)) or (
-        channels_last and x.shape[-1] < 0
-    ):
+    if not all(map(graph.is_zero, outer)):
         return None
     pairs = [a for i in range(n_dim)[::-1] for a in inner[2 * i : 2 * i + 2]]
-    known = all(isinstance(amount, int) for amount in pairs)
-    if not channels_last:
-        # A fill would leak into a derivative (pad-second-derivative.md).
-        layout, right = FORMATS[n_dim][0], known and value == 0
-        return stock_pad(x, pairs, 'constant', value, layout) if right else None
-    # Here concat is no way out: oneDNN permutes the axes of its transposes. So
-    # it does for the squeeze in F.pad, hence reshape, in which 0 keeps a size.
-    kept, channels = [0] * (n_dim + 1), x.shape[-1]
-    volume = x.reshape([*kept, *[1] * (3 - n_dim), channels])
-    pairs = [0, 0] * (3 - n_dim) + pairs
-    if not known:
+    if channels_last:
+        return _by_pad3d_last(x, pairs, value) if x.shape[-1] > 0 else None
+    # A fill would leak into a derivative (pad-second-derivative.md).
+    if value != 0 or not all(isinstance(amount, int) for amount in pairs):
+        return None
+    return private.stock_pad(x, pairs, 'constant', value, FORMATS[n_dim][0])
+
+
+def _by_pad3d_last(x: Tensor, pairs: list[Any], value: float) -> Tensor:
+    """Channels-last, oneDNN permutes the axes in squeeze and transpose (2.6).
+
+    F.pad needs the one and concat the other, so this gets to five axes and back
+    by reshape, in which 0 keeps a size.
+    """
+    shape, kept, lacking = list(x.shape), [0] * (x.ndim - 1), 5 - x.ndim
+    for axis, pair in enumerate(zip(pairs[-2::-2], pairs[::-2]), 1):
+        known = shape[axis] > 0 and all(isinstance(a, int) for a in pair)
+        shape[axis] = shape[axis] + sum(pair) if known else -1
+    pairs = [0, 0] * lacking + pairs
+    if not all(isinstance(amount, int) for amount in pairs):
         pairs = paddle.concat([paddle.full([1], a, 'int32') for a in pairs])
-    out = stock_pad(volume, pairs, value=value, data_format='NDHWC')
-    out = out.reshape([*kept, channels])
-    sides = zip(x.shape, amounts[::2], amounts[1::2])
-    ends = (
-        n + a + b if n >= 0 and type(a) is type(b) is int else -1
-        for n, a, b in sides
-    )
-    out.desc.set_shape(list(ends))
+    volume = x.reshape([*kept, *[1] * lacking, shape[-1]])
+    out = private.stock_pad(volume, pairs, 'constant', value, 'NDHWC')
+    out = out.reshape([*kept, shape[-1]])
+    private.set_shape(out.desc, shape)
     return out
 
 
@@ -112,9 +110,7 @@ def pad(
         for i, amount in enumerate(amounts)
         if not isinstance(amount, int) or amount < 0
     }
-    out, tag = graph.operand(x), lambda part: part
-    if channels_last:
-        out, tag = onednn.off_onednn_with_tag(out)
+    out, tag = onednn.for_layout(graph.operand(x), channels_last)
     sizes = graph.sizes(out) if cropped else []
     # Crop last: slice has no gradient if it keeps nothing (2.6).
     if not cropped or not all(map(graph.is_zero, added)):

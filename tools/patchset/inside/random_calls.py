@@ -56,7 +56,7 @@ def record(name: str, function: Callable[..., Any], arrays: list[Any]) -> None:
         if seed.dtype == paddle.float64 and all(a.size for a in arrays):
             seed.stop_gradient = False
             firsts = paddle.grad(out * out, inputs, seed, create_graph=True)
-            sum(first.sum() for first in firsts).backward()
+            paddle.add_n([first.sum() for first in firsts]).backward()
             results[f'{name}, second derivative'] = digest(seed.grad.numpy())
 
 
