@@ -262,6 +262,31 @@ def test_second_derivatives(kind, member, request):
         Cell(kind, member, 'float64').check(trainable, order=2)
 
 
+@pytest.mark.parametrize('trainable', [['first'], ['first', 'rest', 'other']])
+@pytest.mark.parametrize('member', ['batch', 'rows'])
+@pytest.mark.parametrize('kind', ['ragged', 'stack', 'oblong'])
+def test_second_derivatives_in_a_graph(case, kind, member, trainable):
+    cell = Cell(kind, member, 'float64')
+
+    def second(*leaves):
+        for leaf, role in zip(leaves, cell.roles):
+            leaf.stop_gradient = role not in trainable
+        eager = paddle.in_dynamic_mode()
+        y = cell.compute(list(leaves), operator, MEMBERS[member][0])[0]
+        for last in (False, True):
+            y = (y * y).sum()
+            if eager:
+                (y,) = paddle.grad(y, leaves[0], create_graph=not last)
+            else:
+                (y,) = paddle.static.gradients(y, leaves[0])
+        return y
+
+    expected = second(*map(to_paddle, cell.arrays)).numpy()
+    np.testing.assert_allclose(
+        case.run_static(second, cell.arrays)[1], expected
+    )
+
+
 @pytest.mark.parametrize('kind', ['ragged', 'sparse'])
 @pytest.mark.parametrize('member', MEMBERS)
 def test_without_a_full_graph(kind, member):
