@@ -67,9 +67,13 @@ def test_crop_to_nothing_at_rank_7_in_a_graph(case):
     assert out.shape == (1,) * 6 + (0,)
 
 
-@paddle_fault('2.6.2', raises=AssertionError, reason='it has no storage')
-def test_gradient_of_an_empty_input_under_to_static():
-    x = to_paddle(sample((0, 2)), stop_gradient=False)
+@pytest.mark.parametrize('shape', [(0, 2), (2, 0)])
+def test_gradient_of_an_empty_input_under_to_static(shape, request):
+    releases = ['2.6.2', *['3.0.0'] * (shape[-1] == 0)]
+    request.applymarker(
+        paddle_fault(*releases, raises=AssertionError, reason='no storage')
+    )
+    x = to_paddle(sample(shape), stop_gradient=False)
     to_static(nn.ZeroPad1D(1), full_graph=True)(x).backward()
     assert x.grad is not None
 
