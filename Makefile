@@ -21,12 +21,15 @@ test: $(VENV)/paddle-$(PADDLE) $(VENV)/has-test
 test-networks: $(VENV)/paddle-$(PADDLE) $(VENV)/has-test $(VENV)/has-models
 	$(BIN)/pytest test/networks
 
-# This and the benchmarks need a C++ compiler.
+# This and the benchmarks need a C++ compiler. The files that it leaves out test
+# graphs or stock Paddle, where the kernel never runs.
 test-native: $(VENV)/paddle-$(PADDLE) $(VENV)/has-test
 	$(BIN)/paddle-blockpad build
 	PADDLE_BLOCKPAD_NATIVE=1 $(BIN)/pytest test/legacy_test test/native \
 		test/package/test_properties.py test/package/test_f_pad.py \
-		test/package/test_sizes.py test/integration
+		test/package/test_sizes.py test/integration \
+		--ignore-glob='*_static.py' --ignore-glob='*_one_graph.py' \
+		--ignore-glob='*_serving.py' --ignore-glob='*_bug_reports.py'
 
 benchmark: $(VENV)/paddle-$(PADDLE) $(VENV)/has-benchmark
 	$(BIN)/paddle-blockpad build
