@@ -47,7 +47,7 @@ def _read_amount_tensor(t: Tensor, label: str, n_dim: int) -> Any:
         )
     if is_eager(t):
         return t.tolist()
-    if -1 not in t.shape and (value := graph.constant(t)) is not None:
+    if -1 not in t.shape and (value := graph.known_value(t)) is not None:
         return np.full(t.shape, int(value)).tolist()
     t = t.astype('int64')
     if len(t.shape) == 0:
@@ -67,7 +67,7 @@ def _read_amount(amount: Any, label: str, n_dim: int) -> Any:
         if not is_tensor:
             return _read_amount(amount.item(), label, n_dim)
         amount = _read_amount_tensor(amount, label, n_dim)
-    elif type(amount) is bool or not isinstance(amount, int):
+    elif isinstance(amount, bool) or not isinstance(amount, int):
         raise TypeError(
             f'{label} must be an integer, but got {describe(amount)}.'
         )

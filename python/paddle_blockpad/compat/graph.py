@@ -60,7 +60,7 @@ def operand(x: Tensor) -> Tensor:
     return _taken_by('concat_grad', x)
 
 
-def constant(x: Tensor) -> float | None:
+def known_value(x: Tensor) -> float | None:
     """The value of all elements of x, if the graph knows it."""
     op = private.in_pir_mode() and private.defining_op(x)
     if not op or op.name() != 'pd_op.full':
