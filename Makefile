@@ -3,33 +3,46 @@ PYTHON ?= python3
 PADDLE ?= 3.3.1
 VENV ?= .venv
 BIN := $(VENV)/bin
+JOBS ?= auto
+PYTEST = $(BIN)/pytest --numprocesses=$(JOBS) --maxprocesses=8 --dist=worksteal
 
-.PHONY: quickstart test test-networks test-native test-all lint unpack \
-	carry patches check-patches verify benchmark benchmark-graphs
+.PHONY: quickstart test test-networks test-native test-lite test-all lint \
+	unpack carry patches check-patches verify benchmark benchmark-graphs
 
-# These keep their build of the kernel out of your own cache.
-quickstart test-native benchmark benchmark-graphs: export XDG_CACHE_HOME = $(CURDIR)/build/cache
+# The builds of the kernel stay out of your own cache.
+export XDG_CACHE_HOME = $(CURDIR)/build/cache
+export PIP_CACHE_DIR ?= $(HOME)/.cache/pip
 
-# build and status both say which path runs.
 quickstart: $(VENV)/paddle-$(PADDLE)
-	$(BIN)/paddle-blockpad build || $(BIN)/paddle-blockpad status
 	$(BIN)/paddle-blockpad run docs/examples/quickstart.py
 
+# First on the path that a user gets. Then on the Python path, less the files
+# that test graphs or stock Paddle, where the kernel never runs.
 test: $(VENV)/paddle-$(PADDLE) $(VENV)/has-test
-	$(BIN)/pytest
+	$(PYTEST)
+	PADDLE_BLOCKPAD_NATIVE=0 $(PYTEST) test/legacy_test/test_*_eager.py \
+		test/package/test_properties.py test/package/test_f_pad.py \
+		test/package/test_sizes.py test/integration/test_auto_cast.py \
+		test/integration/test_long_runs.py test/integration/test_machinery.py \
+		test/integration/test_shapes_and_layout.py \
+		test/integration/test_training.py -k 'not graph and not compiled'
 
 test-networks: $(VENV)/paddle-$(PADDLE) $(VENV)/has-test $(VENV)/has-models
-	$(BIN)/pytest test/networks
+	$(PYTEST) test/networks
 
-# This and the benchmarks need a C++ compiler. The files that it leaves out test
-# graphs or stock Paddle, where the kernel never runs.
+# This and the benchmarks need a C++ compiler.
 test-native: $(VENV)/paddle-$(PADDLE) $(VENV)/has-test
-	$(BIN)/paddle-blockpad build
-	PADDLE_BLOCKPAD_NATIVE=1 $(BIN)/pytest test/legacy_test test/native \
-		test/package/test_properties.py test/package/test_f_pad.py \
-		test/package/test_sizes.py test/integration \
-		--ignore-glob='*_static.py' --ignore-glob='*_one_graph.py' \
-		--ignore-glob='*_serving.py' --ignore-glob='*_bug_reports.py'
+	PADDLE_BLOCKPAD_NATIVE=1 $(BIN)/pytest test/native
+
+# For PADDLE=2.6.2. Paddle Lite needs Python 3.9, which micromamba installs.
+test-lite: $(VENV)/paddle-$(PADDLE) $(VENV)/has-test build/lite/has-lite
+	LITE=$(CURDIR)/build/lite/bin/python $(PYTEST) test/lite
+
+build/lite/has-lite: requirements/lite.txt
+	micromamba create --yes --quiet --prefix $(CURDIR)/build/lite \
+		--channel conda-forge python=3.9 pip
+	build/lite/bin/python -m pip install --quiet --requirement $<
+	touch $@
 
 benchmark: $(VENV)/paddle-$(PADDLE) $(VENV)/has-benchmark
 	$(BIN)/paddle-blockpad build
@@ -67,7 +80,7 @@ $(VENV)/created:
 	$(BIN)/python -m pip install --quiet 'pip>=23'
 	touch $@
 
-$(VENV)/paddle-%: pyproject.toml | $(VENV)/created
+$(VENV)/paddle-%: pyproject.toml python/paddle_blockpad.pth | $(VENV)/created
 	$(BIN)/python -m pip install --quiet --editable . paddlepaddle==$*
 	rm -f $(VENV)/paddle-*
 	touch $@

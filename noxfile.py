@@ -11,9 +11,9 @@ RELEASES = [release for releases in SERIES.values() for release in releases]
 @nox.session(reuse_venv=True)
 @nox.parametrize('release', RELEASES, ids=RELEASES)
 def tests(session: nox.Session, release: str) -> None:
-    """The Makefile's tests; `native` and `networks` add those suites."""
-    if unknown := set(session.posargs) - {'native', 'networks'}:
-        session.error(f'expected "native" or "networks", but got {unknown}')
+    """make test; `native`, `networks` and `lite` add those suites."""
+    if unknown := set(session.posargs) - {'native', 'networks', 'lite'}:
+        session.error(f'expected native, networks or lite, but got {unknown}')
     targets = ['test', *(f'test-{suite}' for suite in session.posargs)]
     settings = f'VENV={session.virtualenv.location}', f'PADDLE={release}'
     session.run('make', *targets, *settings, external=True)

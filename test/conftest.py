@@ -1,6 +1,7 @@
 """Every test runs with the package installed into Paddle.
 
-They take the Python path, unless PADDLE_BLOCKPAD_NATIVE=1 asks for the kernel.
+They take the path that a user gets: the kernel, if this machine can build it.
+PADDLE_BLOCKPAD_NATIVE=0 gives the Python path, and =1 demands the kernel.
 """
 
 import os
@@ -9,14 +10,13 @@ import pytest
 from hypothesis import settings
 
 import paddle_blockpad
-from paddle_blockpad.native.loader import status
+from paddle_blockpad.native.choice import status
 
 os.environ['MIN_GRAPH_SIZE'] = '0'
 os.environ['ORT_DISABLE_TELEMETRY'] = '1'
-os.environ.setdefault('PADDLE_BLOCKPAD_NATIVE', '0')
-if os.environ['PADDLE_BLOCKPAD_NATIVE'] != '0' and status().kernel is None:
-    raise pytest.UsageError(f'no native kernel: {status().reason}')
 paddle_blockpad.install()
+if os.environ.get('PADDLE_BLOCKPAD_NATIVE') == '1' and status().kernel is None:
+    raise pytest.UsageError(f'no native kernel: {status().reason}')
 
 settings.register_profile(
     'seeded', derandomize=True, deadline=None, database=None, max_examples=150
@@ -35,15 +35,6 @@ def stock():
     """Paddle as it is without this package."""
     paddle_blockpad.uninstall()
     yield
-    paddle_blockpad.install()
-
-
-@pytest.fixture
-def with_pad():
-    """Paddle after install(pad=True)."""
-    paddle_blockpad.install(pad=True)
-    yield
-    paddle_blockpad.uninstall()
     paddle_blockpad.install()
 
 

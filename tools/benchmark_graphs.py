@@ -37,6 +37,9 @@ def net_tables(formats: tuple[str, ...], rounds: int) -> list[Table]:
                 served = cases.serving_case(layout, runtime, Path(folder))
             if served:
                 nets.rows[f'{name}, {layout}'] = median_times(served, rounds)
+    with tempfile.TemporaryDirectory() as folder:
+        chunk = cases.chunk_case(Path(folder))
+    nets.rows['predictor, one chunk of a stream'] = median_times(chunk, rounds)
     return [nets]
 
 
@@ -67,10 +70,11 @@ def onnx_table() -> Table:
         progress(f'ONNX: {name}')
         table.rows[name] = {
             rival: sum(
-                not in_new_process(cases.onnx_error, name, pad) < 1e-4
+                not in_new_process(cases.onnx_error, name, rival == 'ours')
+                < 1e-4
                 for _ in range(EXPORTS)
             )
-            for rival, pad in (('stock', False), ('pad=True', True))
+            for rival in ('stock', 'ours')
         }
     return table
 

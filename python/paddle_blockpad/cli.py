@@ -7,6 +7,7 @@ import os
 import re
 import shlex
 import signal
+import site
 import subprocess
 import sys
 import warnings
@@ -26,9 +27,9 @@ def _parser() -> argparse.ArgumentParser:
     commands.add_parser(
         'run',
         help='run a Python program with the APIs wired into paddle',
-        usage='%(prog)s [--pad] (script.py | -m module) [ARGS ...]',
+        usage='%(prog)s [--no-pad] (script.py | -m module) [ARGS ...]',
         description='Run an unmodified program with the APIs wired into '
-        'paddle. With --pad, F.pad and the Pad layers are wired too. '
+        'paddle. With --no-pad, F.pad and the Pad layers are left alone. '
         'Everything else after "run" goes to Python as it is.',
     )
     commands.add_parser('build', help='compile the native CPU kernel')
@@ -40,9 +41,24 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _isolating_flag(arguments: list[str]) -> str | None:
-    """The option of Python's, if any, that keeps it from our start-up file."""
+def _flags_without_hook() -> str | None:
+    """The options with which Python would not read paddle_blockpad.pth; None if
+    it never would."""
+    folders = dict.fromkeys(site.getsitepackages(), 'S')
+    if site.ENABLE_USER_SITE:
+        folders[site.getusersitepackages()] = 'SsI'
+    found = (
+        flags
+        for folder, flags in folders.items()
+        if Path(folder, 'paddle_blockpad.pth').exists()
+    )
+    return next(found, None)
+
+
+def _python_flags(arguments: list[str]) -> set[str]:
+    """The letters of Python's own options that take no value."""
     words = iter(arguments)
+    found: set[str] = set()
     for word in words:
         if word == '--check-hash-based-pycs':
             word = '-X'  # It takes a value, too.
@@ -50,13 +66,12 @@ def _isolating_flag(arguments: list[str]) -> str | None:
         if not option:
             break
         flags, valued, value = option.groups()
-        if found := set(flags) & set('EIS'):
-            return f'-{min(found)}'
+        found.update(flags)
         if valued in ('c', 'm'):
             break
         if valued and not value:
             next(words, None)
-    return None
+    return found
 
 
 def _what_to_type(program: list[str]) -> list[str] | None:
@@ -69,11 +84,22 @@ def _what_to_type(program: list[str]) -> list[str] | None:
     return None
 
 
-def _run(arguments: list[str], pad: bool) -> int:
-    startup = str(Path(__file__).with_name('startup'))
-    path = filter(None, [startup, os.environ.get('PYTHONPATH')])
-    environment = {**os.environ, 'PYTHONPATH': os.pathsep.join(path)}
-    environment['PADDLE_BLOCKPAD_PAD'] = str(int(pad))
+def _run(
+    parser: argparse.ArgumentParser, arguments: list[str], pad: bool
+) -> int:
+    instead = 'or call paddle_blockpad.install() in the program'
+    if (unsafe := _flags_without_hook()) is None:
+        parser.error(
+            f'run needs the package installed into {sys.executable}. Install '
+            f'it with pip, {instead}.'
+        )
+    if flags := _python_flags(arguments) & set(unsafe):
+        parser.error(
+            f'with -{min(flags)}, Python would run stock Paddle. Leave it out, '
+            f'{instead}.'
+        )
+    mode = 'pad' if pad else 'no-pad'
+    environment = {**os.environ, 'PADDLE_BLOCKPAD_RUN': mode}
     command = [sys.executable, *arguments]
     if os.name == 'nt':  # There, exec would lose the exit status.
         return subprocess.call(command, env=environment)
@@ -112,7 +138,7 @@ def _status() -> int:
     import paddle
 
     from .compat import TESTED_RELEASES
-    from .native.loader import status
+    from .native.choice import status
 
     tested = 'tested' if paddle.__version__ in TESTED_RELEASES else 'untested'
     kernel, reason = status()
@@ -129,8 +155,8 @@ def main(argv: list[str] | None = None) -> int:
     parser = _parser()
     # argparse would reorder and read the program's own arguments.
     program = argv[1:] if argv[:1] == ['run'] else []
-    pad = program[:1] == ['--pad']
-    if pad:
+    own = program[:1] if program[:1] in (['--pad'], ['--no-pad']) else []
+    if own:
         del program[0]
         argv = ['run', *program]
     if program[:1] in (['-h'], ['--help']):
@@ -140,22 +166,17 @@ def main(argv: list[str] | None = None) -> int:
     if command == 'run' and not program:
         parser.error('run needs a script, or -m and a module')
     if program and (meant := _what_to_type(program)):
-        right = shlex.join([parser.prog, 'run', *['--pad'] * pad, *meant])
+        right = shlex.join([parser.prog, 'run', *own, *meant])
         parser.error(f'run takes what would follow "python". Type: {right}')
     if command == 'build' and sys.platform != 'linux':
         parser.exit(1, f'{parser.prog}: {LINUX_ONLY}.\n')
-    if flag := _isolating_flag(program):
-        parser.error(
-            f'with {flag}, Python would run stock Paddle. Leave it out, or '
-            'call paddle_blockpad.install() in the program.'
-        )
     try:
         require_paddle()
     except ModuleNotFoundError as error:
         print(error, file=sys.stderr)
         return 1
     if command == 'run':
-        return _run(program, pad)
+        return _run(parser, program, pad=own != ['--no-pad'])
     warnings.filterwarnings('ignore', 'No ccache found')
     if command == 'check':
         return _check(parser, options.device)

@@ -1,106 +1,161 @@
-"""What install(pad=True) puts in the place of paddle.nn.functional.pad.
+"""Constant padding through F.pad, on the layers' code.
 
-A constant padding whose answer is beyond doubt runs on the layers' code. Every
-other call goes to Paddle's function as it came.
+A call that stock answers keeps stock's axis order and fill. Stock runs its
+pad3d op on a pair for each spatial axis, and its pad op on any other list.
 """
 
 from __future__ import annotations
 
 import functools
 import math
-import numbers
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 import paddle
 
-from .arguments.padding import FORMATS, by_axis, check_crops, read_padding
-from .compat import RELEASE, autocast, private
-from .compat.tensors import dtype_name, kind_of
+from .arguments.padding import FORMATS, by_axis, is_channels_last, read_padding
+from .compat import RELEASE, autocast, graph, private
+from .compat.redirect import copy_of
+from .compat.tensors import describe, dtype_name, is_eager, kind_of
 from .functions import pad_axes
 
 if TYPE_CHECKING:
     from paddle import Tensor
 
-stock_pad = private.stock_pad  # Looked up before install() replaces it.
-_DEFAULT_FORMAT = 'NCHW' if RELEASE < (3, 0) else None
-_FLOAT32_MAX = float(np.finfo('float32').max)
+stock_pad = copy_of(private.f_pad)
+_compat_pad = RELEASE >= (3, 3) and private.optional(
+    'compat_pad', "paddle.compat's pad stays Paddle's own"
+)
+stock_compat_pad: Any = _compat_pad and copy_of(_compat_pad)
 
 
-def _fill(value: Any, x: Tensor) -> float | None:
-    """The value, if all of Paddle's ops make the same element of it."""
-    if not isinstance(value, numbers.Real):
-        raise TypeError
-    if value == 0 and math.copysign(1, value) > 0:
-        return None
-    dtype, fill = dtype_name(x), float(value)
-    if _FLOAT32_MAX < abs(fill) < math.inf:
-        raise ValueError
-    # Some ops round the value to float32 on its way, on some releases.
-    rounded = float(np.float32(fill))
-    if dtype in ('float64', 'complex128'):
-        sure = rounded == fill or math.isnan(fill)
-    elif dtype == 'bool':
-        sure = fill == 1
-    elif 'int' in dtype:
-        limits = np.iinfo(dtype)
-        sure = rounded == value and limits.min <= fill <= limits.max
-        sure = sure and fill.is_integer()
+def pad(
+    x: Any, pad: Any, mode: str = 'constant', *args: Any, **kwargs: Any
+) -> Tensor:
+    if _is_ours(x, mode):
+        return _constant(x, pad, *args, **kwargs)
+    return stock_pad(x, pad, mode, *args, **kwargs)
+
+
+def compat_pad(
+    input: Any, pad: Any, mode: str = 'constant', value: Any = 0.0
+) -> Tensor:
+    """paddle.compat.nn.functional.pad, whose pairs start at the last axis."""
+    if _is_ours(input, mode):
+        return _constant(input, pad, value, pad_from_left_axis=False)
+    return stock_compat_pad(input, pad, mode, value)
+
+
+# Each function of Paddle's, and the one that install() redirects it to.
+ROUTES: dict[Any, Any] = {private.f_pad: pad}
+if _compat_pad:
+    ROUTES[_compat_pad] = compat_pad
+
+
+def _is_ours(x: Any, mode: str) -> bool:
+    return mode == 'constant' and kind_of(x) == 'dense' and x.ndim > 0
+
+
+def _constant(
+    x: Tensor,
+    pad: Any,
+    value: Any = 0.0,
+    data_format: str | None = None,
+    pad_from_left_axis: Any = True,
+    name: str | None = None,
+) -> Tensor:
+    if RELEASE < (3, 0):  # There, this position is the name's.
+        pad_from_left_axis = pad_from_left_axis is not False
+    rank, listed = x.ndim, isinstance(pad, (list, tuple))
+    options = rank, listed, data_format, bool(pad_from_left_axis)
+    if listed and set(map(type, pad)) == {int}:
+        amounts, last, op = _read_ints(*options, *pad)
     else:
-        sure = True
-    if not sure:
-        raise ValueError
-    return rounded
+        amounts, last, op = _read(*options, pad)
+    # Stock's pad3d lets a crop reach into the fill opposite.
+    call = amounts, last, _fill(value, x, op), op != 'pad3d'
+    if not autocast.is_on():
+        return pad_axes(x, *call)
+    x = autocast.cast(x, op)
+    with autocast.suspended():
+        return pad_axes(x, *call)
 
 
 def _read(
-    x: Any,
-    pad: Any,
-    mode: str = 'constant',
-    value: Any = 0.0,
-    data_format: str | None = _DEFAULT_FORMAT,
-    pad_from_left_axis: bool = True,
-    name: str | None = None,
-) -> tuple[Tensor, list[Any], bool, float | None]:
-    """The arguments for pad_axes. In doubt, a TypeError or a ValueError."""
-    if mode != 'constant' or kind_of(x) != 'dense' or 0 in x.shape:
-        raise ValueError
-    rank, listed = x.ndim, isinstance(pad, (list, tuple))
-    if not listed and len(getattr(pad, 'shape', ())) != 1:
-        raise TypeError
-    if RELEASE < (3, 0) and pad_from_left_axis is not True:
-        raise TypeError  # There, this position is the name's.
-    plain = listed and len(pad) % 2 == 0 and set(map(type, pad)) == {int}
-    plain = plain and max(map(abs, pad)) < 2**31
-    amounts = list(pad) if plain else read_padding(pad, rank - 2)
+    rank: int, listed: bool, data_format: str | None, from_left: bool, pad: Any
+) -> tuple[list[Any], bool, str]:
+    """The amounts for each axis, whether channels are last, and stock's op."""
+    n_dim = rank - 2 if rank > 2 else rank
+    if isinstance(pad, Iterable) and not kind_of(pad):
+        if getattr(pad, 'ndim', 1) == 1:
+            pad = list(map(_as_stock_reads, pad))
+    if listed and RELEASE >= (3, 0) and len(pad) != 2 * rank:
+        # Stock makes up an odd length with a zero, and drops what is too much.
+        from_left = False
+        if len(pad) % 2 or len(pad) > 2 * rank:
+            pad = [*pad, *[0] * 2 * rank][: 2 * rank]
+    amounts = read_padding(pad, n_dim, 'pad')
     count = len(amounts) // 2
-    if count == rank - 2 and count in FORMATS:  # Stock runs pad3d.
-        layout = FORMATS[count][0] if data_format is None else data_format
-        last = bool(FORMATS[count].index(str.upper(layout)))
-        amounts = by_axis(amounts, rank, last)
-        if paddle.in_dynamic_mode() and min(amounts) < 0:
-            check_crops(x, amounts)
-        return x, amounts, last, _fill(value, x)
-    # Stock runs the pad op, which cannot crop and knows no data_format.
-    short = count < rank and count != rank - 2 and RELEASE >= (3, 0)
-    if not plain or min(amounts) < 0 or not (count == rank or short):
-        raise ValueError
-    if short or not pad_from_left_axis:
+    if count > rank:
+        raise ValueError(
+            f'pad must hold at most {rank} pairs, one for each axis of x, but '
+            f'got {count}.'
+        )
+    if count == rank - 2 and count in FORMATS:
+        last = is_channels_last(data_format, count)
+        return by_axis(amounts, rank, last), last, 'pad3d'
+    if count < rank or not from_left:
         amounts = by_axis(amounts, rank, False)
-    last = rank > 2 and amounts[-2:] == [0, 0] != amounts[2:4]
-    return x, amounts, last, _fill(value, x)
+    second, final = (
+        all(map(graph.is_zero, pair)) for pair in (amounts[2:4], amounts[-2:])
+    )
+    return amounts, final and not second, 'pad' if listed else 'pad3d'
 
 
-@functools.wraps(stock_pad)
-def pad(*args: Any, **kwargs: Any) -> Tensor:
-    # A custom op list of auto_cast may name stock's op. A graph needs our forms
-    # all the same, to be right when it is served.
-    if not (paddle.in_dynamic_mode() and autocast.is_on()):
-        try:
-            call = _read(*args, **kwargs)
-        except (TypeError, ValueError):
-            pass
-        else:
-            return pad_axes(*call, strict=False)
-    return stock_pad(*args, **kwargs)
+@functools.lru_cache(maxsize=1024)
+def _read_ints(*arguments: Any) -> tuple[list[int], bool, str]:
+    # Reading the arguments costs more than padding a small tensor.
+    rank, listed, data_format, from_left, *pad = arguments
+    return _read(rank, listed, data_format, from_left, pad)
+
+
+def _as_stock_reads(amount: Any) -> Any:
+    """Stock takes some amounts that the layers refuse, and truncates them."""
+    if kind_of(amount) == 'dense' and list(amount.shape) in ([], [1]):
+        if 'int' not in dtype_name(amount):
+            amount = amount.astype('int64')
+        return amount.reshape([]) if amount.ndim else amount
+    if RELEASE < (3, 0) and isinstance(amount, np.floating):
+        return int(amount)
+    return amount
+
+
+def _fill(value: Any, x: Tensor, op: str) -> Any:
+    """The element that stock's op makes of the value; None for a plain zero."""
+    in_graph = not paddle.in_dynamic_mode()
+    # These keep the value in a float32 attribute.
+    rounds = in_graph if op == 'pad' else RELEASE < (3, 3)
+    if kind_of(value) == 'dense' and not is_eager(value):
+        if not set(value.shape) <= {1, -1}:
+            raise ValueError(
+                f'value must have one element, but got shape {value.shape}.'
+            )
+        value = value.detach().reshape([1])
+        return value.astype('float32') if rounds else value
+    try:
+        number = float(value)
+    except (TypeError, ValueError):
+        raise TypeError(
+            'value must be a real number, or a Tensor of one, but got '
+            f'{describe(value)}.'
+        ) from None
+    if number == 0 and math.copysign(1, number) > 0:
+        return None
+    dtype = dtype_name(x)
+    with np.errstate(all='ignore'):
+        element = np.array(number, 'float32' if rounds else 'float64')
+        if dtype != 'bfloat16' and 'complex' not in dtype:  # Else `full` does.
+            element = element.astype(dtype)
+    return float(element)

@@ -13,7 +13,7 @@ from .arguments.padding import SKIPPED_AXES, check_crops, read_call
 from .compat import autocast, eager, hooks
 from .compat.sparse import coo_tensor
 from .compat.to_static import one_call
-from .native.loader import status
+from .native.choice import choose
 from .ops import (
     block_diag as in_eager_mode,
     block_diag_graph,
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 __all__ = ['block_diag', 'sparse_block_diag']
 
 # Not at the first call, where SOT would trace pathlib and fail (2.6).
-kernel: Any = status().kernel
+kernel: Any = choose().kernel
 
 
 @overload
@@ -222,12 +222,13 @@ def pad_axes(
     x: Tensor,
     amounts: list[Any],
     channels_last: bool,
-    value: float | None = None,
+    value: float | Tensor | None = None,
     strict: bool = True,
 ) -> Tensor:
     """Pad each axis by a checked pair, with `value` or else with zeros.
 
-    Unless `strict`, a crop in a graph may reach into the fill opposite.
+    Only in a graph may the value be a tensor. Unless `strict`, a crop may reach
+    into the fill opposite.
     """
     if kernel and in_dynamic_mode():
         fill = None if value is None else eager.full(x, [1], value)
@@ -240,8 +241,7 @@ def pad_axes(
     value = 0.0 if value is None else value
     if in_dynamic_mode():
         if min(amounts) < 0:
-            check_crops(x, amounts)
+            check_crops(x, amounts, strict)
         return pad.pad(x, amounts, value)
-    if strict:
-        check_crops(x, amounts)
+    check_crops(x, amounts, strict)
     return pad_graph.pad(x, amounts, value, channels_last, strict)

@@ -4,29 +4,31 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import sys
-import types
 import warnings
 from typing import Any
 
 import paddle
 from paddle import nn
 
-from .compat import TESTED_RELEASES, private
+from . import f_pad
+from .compat import TESTED_RELEASES, freed_values, predictor, private
+from .compat.redirect import copy_of, redirect
 from .functions import block_diag, sparse_block_diag
 from .layers import ZeroPad1D, ZeroPad2D, ZeroPad3D
 
-__all__ = ['TESTED_RELEASES', 'install', 'uninstall']
+__all__ = ['install', 'uninstall']
 
+# What undoes the changes in force: those to F.pad, and all others.
+_pad_changes = contextlib.ExitStack()
 _installed: list[contextlib.ExitStack] = []
 
 
-def install(*, pad: bool = False) -> None:
+def install(*, pad: bool = True) -> None:
     """Put this package's operators and layers into `paddle`.
 
-    Layers that exist already, and names imported earlier, are upgraded too.
-    With `pad`, constant padding through F.pad, F.zeropad2d and the Pad layers
-    runs on this package's code as well. A second call can only add that.
+    Layers that exist already, and references taken earlier, are upgraded too.
+    Constant padding through F.pad, F.zeropad2d and the Pad layers runs on this
+    package's code as well, unless `pad` is false in the latest call.
     """
     if not _installed:
         _warn_if_untested(paddle.__version__)
@@ -36,16 +38,19 @@ def install(*, pad: bool = False) -> None:
             _enlist(undo, paddle.sparse.__all__, 'block_diag')
             for layer in (ZeroPad1D, ZeroPad2D, ZeroPad3D):
                 _wire_layer(undo, layer)
+            for name, method in predictor.config_methods().items():
+                _set(undo, paddle.inference.Config, name, method)
             _installed.append(undo.pop_all())
-    if pad:
-        from . import f_pad
-
-        # The Pad layers and zeropad2d look the function up on each call.
-        _replace(_installed[0], f_pad.stock_pad, f_pad.pad)
+        freed_values.guard()
+    _pad_changes.close()
+    for stock, ours in f_pad.ROUTES.items() if pad else ():
+        redirect(_pad_changes, stock, ours, shown_as=copy_of(stock))
 
 
 def uninstall() -> None:
-    """Restore `paddle` to what it was before `install()`."""
+    """Undo all that this package has changed in `paddle`."""
+    _pad_changes.close()
+    freed_values.restore()
     if _installed:
         _installed.pop().close()
 
@@ -75,38 +80,18 @@ def _enlist(undo: contextlib.ExitStack, names: list[str], name: str) -> None:
         undo.callback(names.remove, name)
 
 
-def _replace(undo: contextlib.ExitStack, stock: Any, ours: Any) -> list[str]:
-    """Rebind the globals that hold `stock` under its name; list the others."""
-    aliases = set()
-    for module in list(sys.modules.values()):
-        if not issubclass(type(module), types.ModuleType):
-            continue
-        # Asking a lazy module for anything would import it.
-        members = object.__getattribute__(module, '__dict__')
-        for name in [k for k, v in list(members.items()) if v is stock]:
-            if name == stock.__name__:
-                undo.callback(members.__setitem__, name, stock)
-                members[name] = ours
-            else:
-                aliases.add(f'{members.get("__name__")}.{name}')
-    return sorted(aliases)
-
-
 def _wire_block_diag(undo: contextlib.ExitStack) -> None:
     # This module lists Paddle's functions and methods when it is imported. It
     # comes first so that the lists hold nothing of ours after uninstall().
     sot = private.optional('sot_utils', 'full_graph=False may fail')
-    stock = getattr(private.manipulation, 'block_diag', None)
-    if stock and (aliases := _replace(undo, stock, block_diag)):
-        warnings.warn(
-            f"{', '.join(aliases)}: this stays Paddle's own block_diag, whose "
-            'block_diag(A, B) is wrong. Call install() before you import it.',
-            stacklevel=3,
-        )
+    # Stock's function keeps its home, which is where pickle looks for it.
+    if stock := getattr(private.manipulation, 'block_diag', None):
+        redirect(undo, stock, block_diag, shown_as=block_diag)
+    else:
+        _set(undo, private.manipulation, 'block_diag', block_diag)
     for owner in (
         paddle,
         paddle.tensor,
-        private.manipulation,
         paddle.Tensor,
         paddle.pir.Value,
         paddle.static.Variable,

@@ -6,11 +6,12 @@ import itertools
 import numpy as np
 import pytest
 from support import paddle_fault
-from tensor_test_utils import dtype_of, sample, to_numpy, to_paddle, to_static
+from tensor_test_utils import dtype_of, sample, to_numpy, to_paddle
 
 import paddle
 import paddle.distributed as dist
 from paddle import nn
+from paddle.jit import to_static
 from paddle_blockpad import BlockDiag
 from paddle_blockpad.compat import private
 from paddle_blockpad.f_pad import stock_pad
@@ -34,8 +35,8 @@ CALLS = {
     ),
     'stack': (paddle.block_diag, lambda x: paddle.concat([x])),
     'mixed blocks': (
-        lambda x: paddle.block_diag(x[0] @ x[0], x[1]),
-        lambda x: paddle.concat([x[0] @ x[0], x[1]]),
+        lambda x: paddle.block_diag(x[0].astype('bfloat16'), x[1]),
+        lambda x: paddle.concat([x[0].astype('bfloat16'), x[1]]),
     ),
 }
 
@@ -44,7 +45,7 @@ CALLS = {
 @pytest.mark.parametrize(('level', 'promote'), LEVELS)
 @pytest.mark.parametrize('dtype', ['float32', 'bfloat16'])
 @pytest.mark.parametrize('name', CALLS)
-def test_in_a_graph(with_pad, case, name, dtype, level, promote):
+def test_in_a_graph(case, name, dtype, level, promote):
     ours, stock = CALLS[name]
     dtypes = []
 
@@ -86,9 +87,11 @@ def test_block_diag_operator_solves_in_full_precision(case, level, promote):
         with paddle.amp.auto_cast(
             level=level, dtype='bfloat16', use_promote=promote
         ):
-            op = BlockDiag(stack)
-            solution, product = op.solve(b), op @ b
-        assert dtype_of(solution) == dtype_of(product) == 'float32'
+            solution = BlockDiag(stack).solve(b)
+            # In a program that never runs: not every CPU can multiply bfloat16.
+            with paddle.static.program_guard(paddle.static.Program()):
+                product = BlockDiag(paddle.ones([4, 1, 1])) @ paddle.ones([4])
+                assert dtype_of(solution) == dtype_of(product) == 'float32'
         return solution
 
     arrays = [np.full((4, 1, 1), 3.001, 'f4'), np.full(4, 1.001, 'f4')]
@@ -113,7 +116,7 @@ def as_on_a_gpu(level, promote):
 @pytest.mark.parametrize(('level', 'promote'), LEVELS)
 @pytest.mark.parametrize('name', ['layer', 'F.pad', 'stack'])
 @pytest.mark.parametrize('sharded', [True, False])
-def test_in_eager_mode(with_pad, name, level, promote, sharded):
+def test_in_eager_mode(name, level, promote, sharded):
     """Paddle casts a distributed tensor as one on a GPU, and no CPU tensor."""
     ours, stock = CALLS[name]
     x = to_paddle(sample((2, 2, 2)))
@@ -127,3 +130,33 @@ def test_in_eager_mode(with_pad, name, level, promote, sharded):
     if sharded and paddle.__version__ >= '3':
         assert (dtype_of(out) == 'bfloat16') == (level == 'O2' and not promote)
     np.testing.assert_array_equal(to_numpy(out), expected)
+
+
+@pytest.mark.parametrize('sharded', [True, False])
+@pytest.mark.parametrize(('level', 'listed'), [('O1', 0), ('O2', 1)])
+def test_a_custom_list_may_name_stocks_op(level, listed, sharded):
+    """The first list is of ops in low precision, and the second in full."""
+    x, lists = paddle.ones([2]), [set(), set()]
+    lists[listed].add('pad')
+    if sharded:
+        mesh = dist.ProcessMesh([0], dim_names=['x'])
+        x = dist.shard_tensor(x, mesh, [dist.Replicate()])
+    tracer = paddle.base.framework._dygraph_tracer()
+    before = tracer._get_amp_op_list()
+    tracer._set_amp_op_list(*lists)
+    try:
+        with as_on_a_gpu(level, promote=False):
+            ours, theirs = F.pad(x, [1, 0]), stock_pad(x, [1, 0])
+    finally:
+        tracer._set_amp_op_list(*before)
+    assert dtype_of(ours) == dtype_of(theirs)
+    assert to_numpy(ours).tolist() == [0, 1, 1]
+
+
+def test_the_second_derivative_beside_a_fill():
+    x = paddle.to_tensor([1.0, 2.0, 3.0], stop_gradient=False)
+    w = paddle.to_tensor([1.0] * 5, stop_gradient=False)
+    with as_on_a_gpu('O1', promote=True):
+        padded = F.pad(x, [1, 1], value=7)
+    (first,) = paddle.grad(w * padded * padded, x, create_graph=True)
+    assert paddle.grad(first, w)[0].tolist() == [0, 2, 4, 6, 0]

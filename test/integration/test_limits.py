@@ -1,47 +1,15 @@
 """The limits in docs/compatibility.md. Each runs, so a fix in Paddle shows."""
 
-import numpy as np
 import pytest
 from block_diag_test_utils import reference
 from support import paddle_fault
-from tensor_test_utils import predict, sample, to_paddle, to_static
+from tensor_test_utils import sample, to_paddle
 
 import paddle
 from paddle import nn
+from paddle.jit import to_static
 from paddle.jit.sot.utils import InnerError
-from paddle_blockpad.wiring import TESTED_RELEASES as ALL
-
-
-def channels_last_3d(*activation, bias=False):
-    options = {'bias_attr': bias, 'data_format': 'NDHWC'}
-    pad, conv = nn.ZeroPad3D(1, 'NDHWC'), nn.Conv3D(2, 8, 3, **options)
-    return [pad, *activation, conv]
-
-
-@pytest.mark.parametrize(
-    'layers',
-    [
-        pytest.param(
-            lambda: channels_last_3d(bias=None),
-            marks=paddle_fault(*ALL, raises=ValueError, reason='a bias'),
-        ),
-        pytest.param(
-            lambda: channels_last_3d(nn.Sigmoid()),
-            marks=paddle_fault(
-                *ALL, raises=(ValueError, RuntimeError), reason='an activation'
-            ),
-        ),
-        pytest.param(
-            lambda: channels_last_3d()[::-1],
-            marks=paddle_fault('2.6.2', raises=AssertionError, reason='NDHWC'),
-        ),
-    ],
-)
-def test_channels_last_in_the_predictor(case, layers):
-    net, array = nn.Sequential(*layers()), sample((2, 6, 7, 9, 2))
-    expected = net(to_paddle(array)).numpy()
-    out = predict(case.save(net, [array.shape]), [array])
-    np.testing.assert_allclose(out, expected, atol=1e-4)
+from paddle_blockpad.compat import TESTED_RELEASES as ALL
 
 
 def batched(*blocks):

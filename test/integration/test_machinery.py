@@ -13,10 +13,10 @@ import pytest
 import small_net
 from small_net import SmallNet, batch, gradients
 from support import python
-from tensor_test_utils import to_static
 
 import paddle
 from paddle import nn
+from paddle.jit import to_static
 
 
 def expected_gradients():

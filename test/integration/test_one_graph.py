@@ -2,11 +2,12 @@
 
 import numpy as np
 import pytest
-from tensor_test_utils import predict, sample, to_paddle, to_static
+from tensor_test_utils import predict, sample, to_paddle
 from test_serving import IS_2_6, op_names
 
 import paddle
 from paddle import nn
+from paddle.jit import to_static
 from paddle.static import InputSpec
 
 SHAPE = [2, 4, 4, 4]

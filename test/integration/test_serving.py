@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 from block_diag_test_utils import reference
 from support import ROOT, paddle_fault, python
-from tensor_test_utils import predict, sample, to_paddle, to_static
+from tensor_test_utils import predict, sample, to_paddle
 
 import paddle
 from paddle import nn
+from paddle.jit import to_static
 
 IS_2_6 = paddle.__version__.startswith('2.')
 
@@ -34,7 +35,7 @@ def op_names(program):
     return [op.type if IS_2_6 else op.name().split('.')[1] for op in ops]
 
 
-# On 2.6.2 every op after an NDHWC convolution is wrong; see test_limits.py.
+# On 2.6.2 oneDNN gets every op after an NDHWC convolution wrong.
 @pytest.mark.parametrize('layout', ['NLC', 'NHWC', 'NDHWC'][: 3 - IS_2_6])
 @pytest.mark.parametrize('spec', [True, False])
 def test_a_pad_after_a_channels_last_convolution(layout, spec, tmp_path):
@@ -45,7 +46,7 @@ def test_a_pad_after_a_channels_last_convolution(layout, spec, tmp_path):
     static(to_paddle(array)).sum().backward()
     specs = [paddle.static.InputSpec([-1, *array.shape[1:]])] if spec else None
     paddle.jit.save(static, str(tmp_path / 'model'), input_spec=specs)
-    served = predict(str(tmp_path / 'model'), [array])
+    served = predict(str(tmp_path / 'model'), [array], onednn=True)
     np.testing.assert_allclose(served, expected, atol=1e-4)
 
 
@@ -74,49 +75,76 @@ class Computed(Net):
 def test_computed_amounts_after_a_channels_last_convolution(case, batch):
     net, array = Computed(*conv_pad_relu('NHWC').layers), sample([2, 8, 8, 8])
     expected = net(to_paddle(array)).numpy()
-    served = predict(case.save(net, [[batch, 8, 8, 8]]), [array])
+    served = predict(case.save(net, [[batch, 8, 8, 8]]), [array], onednn=True)
     np.testing.assert_allclose(served, expected, atol=1e-4)
 
 
 @pytest.mark.parametrize('layout', ['NCL', 'NCHW', 'NCDHW', 'NLC', 'NHWC'])
 def test_a_saved_unknown_batch_brings_no_transposes(layout, case, request):
-    if layout[1] != 'C':
-        reason = 'concat crashes on empty inputs off the first axis'
-        request.applymarker(paddle_fault('3.0.0', reason=reason))
+    reason = 'concat crashes on empty inputs off the first axis'
+    request.applymarker(
+        paddle_fault('3.0.0', reason=reason, raises=AssertionError)
+    )
     n = len(layout) - 2
     net = Net(getattr(nn, f'ZeroPad{n}D')(1, layout))
     loaded = paddle.jit.load(case.save(net, [[-1] + [4] * (n + 1)]))
     names = op_names(loaded.program())
     assert not [name for name in names if 'transpose' in name]
-    assert ('pad3d' in names) == (paddle.__version__ < '3.1')
+    assert ('pad3d' in names) == IS_2_6
 
 
-EMPTY_BATCH = """
+EMPTY_INPUT = """
 import numpy as np, paddle
 from paddle import nn
 from tensor_test_utils import TensorCase, predict
 
+class Rest(nn.Layer):
+    def forward(self, x):
+        return x[1:]
+
+def twice(between):
+    return [nn.ZeroPad2D(1), between, nn.ZeroPad2D(1), nn.PReLU()]
+
 case = TensorCase()
-for padding, layout, rank in [
-    (1, 'NCHW', 4), ([1, -1, 2, 0], 'NCHW', 4), (1, 'NHWC', 4), (1, 'NCHW', 3)
+pad, last, four = nn.ZeroPad2D, nn.PReLU, [-1, 6, 6, 6]
+for layers, declared, shape, expected in [
+    ([pad(1), nn.Conv2D(6, 4, 3)], four, [0, 6, 6, 6], [0, 4, 6, 6]),
+    ([pad([1, -1, 2, 0]), last()], four, [0, 6, 6, 6], [0, 6, 8, 6]),
+    ([pad(1, 'NHWC'), last()], four, [0, 6, 6, 6], [0, 8, 8, 6]),
+    ([pad(1), last()], [-1, 6, 6], [0, 6, 6], [0, 8, 8]),
+    ([pad(1), last()], [1, -1, -1], [1, 0, 6], [1, 2, 8]),
+    ([pad(1), last()], [1, 6, -1], [1, 6, 0], [1, 8, 2]),
+    (twice(nn.ReLU()), four, [0, 6, 6, 6], [0, 6, 10, 10]),
+    (twice(Rest()), four, [1, 6, 6, 6], [0, 6, 10, 10]),
 ]:
-    layers = [nn.ZeroPad2D(padding, layout), nn.Conv2D(6, 4, 3)]
-    if rank == 3 or layout == 'NHWC':
-        layers[1] = nn.PReLU()
-    path = case.save(nn.Sequential(*layers), [[-1] + [6] * (rank - 1)])
-    empty = np.ones([0] + [6] * (rank - 1), 'float32')
+    path = case.save(nn.Sequential(*layers), [declared])
+    x = np.ones(shape, 'float32')
     try:
-        print(len(predict(path, [empty])))
+        out = predict(path, [x])
     except (RuntimeError, ValueError):
-        print(0)
+        print('refused')
+    else:
+        print('right' if list(out.shape) == expected else out.shape)
 """
 
 
-def test_an_empty_batch_gives_a_result_or_an_exception(tmp_path):
-    (tmp_path / 'program.py').write_text(EMPTY_BATCH)
+def test_an_empty_input_gives_a_result_or_an_exception(tmp_path):
+    (tmp_path / 'program.py').write_text(EMPTY_INPUT)
     env = {'PYTHONPATH': str(ROOT / 'test/legacy_test')}
     run = '-m', 'paddle_blockpad', 'run', 'program.py'
-    assert python(*run, cwd=tmp_path, env=env).stdout.split() == ['0'] * 4
+    outcomes = python(*run, cwd=tmp_path, env=env).stdout.split()
+    assert len(outcomes) == 8
+    assert set(outcomes) <= {'right', 'refused'}
+
+
+def test_pads_that_share_a_batch_share_a_probe(case):
+    layers = [
+        layer
+        for _ in range(3)
+        for layer in (nn.ZeroPad1D([2, 0]), nn.Conv1D(2, 2, 3), nn.Tanh())
+    ]
+    loaded = paddle.jit.load(case.save(Net(*layers), [[-1, 2, 8]]))
+    assert op_names(loaded.program()).count('maximum') == 1 - IS_2_6
 
 
 class Joined(nn.Layer):

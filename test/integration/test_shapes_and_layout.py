@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 from block_diag_test_utils import reference
-from tensor_test_utils import to_static
 
 import paddle
 from paddle import nn
+from paddle.jit import to_static
 
 
 def reductions(x, counts):

@@ -3,38 +3,42 @@
 import numpy as np
 import pytest
 from block_diag_test_utils import BlockDiagCase, reference
-from support import command, paddle_fault
-from tensor_test_utils import FLOATING, sample, to_paddle, to_static
+from support import paddle_fault, python
+from tensor_test_utils import FLOATING, sample, to_paddle
 
 import paddle
 import paddle.distributed as dist
 from paddle import nn
+from paddle.jit import to_static
 from paddle_blockpad import functions
 
 COMPILE_AND_DROP = """
-import paddle
+import gc, sys, paddle_blockpad, paddle
 
-kept = []
-for _ in range(250):
-    pad = paddle.nn.ZeroPad2D(1)
+if sys.argv[1] == 'installed':
+    paddle_blockpad.install()
+    pad = lambda x: paddle.concat([x, x * 0], 1)
+else:
+    pad = paddle_blockpad.ZeroPad2D(1)
+gc.disable()  # So stock Paddle 3 crashes every time.
+for _ in range(500):
 
     def step(x):
-        return pad(x).sum() + paddle.block_diag(x[0, 0], x[0, 0]).sum()
+        return pad(x).sum()
 
     x = paddle.ones([1, 1, 2, 2])
     x.stop_gradient = False
     compiled = paddle.jit.to_static(step, full_graph=True)
     compiled(x).backward()
-    if paddle.__version__ == '2.6.2':  # There, stock's loop crashes too.
-        kept.append(compiled)
-    assert x.grad.tolist() == [[[[3, 3], [3, 3]]]]
+    assert x.grad.tolist() == [[[[1, 1], [1, 1]]]]
 print('lived')
 """
 
 
-def test_compiled_functions_may_be_dropped(tmp_path):
+@pytest.mark.parametrize('names', ['installed', 'own'])
+def test_compiled_functions_may_be_dropped(tmp_path, names):
     (tmp_path / 'program.py').write_text(COMPILE_AND_DROP)
-    assert command('run', tmp_path / 'program.py').stdout == 'lived\n'
+    assert python(tmp_path / 'program.py', names).stdout == 'lived\n'
 
 
 @pytest.mark.parametrize('shapes', [[(2, 3), (4, 2)], [(2, 2)] * 30])

@@ -11,7 +11,6 @@ from tensor_test_utils import (  # noqa: F401
     sample,
     to_numpy,
     to_paddle,
-    to_static,
 )
 
 

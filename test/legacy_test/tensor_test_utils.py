@@ -25,7 +25,6 @@ FLOATING = (
 DTYPES = ('bool', 'uint8', 'int8', 'int16', 'int32', 'int64', *FLOATING)
 
 _random = np.random.default_rng(0)
-_compiled = []
 
 
 def sample(shape, dtype='float32'):
@@ -58,21 +57,14 @@ def to_numpy(x):
     return array
 
 
-def to_static(function, **options):
-    """paddle.jit.to_static, with a result that is never freed.
-
-    Once a graph with one of Paddle's own concats is freed, building a later
-    graph's backward can crash (3.0 to 3.3).
-    """
-    _compiled.append(paddle.jit.to_static(function, **options))
-    return _compiled[-1]
-
-
-def predict(path, arrays):
-    """Run a saved model in the default inference predictor."""
+def predict(path, arrays, onednn=False):
+    """Run a saved model in the default predictor, or else insist on oneDNN,
+    which is the default of a server without this package."""
     suffix = '.json' if os.path.exists(path + '.json') else '.pdmodel'
     config = paddle.inference.Config(path + suffix, path + '.pdiparams')
     config.disable_glog_info()
+    if onednn:
+        config.enable_mkldnn()
     predictor = paddle.inference.create_predictor(config)
     for name, array in zip(predictor.get_input_names(), arrays):
         predictor.get_input_handle(name).copy_from_cpu(array)
@@ -128,6 +120,6 @@ class TensorCase(unittest.TestCase):
         self.addCleanup(folder.cleanup)
         path = os.path.join(folder.name, 'model')
         specs = [paddle.static.InputSpec(shape) for shape in shapes]
-        static = to_static(layer, input_spec=specs, full_graph=True)
+        static = paddle.jit.to_static(layer, input_spec=specs, full_graph=True)
         paddle.jit.save(static, path)
         return path

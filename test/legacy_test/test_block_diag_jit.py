@@ -9,10 +9,10 @@ from block_diag_test_utils import (
     reference,
     sample,
     to_paddle,
-    to_static,
 )
 
 import paddle
+from paddle.jit import to_static
 from paddle.jit.sot.psdb import check_no_breakgraph, check_no_fallback
 
 

@@ -10,10 +10,10 @@ from block_diag_test_utils import (
     reference,
     sample,
     to_paddle,
-    to_static,
 )
 
 import paddle
+from paddle.jit import to_static
 
 
 def holey(shape, dtype='float32'):

@@ -10,12 +10,12 @@ from zero_pad_test_utils import (
     reference_gradient,
     sample,
     to_paddle,
-    to_static,
     zero_pad,
 )
 
 import paddle
 from paddle import nn
+from paddle.jit import to_static
 
 
 class Net(nn.Layer):

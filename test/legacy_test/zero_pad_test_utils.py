@@ -8,7 +8,6 @@ from tensor_test_utils import (  # noqa: F401
     predict,
     sample,
     to_paddle,
-    to_static,
 )
 
 import paddle

@@ -2,8 +2,10 @@ import os
 import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from support import command
 
 from paddle_blockpad.native import loader
 
@@ -24,15 +26,22 @@ def start_build():
 
 
 @pytest.fixture(scope='session')
-def cache(tmp_path_factory, start_build):
-    """A cache that two builds filled at the same time."""
+def first_runs(tmp_path_factory):
+    """An empty cache, and the results of three programs that start on it."""
     folder = tmp_path_factory.mktemp('a cache')
-    builds = [start_build(folder), start_build(folder)]
-    for build in builds:
-        progress = build.communicate(timeout=600)[1]
-        assert build.returncode == 0, progress
-        assert 'Compiling ..' in progress
-    return folder
+    env = {'XDG_CACHE_HOME': str(folder), 'PADDLE_BLOCKPAD_NATIVE': ''}
+    program = 'import paddle, paddle_blockpad.functions as f; print(f.kernel)'
+    with ThreadPoolExecutor(3) as pool:
+        runs = [
+            pool.submit(command, 'run', '-c', program, env=env)
+            for _ in range(3)
+        ]
+    return folder, [run.result() for run in runs]
+
+
+@pytest.fixture(scope='session')
+def cache(first_runs):
+    return first_runs[0]
 
 
 @pytest.fixture(scope='session')

@@ -5,7 +5,7 @@ import pytest
 from support import command
 
 import paddle
-from paddle_blockpad.native import loader
+from paddle_blockpad.native import choice, loader
 
 PROGRAM = (
     'import paddle, sys; x = paddle.ones([1]);'
@@ -19,12 +19,54 @@ def using(cache, **more):
     return {'XDG_CACHE_HOME': str(cache), 'PADDLE_BLOCKPAD_NATIVE': '1', **more}
 
 
+def lines_of_ours(*results):
+    lines = ''.join(result.stderr for result in results).splitlines()
+    return [line for line in lines if line.startswith('paddle-blockpad')]
+
+
+def test_of_programs_that_start_together_one_builds_for_all(first_runs):
+    results = first_runs[1]
+    assert all(loader.MODULE in result.stdout for result in results)
+    (line,) = lines_of_ours(*results)
+    assert 'compiling the CPU kernel' in line
+
+
+def test_a_failed_build_is_remembered_until_build_is_run(tmp_path):
+    compiler, calls = tmp_path / 'c++', tmp_path / 'calls'
+    compiler.write_text(f'#!/bin/sh\necho >> {calls}; echo no luck; exit 1\n')
+    compiler.chmod(0o755)
+    env = using(tmp_path, CXX=str(compiler))
+    first = command('run', '-c', PROGRAM, env=env)
+    tried = calls.read_text()
+    second = command('run', '-c', PROGRAM, env=env)
+    assert first.stdout == second.stdout == f'{RESULT} False\n'
+    assert calls.read_text() == tried
+    (line,) = lines_of_ours(second)
+    (log,) = tmp_path.rglob('failed.log')
+    assert f'see {log}, and run "paddle-blockpad build"' in line
+    assert 'failed' in command('build', env=env, status=1).stderr
+    assert calls.read_text() != tried
+
+
+def test_a_cache_that_cannot_be_written(tmp_path):
+    (tmp_path / 'file').touch()  # Root could write to a read-only folder.
+    result = command('run', '-c', PROGRAM, env=using(tmp_path / 'file'))
+    assert (result.stdout, lines_of_ours(result)) == (f'{RESULT} False\n', [])
+
+
+def test_no_build_starts_for_another_device(tmp_path, monkeypatch):
+    monkeypatch.setenv('XDG_CACHE_HOME', str(tmp_path))
+    monkeypatch.setattr(paddle, 'get_device', lambda: 'gpu:0')
+    assert choice.choose().kernel is None
+    assert not list(tmp_path.iterdir())
+
+
 def test_a_build_is_used_and_not_repeated(cache):
     text = command('build', env=using(cache, CXX='no-such-c++')).stdout
     assert 'path: native' in text
     result = command('run', '-c', PROGRAM, env=using(cache))
     assert result.stdout == f'{RESULT} True\n'
-    assert all(path.suffix == '.so' for path in cache.glob('*/*/*'))
+    assert sorted(path.suffix for path in cache.glob('*/*/*')) == ['', '.so']
 
 
 def test_the_switch_turns_it_off(cache):
@@ -39,7 +81,7 @@ def test_a_damaged_build_is_passed_over(cache, tmp_path):
     for library in copy.rglob('*.so'):
         library.write_bytes(library.read_bytes()[:20000])
     assert 'is damaged' in command('status', env=using(copy)).stdout
-    result = command('run', '-c', PROGRAM, env=using(copy))
+    result = command('run', '-c', PROGRAM, env=using(copy, CXX='no-such-c++'))
     assert result.stdout == f'{RESULT} False\n'
 
 

@@ -229,7 +229,7 @@ def large_calls():
 
 
 @pytest.mark.parametrize('threads', [2, 3])
-def test_threads_write_the_same_bytes(kernel, with_pad, threads):
+def test_threads_write_the_same_bytes(kernel, threads):
     with taking(None):
         expected = large_calls()
     paddle.base.core.set_num_threads(threads)

@@ -1,4 +1,4 @@
-"""Models that we did not write, unmodified, under install(pad=True)."""
+"""Models that we did not write, unmodified, under install()."""
 
 from unittest import mock
 
@@ -20,7 +20,7 @@ def build(name):
 
 
 @pytest.mark.parametrize('name', MODELS)
-def test_outputs_and_gradients_equal_stocks(name, with_pad):
+def test_outputs_and_gradients_equal_stocks(name):
     net, array = build(name)
 
     def step():
@@ -47,7 +47,7 @@ def test_outputs_and_gradients_equal_stocks(name, with_pad):
     ],
 )
 @pytest.mark.parametrize('name', MODELS)
-def test_served_equals_eager(name, runtime, with_pad, serve, case):
+def test_served_equals_eager(name, runtime, serve, case):
     net, array = build(name)
     expected = net(paddle.to_tensor(array)).numpy()
     (served,) = serve(runtime, case.save(net, [array.shape]), [array])

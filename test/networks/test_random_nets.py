@@ -3,10 +3,12 @@
 import numpy as np
 import pytest
 from support import example
-from tensor_test_utils import predict, to_static
+from tensor_test_utils import predict
 
 import paddle
 from paddle import nn
+from paddle.jit import to_static
+from paddle_blockpad.compat import RELEASE
 
 FORMATS = ['NCL', 'NLC', 'NCHW', 'NHWC', 'NCDHW', 'NDHWC']
 SEEDS = range(48)
@@ -25,13 +27,8 @@ class Net(nn.Layer):
         return self.layers(x), paddle.sin(self.spare)
 
 
-class Sin(nn.Layer):
-    def forward(self, x):
-        return paddle.sin(x)
-
-
-def random_net(seed, padded=True):
-    """A net, its input, and the declared shape. Else Sin stands for a pad."""
+def random_net(seed):
+    """A net, its input, and the declared shape."""
     random, layout = np.random.default_rng(seed), FORMATS[seed % 6]
     n, options = len(layout) - 2, {'data_format': layout}
     paddle.seed(seed)
@@ -39,16 +36,12 @@ def random_net(seed, padded=True):
     def pad():
         amounts = random.integers(-(random.random() < 0.2), 3, 2 * n).tolist()
         value = random.choice([0, 0, 0.5])
-        if not padded:
-            return Sin()
         if value:
             return getattr(nn, f'Pad{n}D')(amounts, value=value, **options)
         return getattr(nn, f'ZeroPad{n}D')(amounts, **options)
 
     def conv():
-        # The predictor fails on the bias of a channels-last convolution.
-        bias = None if layout[1] == 'C' else False
-        return getattr(nn, f'Conv{n}D')(8, 8, 2, bias_attr=bias, **options)
+        return getattr(nn, f'Conv{n}D')(8, 8, 2, **options)
 
     def pool():  # The 1-D layers have no data_format.
         if n == 1:
@@ -78,12 +71,6 @@ def assert_close(actual, expected):
     np.testing.assert_allclose(actual, expected, rtol=1e-4, atol=1e-4)
 
 
-def check_predictor(case, net, array, declared):
-    expected = net(paddle.to_tensor(array))[0].numpy()
-    assert_close(predict(case.save(net, [declared]), [array]), expected)
-
-
-@pytest.mark.usefixtures('with_pad')
 @pytest.mark.parametrize('seed', SEEDS)
 class TestRandomNet:
     def test_training(self, seed):
@@ -105,18 +92,27 @@ class TestRandomNet:
             assert_close(static, eager)
 
     def test_predictor(self, case, seed):
-        try:
-            check_predictor(case, *random_net(seed))
-        except (AssertionError, ValueError, RuntimeError):
-            # Only Paddle's limit excuses it: the net fails with no pad, too.
-            assert FORMATS[seed % 6].endswith('C')
-            with pytest.raises((AssertionError, ValueError, RuntimeError)):
-                check_predictor(case, *random_net(seed, padded=False))
+        net, array, declared = random_net(seed)
+        expected = net(paddle.to_tensor(array))[0].numpy()
+        assert_close(predict(case.save(net, [declared]), [array]), expected)
 
 
 # paddle2onnx 2 needs Paddle 3, and ends the process on a channels-last conv.
 @pytest.mark.parametrize('seed', SEEDS[::2] if HAS_ONNX else [])
-def test_onnx_runtime(case, with_pad, seed):
+def test_onnx_runtime(case, seed):
     net, array, declared = random_net(seed)
     expected = net(paddle.to_tensor(array))[0].numpy()
     assert_close(onnx_server(case.save(net, [declared]))(array), expected)
+
+
+class Filled(nn.PReLU):
+    def forward(self, x):
+        alias = {'input' if RELEASE >= (3, 2) else 'x': x}
+        y = nn.functional.pad(**alias, pad=[1, 0], value=1.5)
+        return nn.functional.pad(y, [0, 1], value=x.max()), self._weight * 2
+
+
+@pytest.mark.parametrize('batch', [1, -1] if HAS_ONNX else [])
+def test_fills_in_onnx_runtime(case, batch):
+    server = onnx_server(case.save(Filled(), [[batch, 1, 2]]))
+    assert server(np.array([[[3, 2]]], 'f4')).tolist() == [[[1.5, 3, 2, 3]]]

@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 from masks_net import CALLS, Masks, expected, padded
 from support import paddle_fault
-from tensor_test_utils import dtype_of, predict, to_numpy, to_static
+from tensor_test_utils import dtype_of, predict, to_numpy
 
 import paddle
 from paddle import nn
+from paddle.jit import to_static
 from paddle_blockpad import block_diag_mask, masks
 
 F = nn.functional

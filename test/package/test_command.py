@@ -1,13 +1,14 @@
 import json
+import site
 import sys
 
 import pytest
-from support import command
+from support import command, python
 
 import paddle
 from paddle_blockpad import cli, functions
 from paddle_blockpad.compat.private import C_ops
-from paddle_blockpad.native import loader
+from paddle_blockpad.native import choice
 
 PROGRAM = """
 import json, os, sys
@@ -30,11 +31,35 @@ def test_run_keeps_argv_and_exit_status(tmp_path, target):
     assert json.loads(result.stdout) == expected
 
 
-def test_run_wires_child_processes(tmp_path):
+@pytest.mark.parametrize(
+    'child',
+    [
+        '{} program.py',
+        'PYTHONPATH=elsewhere {} program.py',
+        '{} -E program.py',
+        '{} -I program.py',
+        '{0} -m paddle_blockpad run -m paddle_blockpad run program.py',
+    ],
+)
+def test_run_wires_child_processes(tmp_path, child):
     (tmp_path / 'program.py').write_text(PROGRAM)
-    parent = 'import os, sys; os.system(f"{sys.executable} program.py")'
+    parent = f'import os; os.system({child.format(sys.executable)!r})'
     result = command('run', '-c', parent, cwd=tmp_path)
     assert json.loads(result.stdout)[-1] == [[1, 0], [0, 1]]
+
+
+def test_without_run_python_starts_as_ever():
+    program = 'import sys; print("paddle_blockpad" in sys.modules)'
+    assert python('-c', program).stdout == 'False\n'
+    assert command('run', '-I', '-c', program).stdout == 'True\n'
+
+
+def test_run_refuses_to_go_on_without_its_hook(monkeypatch, capsys):
+    monkeypatch.setattr(site, 'getsitepackages', list)
+    monkeypatch.setattr(site, 'ENABLE_USER_SITE', False)
+    with pytest.raises(SystemExit, match='2'):
+        cli.main(['run', 'script.py'])
+    assert 'needs the package installed' in capsys.readouterr().err
 
 
 def test_run_a_program_that_imports_the_package_first():
@@ -81,9 +106,9 @@ def test_run_passes_over_a_finder_without_find_spec():
 
 
 @pytest.mark.parametrize(
-    'options', [['-I'], ['-uE'], ['-S'], ['-W', 'error', '-I'], ['-Xdev', '-E']]
+    'options', [['-S'], ['-uS'], ['-W', 'error', '-S'], ['-Xdev', '-S']]
 )
-def test_run_refuses_an_isolated_python(options):
+def test_run_refuses_a_python_without_site(options):
     error = command('run', *options, '-c', 'pass', status=2).stderr
     assert 'would run stock Paddle' in error
 
@@ -91,26 +116,24 @@ def test_run_refuses_an_isolated_python(options):
 @pytest.mark.parametrize('options', [[], ['-Wignore::ImportWarning'], ['-u']])
 def test_run_leaves_the_programs_own_options_alone(options):
     program = 'import sys; print(sys.argv[1:])'
-    result = command('run', *options, '-c', program, '-I', '--pad')
-    assert result.stdout == "['-I', '--pad']\n"
+    result = command('run', *options, '-c', program, '-S', '--no-pad')
+    assert result.stdout == "['-S', '--no-pad']\n"
 
 
-@pytest.mark.parametrize('options', [[], ['--pad']])
-def test_run_wires_f_pad_only_on_request(options):
+@pytest.mark.parametrize('options', [[], ['--pad'], ['--no-pad']])
+def test_run_routes_f_pad_unless_told_not_to(options):
     program = (
-        'import paddle, paddle_blockpad.f_pad as ours;'
-        'print(paddle.nn.functional.pad is ours.pad)'
+        'import paddle; x = paddle.ones([1], "bool");'
+        'paddle.nn.functional.pad(x, [1, 0])'  # Stock has no kernel for it.
     )
-    assert (
-        command('run', *options, '-c', program).stdout == f'{bool(options)}\n'
-    )
+    command('run', *options, '-c', program, status=int('--no-pad' in options))
 
 
 @pytest.mark.parametrize(
     ('typed', 'right'),
     [
         ('pytest -q', 'run -m pytest -q'),
-        ('--pad python x.py 1', 'run --pad x.py 1'),
+        ('--no-pad python x.py 1', 'run --no-pad x.py 1'),
         ('python3.11 -m x', 'run -m x'),
     ],
 )
@@ -126,7 +149,7 @@ def test_the_kernel_is_for_linux(platform, monkeypatch, capsys):
         cli.main(['build'])
     assert 'for Linux only' in capsys.readouterr().err
     monkeypatch.setenv('PADDLE_BLOCKPAD_NATIVE', '1')
-    assert 'for Linux only' in loader.status.__wrapped__().reason
+    assert 'for Linux only' in choice.choose().reason
 
 
 def test_check():
@@ -159,4 +182,7 @@ def test_status_and_build_without_a_compiler(tmp_path):
     assert 'path: Python (there is no build' in text
     result = command('build', env={**env, 'CXX': 'no-such-c++'}, status=1)
     assert 'apt install g++' in result.stderr
+    program = 'import paddle; print(paddle.block_diag(paddle.ones([1])).item())'
+    result = command('run', '-c', program, env={**env, 'CXX': 'no-such-c++'})
+    assert (result.stdout, 'blockpad:' in result.stderr) == ('1.0\n', False)
     assert not list(tmp_path.iterdir())

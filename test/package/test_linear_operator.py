@@ -17,10 +17,10 @@ from tensor_test_utils import (
     sample,
     to_numpy,
     to_paddle,
-    to_static,
 )
 
 import paddle
+from paddle.jit import to_static
 from paddle.jit.sot import psdb
 from paddle_blockpad import BlockDiag
 

@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 from block_diag_test_utils import reference
 from support import paddle_fault
-from tensor_test_utils import predict, to_static
+from tensor_test_utils import predict
 
 import paddle
+from paddle.jit import to_static
 from paddle_blockpad import block_diag_indices, block_diag_mask
 
 LENGTHS = [[3], [2, 0, 1, 4], [0, 0, 2, 0], [1] * 7, [0], []]

@@ -8,10 +8,11 @@ import numpy as np
 import pytest
 from block_diag_test_utils import reference
 from support import ROOT, python
-from tensor_test_utils import sample, to_paddle, to_static
+from tensor_test_utils import sample, to_paddle
 
 import paddle
 from paddle import nn
+from paddle.jit import to_static
 from paddle_blockpad import BlockDiag, block_diag_mask
 from paddle_blockpad.compat import private
 
@@ -24,7 +25,7 @@ vars(paddle.base.core).pop('_get_amp_attrs', None)
 
 with warnings.catch_warnings(record=True) as caught:
     from paddle_blockpad import block_diag, install
-    install(pad=True)
+    install()
     x = paddle.to_tensor([2.0], stop_gradient=False)
     paddle.nn.functional.pad(block_diag(x, x), [1, 0, 0, 0]).sum().backward()
     print(x.grad.tolist())
@@ -38,7 +39,9 @@ except NotImplementedError as error:
 
 
 def test_a_missing_name_costs_only_its_feature():
-    grad, warned, error = python('-c', WITHOUT_NAMES).stdout.splitlines()
+    env = {'PADDLE_BLOCKPAD_NATIVE': '0'}  # Or it builds for that release.
+    result = python('-c', WITHOUT_NAMES, env=env)
+    grad, warned, error = result.stdout.splitlines()
     assert grad == '[2.0]'
     for text in ('skip_file_prefix', '_get_amp_attrs', 'paddle-blockpad check'):
         assert text in warned

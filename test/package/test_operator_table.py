@@ -9,11 +9,12 @@ import numpy as np
 import pytest
 from block_diag_test_utils import reference
 from support import paddle_fault
-from tensor_test_utils import to_paddle, to_static
+from tensor_test_utils import to_paddle
 
 import paddle
+from paddle.jit import to_static
 from paddle_blockpad import BlockDiag
-from paddle_blockpad.wiring import TESTED_RELEASES as ALL
+from paddle_blockpad.compat import TESTED_RELEASES as ALL
 
 # The shapes of an operator's tensors. Those of 'sparse' are COO, dense and CSR.
 SQUARE = {

@@ -8,7 +8,7 @@ from patchset import rules, tree
 from patchset.base import SERIES, SERIES_OF, Failure, git
 from verify_patches import check_reasons, check_same_results
 
-from paddle_blockpad.wiring import TESTED_RELEASES
+from paddle_blockpad.compat import TESTED_RELEASES
 
 REASONS = {'Add': ['no f']}
 

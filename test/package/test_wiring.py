@@ -5,42 +5,45 @@ import warnings
 
 import pytest
 from support import ROOT, python
-from tensor_test_utils import to_static
 
 import paddle
 import paddle_blockpad
 from paddle import nn
+from paddle.jit import to_static
 from paddle_blockpad.compat import private
 
 LAYERS = ('ZeroPad1D', 'ZeroPad2D', 'ZeroPad3D')
 
 SNAPSHOT = """
-import zlib, paddle, paddle.jit.sot
+import inspect, zlib, paddle, paddle.jit.sot
 from paddle import nn
 
 def snapshot():
     layers = [v for k, v in vars(nn).items() if 'Pad' in k]
     owners = [paddle, paddle.tensor, paddle.tensor.manipulation, paddle.sparse,
               paddle.Tensor, paddle.pir.Value, paddle.static.Variable, nn,
-              nn.functional, nn.functional.common,
+              nn.functional, nn.functional.common, paddle.inference.Config,
+              paddle.pir.Block,
               nn.layer, nn.layer.common, paddle.jit.sot.utils, *layers]
     return [
         {k: list(v) if type(v) is list else id(v) for k, v in vars(o).items()}
         for o in owners
-    ]
+    ] + [(f.__code__, f.__kwdefaults__, dict(vars(f))) for f in functions]
 
+functions = [nn.functional.pad, getattr(paddle, 'block_diag', snapshot)]
+functions = list(map(inspect.unwrap, functions))
 before = snapshot()
 from paddle_blockpad import *
 assert snapshot() == before, 'the import changed Paddle'
 for _ in range(2):
-    install()
+    install(pad=False)
     installed = snapshot()
     assert installed != before
-    install()
+    install(pad=False)
     assert snapshot() == installed, 'a second install() changed Paddle'
-    install(pad=True)
+    install()
     assert snapshot() != installed
-    install(pad=True)
+    install()
     uninstall()
     uninstall()
     assert snapshot() == before, 'uninstall() left something'
@@ -71,12 +74,13 @@ def test_every_route():
     for owner in (
         paddle,
         paddle.tensor,
-        paddle.tensor.manipulation,
         paddle.Tensor,
         paddle.pir.Value,
         paddle.static.Variable,
     ):
         assert owner.block_diag is paddle_blockpad.block_diag
+    x = paddle.ones([1])
+    assert paddle.tensor.manipulation.block_diag(x, x).shape == [2, 2]
     assert paddle.sparse.block_diag is paddle_blockpad.sparse_block_diag
     assert nn.layer.ZeroPad2D is nn.ZeroPad2D
     assert pickle.loads(pickle.dumps(paddle.block_diag)) is paddle.block_diag
@@ -91,26 +95,27 @@ def test_existing_layers_are_upgraded(stock):
     assert repr(nn.ZeroPad2D([1, 0, 0, 0])) == text
 
 
-IMPORTED_EARLIER = """
-import warnings, paddle_blockpad, paddle
-if not hasattr(paddle, 'block_diag'):  # 2.6, where a patch may have added it.
-    def block_diag(inputs, name=None): ...
-    paddle.block_diag = paddle.tensor.manipulation.block_diag = block_diag
-from paddle import block_diag, block_diag as join
+class Earlier(nn.Layer):
+    def __init__(self):
+        super().__init__()
+        self.pad = nn.functional.pad
+        # Paddle 2.6 has none to hold.
+        self.join = getattr(paddle, 'block_diag', paddle_blockpad.block_diag)
 
-with warnings.catch_warnings(record=True) as caught:
+    def forward(self, a, b):
+        return self.join(a, self.pad(b, [0, 0, -1, 0]))
+
+
+@pytest.mark.parametrize('full_graph', [None, True, False])
+def test_references_taken_earlier_are_upgraded(stock, full_graph):
+    net = Earlier()
     paddle_blockpad.install()
-print(block_diag(paddle.ones([1]), paddle.ones([1])).tolist())
-print(*(warning.message for warning in caught))
-paddle_blockpad.uninstall()
-assert block_diag is join
-"""
-
-
-def test_a_function_imported_earlier_is_upgraded_or_named():
-    result, warning = python('-c', IMPORTED_EARLIER).stdout.splitlines()
-    assert result == '[[1.0, 0.0], [0.0, 1.0]]'
-    assert warning.startswith("__main__.join: this stays Paddle's own")
+    held = [net.pad, net.join]
+    assert pickle.loads(pickle.dumps(held)) == held
+    if full_graph is not None:
+        net = to_static(net, full_graph=full_graph)
+    out = net(paddle.ones([2, 2]), paddle.to_tensor([[4.0, 5.0]]))
+    assert out.tolist() == [[1, 1, 0], [1, 1, 0], [0, 0, 5]]
 
 
 @pytest.mark.parametrize('name', LAYERS)
@@ -153,13 +158,12 @@ print(static(paddle.ones([1]), paddle.ones([1, 0])).tolist())
 
 def test_first_call_may_follow_a_graph_break(tmp_path):
     (tmp_path / 'program.py').write_text(FIRST_CALL)
-    env = {'PADDLE_BLOCKPAD_NATIVE': '1'}
-    result = python('program.py', cwd=tmp_path, env=env)
+    result = python('program.py', cwd=tmp_path)
     assert result.stdout.endswith('[[1.0], [0.0]]\n')
 
 
 def test_a_private_name_may_first_be_needed_after_a_graph_break(monkeypatch):
-    for name in set(private.PATHS) & set(vars(private)) - {'stock_pad'}:
+    for name in set(private.PATHS) & set(vars(private)):
         monkeypatch.delattr(private, name)
     x = paddle.to_tensor([1.0, 2.0], stop_gradient=False)
     to_static(Direct(), full_graph=False)(x).sum().backward()

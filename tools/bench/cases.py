@@ -15,7 +15,7 @@ import torch
 
 import paddle
 import paddle_blockpad
-from paddle_blockpad.native.loader import status
+from paddle_blockpad.native.choice import status
 
 from . import patched
 from .measure import EXAMPLES, check, on_python_path

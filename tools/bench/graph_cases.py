@@ -28,7 +28,6 @@ CHANNELS = 16
 SIZES = {1: [4096], 2: [64, 64], 3: [16, 16, 16]}
 FORMATS = 'NCL', 'NCHW', 'NCDHW', 'NLC', 'NHWC', 'NDHWC'
 _serve = runpy.run_path(str(EXAMPLES / 'serve.py'))
-_compiled: list[Any] = []  # Dropping one with stock's concat can crash.
 
 
 class _Net(nn.Layer):
@@ -74,7 +73,6 @@ def training_case(layout: str) -> Rivals:
         net = paddle.jit.to_static(
             _Net(layout, name == 'ours'), full_graph=True
         )
-        _compiled.append(net)
         rivals[name] = functools.partial(_step, net, x)
     return rivals
 
@@ -106,6 +104,24 @@ def serving_case(layout: str, runtime: str, folder: Path) -> Rivals | None:
     return rivals
 
 
+def chunk_case(folder: Path) -> Rivals:
+    """A causal network in the predictor, on one chunk of a stream."""
+    array = np.random.default_rng(0).random((1, 64, 32), 'float32')
+    spec = paddle.static.InputSpec([-1, *array.shape[1:]])
+    rivals: Rivals = {}
+    for name, pad in ('stock', nn.Pad1D), ('ours', paddle_blockpad.ZeroPad1D):
+        paddle.seed(0)
+        layers = []
+        for dilation in (1, 2, 4, 8):
+            conv = nn.Conv1D(64, 64, 3, dilation=dilation)
+            layers += [pad([2 * dilation, 0]), conv, nn.ReLU()]
+        path = str(folder / name)
+        paddle.jit.save(nn.Sequential(*layers), path, input_spec=[spec])
+        rivals[name] = functools.partial(_serve['paddle_server'](path), array)
+    np.testing.assert_allclose(rivals['ours'](), rivals['stock'](), atol=1e-4)
+    return rivals
+
+
 def _joined(blocks: Any) -> Any:
     return paddle_blockpad.block_diag(blocks)
 
@@ -120,7 +136,6 @@ def block_diag_case(count: int, size: int, stacked: bool) -> Rivals:
     compiled, empty = (
         paddle.jit.to_static(f, full_graph=True) for f in (_joined, _nothing)
     )
-    _compiled.extend([compiled, empty])
     check('to_static', compiled(blocks).numpy(), _joined(blocks).numpy())
     for _ in range(100):  # The heap grows for that long.
         compiled(blocks)
@@ -129,10 +144,10 @@ def block_diag_case(count: int, size: int, stacked: bool) -> Rivals:
     return {k: functools.partial(call, blocks) for k, call in calls.items()}
 
 
-def onnx_error(name: str, pad: bool) -> float:
+def onnx_error(name: str, ours: bool) -> float:
     """A model's largest error in ONNX Runtime, over its largest value."""
-    if pad:
-        paddle_blockpad.install(pad=True)
+    if ours:
+        paddle_blockpad.install()
     paddle.seed(0)
     net, shape = MODELS[name]()
     net.eval()
@@ -150,8 +165,8 @@ def model_case(make: Callable[[], Any]) -> Rivals:
     x = paddle.rand(shape)
 
     def step(pad: Any) -> None:
-        nn.functional.pad = pad  # What install(pad=True) does for these models.
+        nn.functional.pad = pad  # What install() does for these models.
         _step(net, x)
 
-    pads = {'pad=True': f_pad.pad, 'stock': stock_pad}
+    pads = {'ours': f_pad.pad, 'stock': stock_pad}
     return {name: functools.partial(step, pad) for name, pad in pads.items()}

@@ -24,12 +24,12 @@ SKIPPED_AXES = {
 }
 
 
-def _is_channels_last(data_format: str | None, n_dim: int) -> bool:
+def is_channels_last(data_format: str | None, n_dim: int) -> bool:
     first, last = FORMATS[n_dim]
     given = data_format.upper() if isinstance(data_format, str) else data_format
     if given not in (first, last, None):
         raise ValueError(
-            f"data_format of ZeroPad{n_dim}D must be '{first}' or '{last}', "
+            f"data_format of a {n_dim}-D pad must be '{first}' or '{last}', "
             f'but got {data_format!r}.'
         )
     return given == last
@@ -79,26 +79,26 @@ def _read_amount(amount: Any, label: str, n_dim: int) -> Any:
     return amount
 
 
-def read_padding(padding: Any, n_dim: int) -> list[Any]:
+def read_padding(padding: Any, n_dim: int, label: str = 'padding') -> list[Any]:
     """Any form of `padding` as a checked, flat list of amounts."""
     if kind_of(padding) == 'dense':
-        padding = _read_amount_tensor(padding, 'padding', n_dim)
+        padding = _read_amount_tensor(padding, label, n_dim)
     elif isinstance(padding, np.ndarray):
         if padding.ndim > 1:
             raise ValueError(
-                'padding must be 0-D or 1-D, but got shape '
+                f'{label} must be 0-D or 1-D, but got shape '
                 f'{list(padding.shape)}.'
             )
         padding = padding.tolist()
     if not isinstance(padding, (list, tuple)):
-        return [_read_amount(padding, 'padding', n_dim)] * (2 * n_dim)
+        return [_read_amount(padding, label, n_dim)] * (2 * n_dim)
     amounts = [
-        _read_amount(amount, f'padding[{i}]', n_dim)
+        _read_amount(amount, f'{label}[{i}]', n_dim)
         for i, amount in enumerate(padding)
     ]
     if len(amounts) % 2:
         raise ValueError(
-            'padding must hold (before, after) pairs, so an even number of '
+            f'{label} must hold (before, after) pairs, so an even number of '
             f'amounts, but got {len(amounts)}.'
         )
     return amounts
@@ -106,7 +106,7 @@ def read_padding(padding: Any, n_dim: int) -> list[Any]:
 
 def checked_padding(padding: Any, data_format: str | None, n_dim: int) -> Any:
     """Check a layer's arguments, and return the padding for it to keep."""
-    _is_channels_last(data_format, n_dim)
+    is_channels_last(data_format, n_dim)
     amounts = read_padding(padding, n_dim)
     as_given = isinstance(padding, (list, tuple)) or is_eager(padding)
     return padding if as_given else amounts
@@ -124,7 +124,7 @@ def _read(
     rank: int, data_format: str | None, n_dim: int, padding: Any
 ) -> tuple[list[Any], bool]:
     amounts = read_padding(padding, n_dim)
-    channels_last = _is_channels_last(data_format, n_dim)
+    channels_last = is_channels_last(data_format, n_dim)
     needed = max(len(amounts) // 2 + channels_last, 1)
     if rank < needed:
         raise ValueError(
@@ -152,14 +152,16 @@ def read_call(
     return _read(x.ndim, data_format, n_dim, padding)
 
 
-def check_crops(x: Tensor, amounts: list[Any]) -> None:
-    """No axis of a known size loses more than it has."""
+def check_crops(x: Tensor, amounts: list[Any], strict: bool) -> None:
+    """No axis of a known size loses more than it has.
+
+    Unless `strict`, what one side adds counts towards what the other crops.
+    """
     for axis, size in enumerate(x.shape):
-        front, back = (
-            -a if isinstance(a, int) and a < 0 else 0
-            for a in amounts[2 * axis : 2 * axis + 2]
-        )
-        if 0 <= size < front + back:
+        pair = amounts[2 * axis : 2 * axis + 2]
+        known = [a if isinstance(a, int) else 2**31 for a in pair]
+        front, back = (max(-a, 0) for a in known)
+        if 0 <= size < (front + back if strict else -sum(known)):
             raise ValueError(
                 f'padding crops {front} + {back} elements from axis {axis} of '
                 f'x, but it can crop at most the {size} that the axis has.'

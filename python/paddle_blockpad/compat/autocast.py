@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import paddle
 
-from . import private
+from . import RELEASE, private
 from .private import C_ops
 from .tensors import as_dtype, dtype_name
 
@@ -33,10 +33,29 @@ def is_on() -> bool:
     return int(_level() or 0) != 0
 
 
-def cast(x: Tensor) -> Tensor:
-    """The default op lists treat reshape as they do pad, pad3d and concat."""
+def _is_cast(x: Tensor) -> bool:
+    """In eager mode, Paddle leaves a plain tensor on the CPU as it is."""
+    if dtype_name(x) not in ('float16', 'bfloat16', 'float32'):
+        return False
+    if not paddle.in_dynamic_mode() or not x.place.is_cpu_place():
+        return True
+    return x.is_dist() and RELEASE >= (3, 0)
+
+
+def cast(x: Tensor, op: str | None = None) -> Tensor:
+    """x in the dtype that stock's `op` would take it in.
+
+    The default op lists treat reshape as they do pad, pad3d and concat.
+    """
     if 'float' not in dtype_name(x):
         return x
+    if op and _is_cast(x):
+        state = private.amp_state()
+        low, full = private.amp_op_lists(*[state] if RELEASE < (3, 0) else [])
+        if op in full:
+            return as_dtype(x, 'float32')
+        if op in low:
+            return as_dtype(x, private.amp_dtype.fget(state))
     if paddle.in_dynamic_mode():
         return C_ops.reshape(x, x.shape)  # A view, unless it is cast.
     return as_dtype(x, dtype_name(paddle.zeros([1], x.dtype).reshape([1])))

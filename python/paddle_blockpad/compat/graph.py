@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import paddle
 
-from . import RELEASE, private
+from . import RELEASE, freed_values, private
 from .eager import MAX_RANK
 from .kernels import ops_for
 from .private import C_ops
@@ -16,10 +16,6 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Sequence
 
     from paddle import Tensor
-
-# Once a program with a concat is freed, building the backward of a later one
-# can crash (3.0 to 3.3; concat-vjp.md). So these live as long as the process.
-_programs_with_concat: dict[int, Any] = {}
 
 
 def _taken_by(op: str, x: Tensor) -> Tensor:
@@ -40,7 +36,10 @@ def _is_legacy_float32(x: Tensor) -> bool:
 
 def variable(x: Tensor) -> Tensor:
     """x for any op. In a graph, some fail or crash on an eager tensor."""
-    if paddle.in_dynamic_mode() or not is_eager(x):
+    if paddle.in_dynamic_mode():
+        return x
+    freed_values.guard()
+    if not is_eager(x):
         return x
     if private.in_pir_mode():
         return C_ops.assign(x)
@@ -89,20 +88,56 @@ def not_negative(size: Any) -> Any:
     if isinstance(size, int):
         return size
     # A graph has no assert that exports, but one element cannot become two.
-    return size.reshape([1 + (size < 0).astype('int64')]).reshape([])
+    # ONNX Runtime would merge that reshape with the next, but for the gather.
+    # These are 1-D, since Paddle Lite has no 0-D constants.
+    size = size.reshape([1])
+    fault = (size < paddle.zeros([1], size.dtype)).astype('int32')
+    return paddle.gather(size.reshape(fault + 1), fault)[0]
 
 
-def fill(like: Tensor, shape: Sequence[Any], value: float = 0.0) -> Tensor:
-    out = paddle.full(list(shape), value, like.dtype)
+def as_vector(sizes: Sequence[Any]) -> Tensor:
+    """Ints and 0-D tensors as one int32 tensor."""
+    return paddle.concat(
+        [
+            paddle.full([1], n, 'int32')
+            if isinstance(n, int)
+            else n.reshape([1]).astype('int32')
+            for n in sizes
+        ]
+    )
+
+
+def fill(like: Tensor, shape: Sequence[Any], value: Any = 0.0) -> Tensor:
+    """`value` is a number, or a tensor of one element that has no gradient."""
+    known = [n if isinstance(n, int) else -1 for n in shape]
+    if not isinstance(value, (int, float)):
+        value = as_dtype(value, dtype_name(like))
+    elif -1 in known and value and dtype_name(like) != 'float32':
+        # Beside a computed shape, a number is rounded to float32 (3.0 to 3.3).
+        value = paddle.full([1], value, like.dtype)
+    if RELEASE < (3, 0) and -1 in known:
+        # Paddle Lite aborts on a shape that is a list of tensors (2.6).
+        out = paddle.full(as_vector(shape), value, like.dtype)
+        private.set_shape(out.desc, known)
+    else:
+        out = paddle.full(list(shape), value, like.dtype)
     # The second derivative of concat crashes on a constant input (3.0 to 3.3).
     out.stop_gradient = like.stop_gradient
     return out
 
 
+def legacy_op(name: str, like: Tensor, inputs: Any, attrs: Any) -> Tensor:
+    """Append an op to a program of 2.6. Its result has the dtype of `like`."""
+    helper = private.LayerHelper(name)
+    out = helper.create_variable_for_type_inference(like.dtype)
+    helper.append_op(
+        type=name, inputs=inputs, outputs={'Out': out}, attrs=attrs
+    )
+    return out
+
+
 def _concat_op(parts: Sequence[Tensor], axis: int) -> Tensor:
     if private.in_pir_mode():
-        program = paddle.static.default_main_program()
-        _programs_with_concat[id(program)] = program
         return C_ops.concat(list(parts), axis)
     if parts[0].persistable:
         # A predictor pass crashes if no op produces the first input (2.6).
@@ -114,11 +149,7 @@ def _concat_op(parts: Sequence[Tensor], axis: int) -> Tensor:
     if _is_legacy_float32(parts[0]):
         inputs['AxisTensor'] = [paddle.full([1], axis, 'int32')]
     # paddle.concat refuses the complex inputs that its kernel takes (2.6).
-    helper = private.LayerHelper('concat')
-    out = helper.create_variable_for_type_inference(parts[0].dtype)
-    helper.append_op(
-        type='concat', inputs=inputs, outputs={'Out': out}, attrs={'axis': axis}
-    )
+    out = legacy_op('concat', parts[0], inputs, {'axis': axis})
     private.set_shape(out.desc, shape)
     return out
 
@@ -155,7 +186,7 @@ def concat_fill(
     shape: Sequence[Any],
     axis: int,
     pair: Any,
-    value: float = 0.0,
+    value: Any = 0.0,
     may_be_empty: bool = True,
     tag: Callable[[Tensor], Tensor] = lambda part: part,
 ) -> Tensor:

@@ -11,20 +11,20 @@ from typing import TYPE_CHECKING, Any
 
 import paddle
 
-from . import RELEASE, graph
+from . import RELEASE
 from .tensors import dtype_name
 
 if TYPE_CHECKING:
     from paddle import Tensor
 
 
-def _is_exposed(x: Tensor) -> bool:
+def is_exposed(x: Tensor) -> bool:
     return RELEASE >= (3, 0) and dtype_name(x) == 'float32'
 
 
 def avoid(x: Tensor) -> Tensor:
     """x in float64, for which oneDNN has no kernels."""
-    if not _is_exposed(x):
+    if not is_exposed(x):
         return x
     if RELEASE < (3, 1) and x.shape[-1] == 0 and -1 not in x.shape:
         return paddle.zeros(x.shape, 'float64')  # cast's backward would raise.
@@ -47,18 +47,3 @@ def for_layout(x: Tensor, channels_last: bool) -> tuple[Tensor, Any]:
     total = wide.sum()
     zero = paddle.zeros_like(total) * paddle.full_like(total, -1)
     return wide, lambda other: zero + other
-
-
-def sizes_unless_empty(x: Tensor) -> list[Any]:
-    """graph.sizes(x), but oneDNN raises if x turns out to be empty.
-
-    Its concat would end the process if all inputs were empty (2.6 to 3.3;
-    onednn-empty-concat.md). Its scale raises instead, so the sizes are made to
-    depend on scaling one element of x.
-    """
-    if -1 not in x.shape or not _is_exposed(x):
-        return graph.sizes(x)
-    axes = list(range(x.ndim))
-    corner = paddle.slice(x, axes, [0] * x.ndim, [1] * x.ndim)
-    probe = paddle.shape(paddle.scale(corner, 2.0))
-    return graph.sizes(x, paddle.maximum(paddle.shape(x), probe))

@@ -24,10 +24,14 @@ PATHS = {
     'register_grad_hook': 'Tensor._register_grad_hook',
     'share_data_with': 'Tensor._share_underline_tensor_to',
     'local_value': 'Tensor._local_value',
-    'stock_pad': 'nn.functional.common.pad',
     'amp_state': 'base.core._get_amp_attrs',
     'amp_level': 'base.core.AmpAttrs._amp_level',
+    'amp_op_lists': 'base.core._get_amp_op_list',
+    'amp_dtype': 'base.core.AmpAttrs._amp_dtype',
     # Graphs.
+    'Block': 'pir.Block',
+    'operands': 'pir.Operation.operands_source',
+    'op_id': 'pir.Operation.id',
     'in_pir_mode': 'framework.in_pir_mode',
     'defining_op': 'pir.Value.get_defining_op',
     'used_by': 'pir.Value.all_used_ops',
@@ -39,6 +43,8 @@ PATHS = {
     'break_graph': 'jit.sot.psdb:breakgraph',
     # install().
     'manipulation': 'tensor.manipulation',
+    'f_pad': 'nn.functional.common.pad',
+    'compat_pad': 'compat.nn.functional:pad',
     'layers': 'nn.layer.common',
     'sot_utils': 'jit.sot:utils',
     'tensor_methods': 'tensor.tensor_method_func',
@@ -47,6 +53,8 @@ if RELEASE < (3, 0):
     PATHS['set_dims'] = 'base.core.Tensor._set_dims'
     PATHS['amp_state'] = 'base.framework._dygraph_tracer'
     PATHS['amp_level'] = 'base.core.Tracer._amp_level'
+    PATHS['amp_op_lists'] = 'base.core.Tracer._get_amp_op_list'
+    PATHS['amp_dtype'] = 'base.core.Tracer._amp_dtype'
 
 
 def _resolve(path: str) -> Any:

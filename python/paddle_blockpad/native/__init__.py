@@ -1,3 +1,3 @@
-"""The optional C++ kernel: its build, loading and use."""
+"""The C++ kernel: its build, loading and use."""
 
 LINUX_ONLY = 'the kernel is for Linux only, and all else works without it'

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import fcntl
 import os
 import shlex
 import shutil
@@ -12,8 +14,12 @@ import sysconfig
 import tempfile
 import time
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from .loader import MODULE, SOURCES, cache_folder, digest, find_build
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator
 
 _SETUP = f"""
 from paddle.utils.cpp_extension import BuildExtension, CppExtension
@@ -43,11 +49,23 @@ class BuildError(Exception):
     """The message says what went wrong, and what to do."""
 
 
+def _compiler() -> str:
+    return shlex.split(os.environ.get('CXX') or 'g++')[0]
+
+
+def has_compiler() -> bool:
+    return shutil.which(_compiler()) is not None
+
+
+def failure_log() -> Path:
+    """It exists if the last build failed."""
+    return cache_folder() / 'failed.log'
+
+
 def _check_tools() -> None:
-    compiler = shlex.split(os.environ.get('CXX') or 'g++')[0]
-    if shutil.which(compiler) is None:
+    if not has_compiler():
         raise BuildError(
-            f'found no C++ compiler named "{compiler}". Install one ("apt '
+            f'found no C++ compiler named "{_compiler()}". Install one ("apt '
             'install g++" or "dnf install gcc-c++"), or name yours in CXX. '
             'block_diag works without this build.'
         )
@@ -58,14 +76,26 @@ def _check_tools() -> None:
         )
 
 
-def _run_step(title: str, arguments: list[str], folder: Path) -> None:
-    """Run Python in `folder`, with a dot for each second that it takes."""
-    print(title, end=' ', file=sys.stderr, flush=True)
+def _run_step(
+    title: str, arguments: list[str], folder: Path, progress: bool
+) -> None:
+    """Run Python in `folder`. `progress` is a dot for each second."""
+
+    def show(text: str) -> None:
+        if progress:
+            print(text, end='', file=sys.stderr, flush=True)
+
+    show(f'{title} ')
     start, log = time.monotonic(), folder / 'log.txt'
+    # The step must find this process's Paddle, and start no build of its own.
+    path = os.pathsep.join(map(os.path.abspath, sys.path))
+    settings = {'PYTHONPATH': path, 'PADDLE_BLOCKPAD_RUN': ''}
     with log.open('w') as output:
         process = subprocess.Popen(
             [sys.executable, *arguments],
             cwd=folder,
+            env={**os.environ, **settings},
+            stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=subprocess.STDOUT,
             start_new_session=True,  # So that the compiler can be ended too.
@@ -75,12 +105,12 @@ def _run_step(title: str, arguments: list[str], folder: Path) -> None:
             try:
                 process.wait(1)
             except subprocess.TimeoutExpired:
-                print('.', end='', file=sys.stderr, flush=True)
+                show('.')
     finally:
         if process.poll() is None:
             os.killpg(process.pid, signal.SIGKILL)
             process.wait()
-        print(f' {time.monotonic() - start:.0f} s', file=sys.stderr)
+        show(f' {time.monotonic() - start:.0f} s\n')
     if process.returncode:
         tail = log.read_text(errors='replace')[-3000:]
         raise BuildError(f'the step "{title}" failed:\n{tail}')
@@ -97,20 +127,51 @@ def _publish(content: bytes, folder: Path) -> None:
         staged.replace(folder / f'{digest(content)}.so')
 
 
-def build() -> Path:
-    """Build the kernel unless a sound build exists, and return its folder."""
-    folder = cache_folder()
-    if find_build().kernel is not None:
-        return folder
-    _check_tools()
+@contextlib.contextmanager
+def _lock(folder: Path) -> Iterator[None]:
+    """Wait for any other build. A process that dies gives up its lock."""
     folder.mkdir(parents=True, exist_ok=True)
+    with (folder / 'lock').open('w') as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        yield
+
+
+def _compile(folder: Path, progress: bool) -> None:
     with tempfile.TemporaryDirectory(prefix='paddle-blockpad-') as name:
         scratch = Path(name)
         for source in SOURCES:
             shutil.copy(source, scratch)
         (scratch / 'setup.py').write_text(_SETUP)
-        _run_step('Compiling', ['setup.py', 'build_ext', '-b', '.'], scratch)
+        setup = ['setup.py', 'build_ext', '-b', '.']
+        _run_step('Compiling', setup, scratch, progress)
         (scratch / 'try_out.py').write_text(_TRY_OUT)
-        _run_step('Checking', ['try_out.py'], scratch)
+        _run_step('Checking', ['try_out.py'], scratch, progress)
         _publish((scratch / f'{MODULE}.so').read_bytes(), folder)
-    return folder
+
+
+def build(asked: bool = True) -> None:
+    """Build the kernel unless a sound build exists.
+
+    Unless the user `asked`, this prints one line, and repeats no failed build.
+    """
+    if find_build().kernel is not None:
+        return
+    _check_tools()
+    folder, log = cache_folder(), failure_log()
+    with _lock(folder):
+        if find_build().kernel is not None or (log.exists() and not asked):
+            return
+        if not asked:
+            print(
+                f'paddle-blockpad: compiling the CPU kernel, once, in {folder}',
+                file=sys.stderr,
+                flush=True,
+            )
+        try:
+            _compile(folder, progress=asked)
+            if (found := find_build()).kernel is None:
+                raise BuildError(found.reason)
+        except BuildError as error:
+            log.write_text(f'{error}\n', 'utf-8')
+            raise
+        log.unlink(missing_ok=True)

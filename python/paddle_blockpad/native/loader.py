@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import functools
 import hashlib
 import importlib.util
 import os
-import sys
 import sysconfig
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -14,7 +12,6 @@ from typing import TYPE_CHECKING, NamedTuple
 import paddle
 
 from ..compat.tensors import unsharded
-from . import LINUX_ONLY
 
 if TYPE_CHECKING:
     from types import ModuleType
@@ -78,12 +75,4 @@ def find_build() -> Status:
             reason = f'{library} is damaged'
     except (OSError, ImportError) as error:
         reason = f'the build in {folder} does not load ({error})'
-    return Status(None, f'{reason}; run "paddle-blockpad build"')
-
-
-@functools.cache
-def status() -> Status:
-    """The kernel that this process uses, if any, and why."""
-    if os.environ.get('PADDLE_BLOCKPAD_NATIVE') == '0':
-        return Status(None, 'PADDLE_BLOCKPAD_NATIVE=0 turns the kernel off')
-    return find_build() if sys.platform == 'linux' else Status(None, LINUX_ONLY)
+    return Status(None, reason)

@@ -58,9 +58,10 @@ def join(blocks: Sequence[Tensor], batch: list[Any], dtype: str) -> Tensor:
 
 
 def _one_if_zero(size: Any) -> Any:
-    return (
-        int(size == 0) if isinstance(size, int) else (size == 0).astype('int64')
-    )
+    if isinstance(size, int):
+        return int(size == 0)
+    # `size == 0` needs a 0-D constant, which Paddle Lite lacks.
+    return (size.reshape([1]) == paddle.zeros([1], 'int64')).astype('int64')[0]
 
 
 def join_stack(stack: Tensor, dtype: str) -> Tensor:

@@ -11,7 +11,7 @@ import numpy as np
 
 import paddle
 
-from ..compat import graph
+from ..compat import freed_values, graph
 from .sparse import run_positions
 
 if TYPE_CHECKING:
@@ -57,6 +57,7 @@ def filled(rows: list[Any]) -> list[Any]:
 
 def as_tensor(rows: Any) -> Tensor:
     """Rows of lengths, in a graph."""
+    freed_values.guard()
     if not isinstance(rows, list):
         return rows
     rows = filled(rows)

@@ -27,7 +27,7 @@ class _Plan:
         self.shape = [size + before + after for size, before, after in sides]
         self.count = math.prod(self.shape)
         self.starts = [max(-before, 0) for _, before, _ in sides]
-        self.kept = [size + min(a, 0) + min(b, 0) for size, a, b in sides]
+        self.kept = [max(n + min(a, 0) + min(b, 0), 0) for n, a, b in sides]
         self.added = [max(amount, 0) for amount in amounts]
         self.crops = min(amounts) < 0
         self.fills = max(amounts) > 0 or not self.crops
