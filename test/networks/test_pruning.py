@@ -33,7 +33,8 @@ PADS = {
     reason='PaddleSlim 2.6 needs Paddle 2.6',
 )
 @pytest.mark.parametrize('name', PADS)
-def test_filters_are_pruned_through_a_pad(name):
+def test_filters_are_pruned_through_a_pad(name, request):
+    request.addfinalizer(paddle.disable_static)  # The import may enable it.
     from paddleslim.dygraph import L1NormFilterPruner
 
     make, layout = PADS[name]
