@@ -11,8 +11,10 @@ CALLS = [
     ([[2, 1], [1, 0]], None, None),
     ([[3], [1, 0, 2, 1], []], None, 6),
     ([[2, 1]], None, (3, 5)),
-    ([[2, 0, 3], [1, 2], [0]], [[3, 2, 1], [0, 2], [4]], None),
-    ([[1, 3], [2]], [[2, 2], [5]], (6, 7)),
+    ([[2, 0, 3], [1, 2], [0]], [[3, 2, 3], [1, 2], [4]], None),
+    ([[2], [1]], [[3], [3]], None),
+    ([[1], [1, 1]], [[2], [1, 2]], (5, 4)),
+    ([[1, 2], [2]], [[2, 2], [5]], (6, 7)),
 ]
 
 
@@ -29,9 +31,14 @@ def expected(rows, keys, size, causal):
     for heights, widths in zip(rows, keys):
         tail = height - sum(heights), width - sum(widths)
         blocks = [np.ones(s, bool) for s in [*zip(heights, widths), tail]]
-        masks.append(
-            reference(list(map(np.tril, blocks)) if causal else blocks)
-        )
+        if causal:
+            blocks = [
+                np.tril(b, (causal == 'lower_right') * np.diff(b.shape)[0])
+                for b in blocks
+            ]
+        mask = reference(blocks)
+        mask[~mask.any(1), -1:] = True
+        masks.append(mask)
     return np.array(masks)
 
 

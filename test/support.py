@@ -1,6 +1,8 @@
 """Helpers for the pytest suites."""
 
+import itertools
 import os
+import random
 import runpy
 import subprocess
 import sys
@@ -42,3 +44,17 @@ def paddle_fault(*releases, reason, raises=None):
     return pytest.mark.xfail(
         paddle.__version__ in releases, reason=reason, raises=raises
     )
+
+
+def pairwise(rows):
+    """Few of the rows, with each pair of values that any of the rows has."""
+    rows = list(rows)
+    random.Random(0).shuffle(rows)
+    pairs = [set(itertools.combinations(enumerate(row), 2)) for row in rows]
+    seen, chosen = set(), []
+    for fewest in range(len(pairs[0]), 0, -1):
+        for row, own in zip(rows, pairs):
+            if len(own - seen) >= fewest:
+                seen |= own
+                chosen.append(row)
+    return chosen

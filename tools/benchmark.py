@@ -118,7 +118,10 @@ def operator_tables(rounds: int) -> list[Table]:
     attention = Table('Masked attention', 'a loop')
     rivals = mask_cases.attention_case()
     attention.rows['32 sequences, 2,164 tokens'] = median_times(rivals, rounds)
-    return [*tables, masks, attention]
+    repadding = Table('Re-padded attention', 'masked')
+    rivals = mask_cases.repadding_case()
+    repadding.rows['32 sequences, 1,024 tokens'] = median_times(rivals, rounds)
+    return [*tables, masks, attention, repadding]
 
 
 def last_patch_table(rounds: int) -> Table:

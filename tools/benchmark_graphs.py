@@ -79,6 +79,15 @@ def onnx_table() -> Table:
     return table
 
 
+def compile_table() -> Table:
+    table = Table('Compiling a product of trainable blocks', 'a sum')
+    for count in (100, 1000):
+        progress(f'compiling: {count} blocks')
+        times = in_new_process(cases.compile_times, count)
+        table.rows[f'{count:,} blocks'] = times
+    return table
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument('--rounds', type=int, default=25)
@@ -92,7 +101,7 @@ def main() -> None:
     others = []
     if not options.quick:
         if not paddle.__version__.startswith('2.'):
-            tables.append(onnx_table())
+            tables += [onnx_table(), compile_table()]
         others = other_tables(options.rounds)
     print(*(table.markdown() for table in tables + others), sep='\n')
     if options.update:

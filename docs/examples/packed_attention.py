@@ -3,6 +3,9 @@
     python docs/examples/packed_attention.py out/attention
 
 One saved model takes any batch, with any number of sequences in each row.
+
+A mask skips no work. `repadded` gives each sequence a row of its own instead,
+which is faster where the rows are long and the sequences short.
 """
 
 import os
@@ -18,6 +21,12 @@ from paddle_blockpad import block_diag_mask
 WIDTH = 16
 
 
+def attend(projected: paddle.Tensor, mask: paddle.Tensor) -> paddle.Tensor:
+    query, key, value = paddle.split(projected, 3, axis=-1)
+    scores = paddle.matmul(query, key, transpose_y=True) / WIDTH**0.5
+    return nn.functional.softmax(scores + mask) @ value
+
+
 class PackedAttention(nn.Layer):
     def __init__(self) -> None:
         super().__init__()
@@ -26,12 +35,23 @@ class PackedAttention(nn.Layer):
     def forward(
         self, tokens: paddle.Tensor, lengths: paddle.Tensor
     ) -> paddle.Tensor:
-        query, key, value = paddle.split(self.project(tokens), 3, axis=-1)
-        scores = paddle.matmul(query, key, transpose_y=True) / WIDTH**0.5
         # A token sees the earlier tokens of its own sequence, and no others.
         size = paddle.shape(tokens)[1]
         mask = block_diag_mask(lengths, True, size=size, dtype='float32')
-        return nn.functional.softmax(scores + mask) @ value
+        return attend(self.project(tokens), mask)
+
+    def repadded(
+        self, tokens: paddle.Tensor, lengths: np.ndarray
+    ) -> paddle.Tensor:
+        """The same for one row of shape (T, WIDTH), which its lengths fill."""
+        slots = np.arange(lengths.max())
+        is_token = slots < lengths[:, None]
+        # Padding repeats the first token. It comes last, so no token sees it.
+        sources = (lengths.cumsum() - lengths)[:, None] + slots * is_token
+        rows = self.project(tokens).gather(paddle.to_tensor(sources.ravel()))
+        mask = block_diag_mask([len(slots)], True, dtype='float32')
+        out = attend(rows.reshape([*sources.shape, -1]), mask).flatten(0, 1)
+        return out.gather(paddle.to_tensor(np.flatnonzero(is_token)))
 
 
 def random_batch(
@@ -87,6 +107,10 @@ def serve(path: str, tokens: np.ndarray, lengths: np.ndarray) -> np.ndarray:
 if __name__ == '__main__':
     net, losses = train()
     print(f'loss {losses[0]:.4f} -> {losses[-1]:.6f}')
+    tokens, lengths = paddle.randn([1024, WIDTH]), np.array([24, 40] * 16)
+    masked = net(tokens[None], paddle.to_tensor(lengths[None]))[0]
+    gap = (net.repadded(tokens, lengths) - masked).abs().max().item()
+    print(f'repadded against masked: off by {gap:.1g}')
     save(net, sys.argv[1])
     tokens, lengths, target = random_batch(np.random.default_rng(1), 3, 40)
     error = np.square(serve(sys.argv[1], tokens, lengths) - target).mean()

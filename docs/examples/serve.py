@@ -8,6 +8,7 @@ Each array of IN.npz is one input, and OUT.npz gets its result by the same name.
 import os
 import sys
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -32,7 +33,7 @@ def paddle_server(path: str) -> Server:
     return run
 
 
-def onnx_server(path: str) -> Server:
+def onnx_session(path: str) -> Any:
     os.environ['ORT_DISABLE_TELEMETRY'] = '1'
     import onnxruntime
     import paddle2onnx
@@ -47,7 +48,11 @@ def onnx_server(path: str) -> Server:
     )
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = int(os.environ.get('OMP_NUM_THREADS', 0))
-    session = onnxruntime.InferenceSession(f'{path}.onnx', options)
+    return onnxruntime.InferenceSession(f'{path}.onnx', options)
+
+
+def onnx_server(path: str) -> Server:
+    session = onnx_session(path)
     names = [source.name for source in session.get_inputs()]
     return lambda *arrays: session.run(None, dict(zip(names, arrays)))[0]
 

@@ -1,11 +1,10 @@
-"""paddle-blockpad check: both operators against NumPy, on the user's device."""
+"""paddle-blockpad check: the package against NumPy, on the user's device."""
 
 from __future__ import annotations
 
-import functools
 import itertools
 import warnings
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,8 +12,14 @@ import paddle
 
 from .arguments.blocks import DTYPES
 from .compat.tensors import dtype_name
-from .functions import block_diag
+from .f_pad import pad
+from .functions import block_diag, sparse_block_diag
 from .layers import ZeroPad2D
+from .linear_operator import BlockDiag
+from .masks import block_diag_indices, block_diag_mask
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator
 
 
 def _on_diagonal(*blocks: Any) -> Any:
@@ -44,6 +49,13 @@ _CASES: dict[str, list[Any]] = {
             lambda x: np.pad(x, [(0, 0), (1, 1), (1, 1), (0, 0)]),
             [(2, 3, 4, 2)],
         ),
+    ],
+    'F.pad': [
+        (
+            lambda x: pad(x, [1, 0, 0, 2], value=1),
+            lambda x: np.pad(x, [(1, 0), (0, 2)], constant_values=1),
+            [(2, 3)],
+        )
     ],
 }
 
@@ -77,6 +89,7 @@ def _values(function: Any, reference: Any, shapes: Any, dtype: str) -> None:
 def _kept(reference: Any, arrays: list[Any]) -> Any:
     """The first input, with zeros for the elements that the result lacks."""
     numbers = np.arange(1, arrays[0].size + 1).reshape(arrays[0].shape)
+    numbers += 1  # A fill of 1 is none of them.
     seen = reference(numbers, *map(np.zeros_like, arrays[1:]))
     return arrays[0] * np.isin(numbers, seen)
 
@@ -111,25 +124,93 @@ def _to_static(function: Any, reference: Any, shapes: Any) -> None:
     _values(lambda *inputs: compiled(inputs), reference, shapes, 'float32')
 
 
+def _close(out: Any, expected: Any) -> None:
+    wide = out.astype('float32') if 'float16' in dtype_name(out) else out
+    np.testing.assert_allclose(wide.numpy(), expected, 1e-3, 1e-3)
+
+
+def _products(dtype: str) -> None:
+    arrays, tensors = _inputs([*[(2, 3), (1, 2)] * 4, (20, 2)], dtype)
+    op, x = BlockDiag(tensors[:-1]), tensors[-1]
+    expected = _on_diagonal(*arrays[:-1]) @ arrays[-1]
+    out = op @ x
+    _compare(out, expected > 0 if dtype == 'bool' else expected, dtype)
+    if not out.stop_gradient:
+        out.backward(paddle.ones_like(out))
+        sums = _on_diagonal(*arrays[:-1]).sum(0)
+        _close(x.grad, np.stack([sums, sums], 1))
+
+
+def _solvers(dtype: str) -> None:
+    sizes = [2, 3] * 4 + [40]
+    arrays, tensors = _inputs([(n, n) for n in sizes], dtype)
+    root = _on_diagonal(*arrays) + 200 * np.eye(sum(sizes))
+    op = BlockDiag(x + 200 * paddle.eye(len(x)).astype(dtype) for x in tensors)
+    b, inverse = paddle.ones([len(root)]).astype(dtype), np.linalg.inv(root)
+    _close(op.solve(b) * 200, inverse.sum(1) * 200)
+    _close(op.inverse().to_dense() * 200, inverse * 200)
+    _close((op @ op.H).cholesky().to_dense(), np.linalg.cholesky(root @ root.T))
+    _close(op.trace(), root.trace())
+    for out, expected in zip(op.slogdet(), np.linalg.slogdet(root)):
+        _close(out, expected)
+    op.slogdet()[1].backward()
+    _close(tensors[0].grad * 200, inverse[:2, :2].T * 200)
+
+
+def _sparse(dtype: str) -> None:
+    arrays, (a, b, c, x) = _inputs([(2, 3), (1, 2), (2, 2), (7, 2)], dtype)
+    blocks = a.detach().to_sparse_coo(2), b, c.detach().to_sparse_csr()
+    dense = _on_diagonal(*arrays[:-1])
+    _compare(sparse_block_diag(blocks).to_dense(), dense, dtype)
+    _compare(BlockDiag(blocks) @ x, dense @ arrays[-1], dtype)
+
+
+def _masks(compiled: bool) -> None:
+    def both(lengths: Any) -> Any:
+        mask = block_diag_mask(lengths, True, size=4)
+        return mask, block_diag_indices(lengths, True)
+
+    function: Any = _Calling(both)
+    if compiled:
+        function = paddle.jit.to_static(function, full_graph=True)
+    mask, indices = function([paddle.to_tensor([1, 3])])
+    expected = _on_diagonal(np.tri(1), np.tri(3))
+    _compare(mask, expected, 'bool')
+    _compare(indices, expected.nonzero(), 'int64')
+
+
+def _checks() -> Iterator[tuple[str, Any, list[Any]]]:
+    """Each one's title, its function, and the arguments of each call."""
+    for operator, cases in _CASES.items():
+        for dtype in DTYPES:
+            yield f'{operator}, {dtype}', _values, [(*c, dtype) for c in cases]
+        yield f'{operator}, derivatives to the third order', _derivatives, cases
+        yield f'{operator}, auto_cast', _auto_cast, cases
+        yield f'{operator}, to_static', _to_static, cases
+    for dtype in DTYPES:
+        yield f'BlockDiag, products in {dtype}', _products, [[dtype]]
+    for dtype in ('float32', 'float64', 'complex64', 'complex128'):
+        yield f'BlockDiag, solvers in {dtype}', _solvers, [[dtype]]
+    for dtype in ('int32', 'int64', 'float32', 'float64'):
+        yield f'sparse blocks and results, {dtype}', _sparse, [[dtype]]
+    yield 'masks', _masks, [[False]]
+    yield 'masks, to_static', _masks, [[True]]
+
+
 def check() -> bool:
     """Print a line for each check on the current device; did all pass?"""
-    checks: dict[str, Any] = {
-        dtype: functools.partial(_values, dtype=dtype) for dtype in DTYPES
-    }
-    checks['derivatives to the third order'] = _derivatives
-    checks |= {'auto_cast': _auto_cast, 'to_static': _to_static}
     print(f'Paddle {paddle.__version__} on {paddle.get_device()}')
     failed = 0
-    for operator, name in itertools.product(_CASES, checks):
+    for title, function, calls in _checks():
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter('ignore')
-                for case in _CASES[operator]:
-                    checks[name](*case)
+                for arguments in calls:
+                    function(*arguments)
         except Exception as error:
             failed += 1
             reason = ' '.join(f'{type(error).__name__}: {error}'.split())
-            print(f'FAILED  {operator}, {name}: {reason[:300]}', flush=True)
+            print(f'FAILED  {title}: {reason[:300]}', flush=True)
         else:
-            print(f'ok      {operator}, {name}', flush=True)
+            print(f'ok      {title}', flush=True)
     return not failed

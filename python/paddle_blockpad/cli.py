@@ -35,7 +35,7 @@ def _parser() -> argparse.ArgumentParser:
     commands.add_parser('build', help='compile the native CPU kernel')
     commands.add_parser('status', help='say which Paddle and path are in use')
     check = commands.add_parser(
-        'check', help='compare the operators with NumPy on a device'
+        'check', help='compare the package with NumPy on a device'
     )
     check.add_argument('--device', help="such as gpu:0; default: Paddle's")
     return parser

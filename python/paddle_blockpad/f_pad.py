@@ -142,7 +142,7 @@ def _fill(value: Any, x: Tensor, op: str) -> Any:
             raise ValueError(
                 f'value must have one element, but got shape {value.shape}.'
             )
-        value = value.detach().reshape([1])
+        value = graph.detached(value).reshape([1])
         return value.astype('float32') if rounds else value
     try:
         number = float(value)

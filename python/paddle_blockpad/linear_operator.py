@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-import numbers
+import copy
+import math
 import operator
 from typing import TYPE_CHECKING, Any
 
 import paddle
 
 from .arguments import operands
-from .arguments.blocks import promoted_dtype, read_blocks
-from .compat import any_mode, autocast, graph, linalg, sparse
+from .arguments.blocks import inexact, promoted_dtype, read_blocks
+from .compat import any_mode, autocast, eager, graph, linalg, sparse
 from .compat.any_mode import swap
-from .compat.tensors import as_dtype, describe, dtype_name, kind_of
+from .compat.tensors import as_dtype, describe, dtype_name, is_eager, kind_of
 from .compat.to_static import one_call, untraced
 from .functions import block_diag
-from .ops import block_linalg, block_sparse
+from .ops import block_linalg, block_sparse, stored_blocks
 from .ops.block_groups import Group, Layout, group_by_size
 
 if TYPE_CHECKING:
@@ -24,25 +25,30 @@ if TYPE_CHECKING:
     from paddle import Tensor
 
 
-def _inexact(dtype: str) -> str:
-    return dtype if 'float' in dtype or 'complex' in dtype else 'float64'
-
-
 def _for_solvers(dtype: str) -> str:
-    return 'float32' if 'float16' in dtype else _inexact(dtype)
+    return 'float32' if 'float16' in dtype else inexact(dtype)
+
+
+def _kinds(tensors: list[Tensor]) -> list[Tensor]:
+    """A tensor of each dtype, as they are now: all that promotion needs."""
+    return list({x.dtype: x for x in tensors}.values())
 
 
 @one_call
 def _product(
-    layout: Layout, tensors: Any, kinds: Any, x: Any, rows: bool
+    layout: Layout, pieces: Any, tensors: Any, x: Any, rows: bool
 ) -> Tensor:
-    """M @ x, or else x @ M, which applies the transpose to the `rows` of x."""
+    """M @ x, or else x @ M, which applies the transpose to the `rows` of x.
+
+    The pieces are the operator's tensors, or what stands for them in `layout`.
+    """
     operands.check_operand(x, 'x', layout.shape, rows)
+    kinds = _kinds(tensors)
     alike = len(kinds) == 1 and kinds[0].dtype == x.dtype
     dtype = dtype_name(x) if alike else promoted_dtype([*kinds, x])
     working = linalg.for_arithmetic(dtype, x)
     stacks = layout.stacks(
-        tensors, None if alike and working == dtype else working
+        pieces, None if alike and working == dtype else working
     )
     x = as_dtype(graph.variable(x), working)
     out = block_linalg.multiply(layout.T if rows else layout, stacks, x, rows)
@@ -99,10 +105,12 @@ class BlockDiag:
     def _hold(self, layout: Layout, tensors: list[Tensor]) -> BlockDiag:
         self._layout, self._tensors = layout, tensors
         self._has_sparse = 'sparse' in map(kind_of, tensors)
-        # A block of each dtype: all that promotion needs to see.
-        self._kinds = list({x.dtype: x for x in tensors}.values())
         self._sparse_runs: list[Any] = []  # The first product joins them.
         return self
+
+    @property
+    def _kinds(self) -> list[Tensor]:
+        return _kinds(self._tensors)
 
     @classmethod
     @untraced
@@ -114,21 +122,30 @@ class BlockDiag:
     def __getstate__(self) -> dict[str, Any]:
         layout = self._layout.T if self._layout.transposed else self._layout
         cut = layout.sizes() if layout.form == 'matrix' else None
+        blocks = self._tensors[0] if cut else self._stored(self._tensors)
         return {
-            '_blocks': self._tensors[0] if cut else self._stored(self._tensors),
+            '_blocks': stored_blocks.pack(blocks),
             '_transposed': self._layout.transposed,
             'batched': bool(layout.batch),
             'cut': cut,
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        # Format 2 has '_blocks' and '_transposed' too, and not the other two.
-        blocks, batched = state['_blocks'], state.get('batched', False)
-        if cut := state.get('cut'):
-            op = BlockDiag.from_dense(blocks, cut)
-        else:
-            op = BlockDiag(blocks, batched=batched)
+        with stored_blocks.eager_mode():
+            blocks = stored_blocks.unpack(state['_blocks'])
+            # Format 2 has neither 'cut' nor 'batched'.
+            if cut := state.get('cut'):
+                op = BlockDiag.from_dense(blocks, cut)
+            else:
+                op = BlockDiag(blocks, batched=state.get('batched', False))
         vars(self).update(vars(op.T if state['_transposed'] else op))
+
+    def __copy__(self) -> BlockDiag:
+        return self.T.T
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> BlockDiag:
+        other = object.__new__(type(self))
+        return other._hold(self._layout, copy.deepcopy(self._tensors, memo))
 
     def __repr__(self) -> str:
         count = sum(len(group.members) for group in self._layout.groups)
@@ -173,6 +190,8 @@ class BlockDiag:
 
     @untraced
     def to_dense(self) -> Tensor:
+        if self._has_sparse:  # Before any block is made dense.
+            self._reserve(math.prod(self.shape))
         blocks = self._stored(self._dense_tensors())
         out = block_diag(blocks, batched=bool(self._layout.batch))
         return swap(out) if self._layout.transposed else out
@@ -180,7 +199,7 @@ class BlockDiag:
     def matmul(self, x: Any) -> Any:
         """M @ x, for a vector, a matrix, a batch of them, or a BlockDiag."""
         if isinstance(x, BlockDiag):
-            return self._pairwise(linalg.matmul, '@', x)
+            return self._pairwise(linalg.broadcast_matmul, '@', x)
         return self._times(x, False)
 
     def rmatmul(self, x: Tensor) -> Tensor:
@@ -200,14 +219,9 @@ class BlockDiag:
     def __mul__(self, c: complex | Tensor) -> BlockDiag:
         factor: Any = c
         dtype = promoted_dtype(self._kinds)
-        if isinstance(c, numbers.Complex):
-            # As in NumPy, a number changes the kind of dtype, not the width.
-            factor = any_mode.constant(c, self._kinds[0])
-            if not isinstance(c, numbers.Integral):
-                dtype = _inexact(dtype)
-            if not isinstance(c, numbers.Real) and 'float' in dtype:
-                dtype = 'complex128' if dtype == 'float64' else 'complex64'
-            dtype = dtype_name(factor) if dtype == 'bool' else dtype
+        if operands.is_number(c):
+            number, dtype = operands.read_number(c, dtype)
+            factor = any_mode.constant(number, self._kinds[0])
         elif kind_of(c) == 'dense' and factor.ndim == 0:
             factor = graph.variable(c)
             dtype = promoted_dtype([*self._kinds, factor])
@@ -245,7 +259,7 @@ class BlockDiag:
         if isinstance(b, BlockDiag):
             return self._pairwise(None, 'solve', b)
         operands.check_operand(b, 'b', self.shape, False)
-        dtype = _inexact(promoted_dtype([*self._kinds, b]))
+        dtype = inexact(promoted_dtype([*self._kinds, b]))
         stacks = self._stacks(_for_solvers(dtype))
         b = as_dtype(graph.variable(b), _for_solvers(dtype))
         return as_dtype(block_linalg.solve(self._layout, stacks, b), dtype)
@@ -292,7 +306,12 @@ class BlockDiag:
     def _dense_tensors(self) -> list[Tensor]:
         if not self._has_sparse:
             return self._tensors
+        self._reserve(sum(math.prod(x.shape) for x in self._tensors))
         return list(map(block_sparse.to_dense, self._tensors))
+
+    def _reserve(self, count: int) -> None:
+        if kinds := list(filter(is_eager, self._kinds)):
+            eager.reserve(count, max(kinds, key=paddle.Tensor.element_size))
 
     def _stacks(self, dtype: str) -> list[Tensor]:
         """A dense tensor for each group, of the blocks as they are now."""
@@ -325,7 +344,7 @@ class BlockDiag:
     @autocast.suspended()
     def _factored(self, function: Any) -> BlockDiag:
         self._require_square()
-        dtype = _inexact(promoted_dtype(self._kinds))
+        dtype = inexact(promoted_dtype(self._kinds))
         pairs = zip(self._layout.groups, self._stacks(_for_solvers(dtype)))
         outs = [
             x if 0 in x.shape else block_linalg.run_solver(function, g, x)
@@ -370,7 +389,7 @@ class BlockDiag:
         dtype = promoted_dtype([*self._kinds, *other._kinds])
         working = linalg.for_arithmetic(dtype, self._kinds[0])
         if function is None:
-            dtype, working = _inexact(dtype), _for_solvers(dtype)
+            dtype, working = inexact(dtype), _for_solvers(dtype)
         triples = zip(
             ops[0]._layout.groups, *(op._stacks(working) for op in ops)
         )
@@ -387,7 +406,7 @@ class BlockDiag:
     def _times(self, x: Tensor, rows: bool) -> Tensor:
         if self._has_sparse:
             return self._sparse_times(x, rows)
-        return _product(self._layout, self._tensors, self._kinds, x, rows)
+        return _product(self._layout, self._tensors, self._tensors, x, rows)
 
     @untraced  # SOT cannot hold a sparse tensor.
     def _sparse_times(self, x: Tensor, rows: bool) -> Tensor:
@@ -399,7 +418,7 @@ class BlockDiag:
                 self._sparse_runs += block_sparse.join_runs(tensors)
             joined, tensors = self._sparse_runs
             layout = joined.T if layout.transposed else joined
-        return _product(layout, tensors, self._kinds, x, rows)
+        return _product(layout, tensors, self._tensors, x, rows)
 
 
 def _holding(layout: Layout, tensors: list[Tensor]) -> BlockDiag:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Union
+from typing import TYPE_CHECKING, Any, Literal, Union
 
 import numpy as np
 
@@ -23,11 +23,12 @@ if TYPE_CHECKING:
     from paddle import Tensor
 
     Lengths = Union[Sequence[Any], npt.NDArray[Any], Tensor]
+    Causal = Union[bool, Literal['lower_right']]
 
 
 def block_diag_mask(
     lengths: Lengths,
-    causal: bool = False,
+    causal: Causal = False,
     *,
     key_lengths: Lengths | None = None,
     size: int | Tensor | Sequence[int | Tensor] | None = None,
@@ -39,8 +40,10 @@ def block_diag_mask(
     Args:
         lengths: Integers from 0 up, in a list, an array or a tensor. Rows of
             them, which may differ in length, give a batch of masks.
-        causal: Whether to keep just each block's lower triangle.
-        key_lengths: The blocks' widths, one for each length.
+        causal: Whether to keep just each block's lower triangle. That starts
+            at the top left corner, or with 'lower_right' at the bottom right.
+        key_lengths: The blocks' widths, one for each length. Every query
+            must have a key.
         size: The number of queries and keys, or a pair of those. By default
             it is the largest total. What a row leaves over is one more block.
         dtype: A floating one gives 0 where allowed, and -inf elsewhere.
@@ -57,7 +60,7 @@ def block_diag_mask(
     return _mask(lengths, causal, key_lengths, size, dtype)
 
 
-def block_diag_indices(lengths: Lengths, causal: bool = False) -> Tensor:
+def block_diag_indices(lengths: Lengths, causal: Causal = False) -> Tensor:
     """
     Where the mask of one row is True: int64 rows and columns, shape (2, count).
 
@@ -77,11 +80,6 @@ def block_diag_indices(lengths: Lengths, causal: bool = False) -> Tensor:
 
 # Rewriting its source would lose the keyword defaults (3.0 and 3.1).
 paddle.jit.not_to_static(block_diag_mask)
-
-
-def _check_causal(causal: Any) -> None:
-    if not isinstance(causal, (bool, np.bool_)):
-        raise TypeError(f'causal must be a bool, but got {causal!r}.')
 
 
 def _beside(lengths: Any) -> Tensor:
@@ -106,14 +104,15 @@ def _with_tails(rows: list[Any], size: int | None, name: str) -> Any:
 
 @one_call
 def _mask(
-    lengths: Any, causal: bool, key_lengths: Any, size: Any, dtype: Any
+    lengths: Any, causal: Any, key_lengths: Any, size: Any, dtype: Any
 ) -> Tensor:
-    _check_causal(causal)
+    causal = arguments.read_causal(causal)
     rows, batched = arguments.read_lengths(lengths, 'lengths', 2)
     keys, name = rows, 'lengths' if key_lengths is None else 'key_lengths'
     if key_lengths is not None:
         keys, keys_batched = arguments.read_lengths(key_lengths, name, 2)
         arguments.check_key_lengths(keys, rows, keys_batched == batched)
+        arguments.check_each_query_has_a_key(rows, keys, causal, batched)
     sizes, dtype = arguments.read_size(size), arguments.read_dtype(dtype)
     if paddle.in_dynamic_mode():
         rows, sizes[0] = _with_tails(rows, sizes[0], 'lengths')
@@ -124,15 +123,16 @@ def _mask(
             array = masks.mask_on_host(rows, keys, sizes, causal, held)
             out = eager.from_numpy(array if batched else array[0], like.place)
             return as_dtype(out, dtype)
-        rows, keys = (constant(masks.filled(x), like) for x in (rows, keys))
+        rows, keys = (
+            constant(masks.filled([row[:-1] for row in x]), like)
+            for x in (rows, keys)
+        )
         places = [constant(np.arange(n, dtype='int64'), like) for n in sizes]
     else:
         rows, keys = masks.as_tensor(rows), masks.as_tensor(keys)
-        # Paddle would broadcast one width to all the lengths.
-        unequal = (paddle.shape(rows) != paddle.shape(keys)).astype('int64')
+        faults = masks.key_faults(rows, keys, causal)
         places = [
-            masks.positions(x, n, unequal.sum())
-            for x, n in zip((rows, keys), sizes)
+            masks.positions(x, n, faults) for x, n in zip((rows, keys), sizes)
         ]
     out = masks.mask_by_ops(rows, keys, places[0], places[1], causal)
     out = out if batched else out.squeeze(0)
@@ -140,10 +140,12 @@ def _mask(
 
 
 @one_call
-def _indices(lengths: Any, causal: bool) -> Tensor:
-    _check_causal(causal)
+def _indices(lengths: Any, causal: Any) -> Tensor:
+    causal = arguments.read_causal(causal)
     rows, _ = arguments.read_lengths(lengths, 'lengths', 1)
     if not paddle.in_dynamic_mode():
         return masks.indices_by_ops(masks.as_tensor(rows), causal)
-    where = masks.indices_on_host(rows[0], causal)
-    return eager.from_numpy(where, _beside(lengths).place)
+    like = _beside(lengths)
+    count = sum(n * (n + 1) // 2 if causal else n * n for n in rows[0])
+    eager.reserve(2 * count, like, 8)
+    return eager.from_numpy(masks.indices_on_host(rows[0], causal), like.place)

@@ -23,7 +23,8 @@ def report(name):
 NAMES = 'pad', 'pad3d', 'layout', 'lost-scale', 'empty-concat'
 NAMES = [*(f'onednn-{name}' for name in NAMES), 'distributed-concat']
 NAMES += 'pad-second-derivative', 'one-sided-backward', 'eigvals-nan'
-NAMES += 'matmul-batch-rank', 'freed-values'
+NAMES += 'matmul-batch-rank', 'freed-values', 'integer-matmul'
+NAMES += ['onednn-matmul-transpose']
 
 
 @pytest.mark.parametrize(('script', 'quoted'), list(map(report, NAMES)))

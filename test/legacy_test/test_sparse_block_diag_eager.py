@@ -170,11 +170,6 @@ class TestGradients(SparseCase):
         self.assertEqual(values.grad.tolist(), [5, 1, 5])
         self.assertEqual(source.grad.tolist(), [[0, 19]])
 
-    def test_csr_block_warns(self):
-        block = to_paddle(sample((2, 2)), stop_gradient=False).to_sparse_csr()
-        with self.assertWarnsRegex(UserWarning, 'CSR'):
-            self.assertTrue(paddle.sparse.block_diag(block).stop_gradient)
-
 
 class TestErrors(SparseCase):
     def test_bad_blocks(self):

@@ -42,6 +42,13 @@ def test_packed_attention_trains_and_is_served(serve, tmp_path):
             np.testing.assert_allclose(out, expected, atol=1e-5)
 
 
+def test_repadding_equals_each_sequence_alone():
+    net, lengths = attention['PackedAttention'](), np.array([3, 1, 5, 2])
+    tokens = np.random.default_rng(0).random((11, 16), 'float32')
+    out = net.repadded(paddle.to_tensor(tokens), lengths).numpy()
+    np.testing.assert_allclose(out, one_by_one(net, tokens, lengths), atol=1e-5)
+
+
 @needs_onnx
 @pytest.mark.parametrize('size', [None, 9])
 def test_masks_in_onnx_runtime(size, tmp_path):

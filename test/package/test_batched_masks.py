@@ -22,6 +22,22 @@ def test_the_example_of_a_tail():
     assert second == [[1, 0, 0], [0, 1, 1], [0, 1, 1]]
 
 
+def test_more_queries_than_keys_and_cached_keys():
+    tall = block_diag_mask([3], True, key_lengths=[2])
+    assert tall.astype('int32').tolist() == [[1, 0], [1, 1], [1, 1]]
+    assert block_diag_mask([1], 'lower_right', key_lengths=[3]).all()
+
+
+@pytest.mark.parametrize('dtype', ['bool', 'float32'])
+def test_a_filler_with_no_key_leaves_the_gradients_finite(dtype):
+    mask = block_diag_mask([[2], [1]], key_lengths=[[3], [3]], dtype=dtype)
+    assert (mask[1, 1] == mask[0, 0]).tolist() == [False, False, True]
+    layer, memory = nn.MultiHeadAttention(4, 1), paddle.rand([2, 3, 4])
+    out = layer(paddle.rand([2, 2, 4]), memory, memory, mask.unsqueeze(1))
+    out[:, 0].sum().backward()
+    assert all(paddle.isfinite(p.grad).all() for p in layer.parameters())
+
+
 def forms(rows):
     yield rows
     yield padded(rows)
@@ -30,7 +46,7 @@ def forms(rows):
     yield [list(map(paddle.to_tensor, row)) for row in rows]
 
 
-@pytest.mark.parametrize('causal', [False, True])
+@pytest.mark.parametrize('causal', [False, True, 'lower_right'])
 @pytest.mark.parametrize(('rows', 'keys', 'size'), CALLS)
 class TestCalls:
     def test_eager(self, case, rows, keys, size, causal):
@@ -94,7 +110,7 @@ def test_one_saved_model_serves_any_batch(size, dtype, tmp_path):
         wanted = expected(rows, keys, size, True)
         wanted = wanted if dtype == 'bool' else np.where(wanted, 0, -np.inf)
         np.testing.assert_array_equal(out, wanted)
-    wrong = [([[3, -1]], [[1, 1]]), ([[1, 1]], [[1]])]
+    wrong = [([[3, -1]], [[1, 1]]), ([[1, 1]], [[2, 0]]), ([[1, 1]], [[1]])]
     for arrays in wrong + [([[5, 5]], [[1, 1]])] * bool(size):
         with pytest.raises(ValueError):
             predict(path, list(map(np.array, arrays)))
@@ -108,6 +124,18 @@ def test_errors():
         (ValueError, 'a width for each', [1], {'key_lengths': [[1]]}),
         (ValueError, r'lengths\[1\]\[0\].*-2', [[1], [-2]], {}),
         (TypeError, r'key_lengths\[0\].*float', [1], {'key_lengths': [1.0]}),
+        (
+            ValueError,
+            r'key_lengths\[1\] must be at least 1',
+            [1, 2],
+            {'key_lengths': [1, 0]},
+        ),
+        (
+            ValueError,
+            r'key_lengths\[0\]\[0\] must be at least 3',
+            [[3]],
+            {'key_lengths': [[2]], 'causal': 'lower_right'},
+        ),
         (TypeError, 'integers or rows', [[1], 1], {}),
         (TypeError, r'lengths\[0\]\[0\].*list', [[[1]]], {}),
         (ValueError, 'size must be one number or two', [1], {'size': [1] * 3}),

@@ -155,7 +155,7 @@ def test_the_kernel_is_for_linux(platform, monkeypatch, capsys):
 def test_check():
     lines = command('check', '--device', 'cpu').stdout.splitlines()
     assert lines[0].endswith('on cpu')
-    assert [line.split()[0] for line in lines[1:]] == ['ok'] * 30
+    assert [line.split()[0] for line in lines[1:]] == ['ok'] * 67
     assert 'gpu:99' in command('check', '--device=gpu:99', status=2).stderr
 
 

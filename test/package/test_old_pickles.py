@@ -52,3 +52,15 @@ def test_operators_open():
         product = op @ paddle.ones([op.shape[1]], op.dtype)
         assert product.tolist() == list(map(sum, dense))
         assert pickle.loads(pickle.dumps(op.T)).T.to_dense().tolist() == dense
+
+
+def test_the_checkpoints_and_pickles_of_format_3_open():
+    folder = ROOT / 'test/package/pickles/78b61fc'
+    found = [paddle.load(str(folder / f'{paddle.__version__}.pdparams'))]
+    if paddle.__version__ >= '3.3':
+        found.append(pickle.loads(stored_by('78b61fc')))
+    for stored in found:
+        assert stored['model']['weight'].tolist() == [[1, 2], [3, 4]]
+        assert len(stored['operators']) == 8
+        for op, dense in stored['operators'].values():
+            assert op.to_dense().astype('float32').tolist() == dense

@@ -1,250 +1,54 @@
-"""Every member of BlockDiag on every kind of blocks, against dense NumPy.
+"""The values and derivatives of every member of BlockDiag, by operator_cells.
 
-Derivatives are compared with differences of the NumPy function.
+Eager mode runs every cell. Compiling is slow, so it runs pairwise combinations.
 """
-
-import itertools
 
 import numpy as np
 import pytest
-from block_diag_test_utils import reference
-from support import paddle_fault
+from operator_cells import CELLS, MEMBERS, SQUARE_MEMBERS, Cell, operator
+from support import paddle_fault, pairwise
 from tensor_test_utils import to_paddle
 
 import paddle
 from paddle.jit import to_static
-from paddle_blockpad import BlockDiag
 from paddle_blockpad.compat import TESTED_RELEASES as ALL
 
-# The shapes of an operator's tensors. Those of 'sparse' are COO, dense and CSR.
-SQUARE = {
-    'ragged': [(2, 2), (), (2, 2), (3, 3), (2, 2), (2, 2), (1,)],
-    'stack': [(4, 2, 2)],
-    'empty': [(2, 2), (0, 0), (1, 1)],
-    'sparse': [(3, 3), (2, 2), (2, 2)],
-    'batched': [(2, 1, 2, 2), (1, 1), (3, 2, 2), (2, 2), (2, 2)],
-}
-KINDS = {
-    **SQUARE,
-    'oblong': [(2, 3), (2, 0), (2, 3), (0, 1), (2, 3), (2, 3), (2,)],
-    'oblong stack': [(3, 1, 2)],
-    'cut': [(2, 1)] * 4 + [(1, 0), (1, 2)],
-}
+pytestmark = pytest.mark.filterwarnings('ignore:Casting complex')
+DTYPES = 'float64', 'complex128'
 
 
-def adjoint(m):
-    return m.conj().swapaxes(-1, -2)
-
-
-def log_and_sign(found):
-    # The sign has no derivative, so only its value is compared.
-    return found[1], found[0]
-
-
-def cubed(m):
-    return m * m * m
-
-
-# Each: the call, the same in NumPy, and the other operand. That is a shape in
-# terms of the matrix's height h and width w, or 'op' for another operator.
-MEMBERS = {
-    'vector': (lambda m, x: m @ x, None, 'w'),
-    'matrix': (lambda m, x: m @ x, None, 'w2'),
-    'batch': (lambda m, x: m @ x, None, '3w2'),
-    'vector from the left': (
-        lambda m, x: m.rmatmul(x),
-        lambda m, x: x @ m,
-        'h',
-    ),
-    'rows': (lambda m, x: m.rmatmul(x), lambda m, x: x @ m, '32h'),
-    'H': (lambda m, x: m.H @ x, lambda m, x: adjoint(m) @ x, 'h2'),
-    'sum': (lambda m, n: m + n, None, 'op'),
-    'difference': (
-        lambda m, n: m.T - n.T,
-        lambda m, n: (m - n).swapaxes(-1, -2),
-        'op',
-    ),
-    'product': (lambda m, n: m @ n.H, lambda m, n: m @ adjoint(n), 'op'),
-    'scaled': (lambda m, c: 0.5 * m * c, None, ''),
-    'map': (lambda m, _: m.map(cubed), lambda m, _: cubed(m), None),
-}
-SQUARE_MEMBERS = {
-    'diagonal': (
-        lambda m, _: m.diagonal(),
-        lambda m, _: np.einsum('...ii->...i', m),
-        None,
-    ),
-    'trace': (lambda m, _: m.trace(), lambda m, _: np.einsum('...ii', m), None),
-    'solve vector': (
-        lambda m, b: m.solve(b),
-        lambda m, b: np.linalg.inv(m) @ b,
-        'h',
-    ),
-    'solve batch': (
-        lambda m, b: m.T.solve(b),
-        lambda m, b: np.linalg.inv(m.swapaxes(-1, -2)) @ b,
-        '3h2',
-    ),
-    'solve operator': (lambda m, n: m.solve(n), np.linalg.solve, 'op'),
-    'inverse': (lambda m, _: m.inverse(), lambda m, _: np.linalg.inv(m), None),
-    'cholesky': (
-        lambda m, _: (m @ m.H).cholesky(),
-        lambda m, _: np.linalg.cholesky(m @ adjoint(m)),
-        None,
-    ),
-    'slogdet': (
-        lambda m, _: log_and_sign(m.slogdet()),
-        lambda m, _: log_and_sign(np.linalg.slogdet(m)),
-        None,
-    ),
-}
-CELLS = [
-    *itertools.product(KINDS, MEMBERS),
-    *itertools.product(SQUARE, SQUARE_MEMBERS),
-]
-MEMBERS |= SQUARE_MEMBERS
-
-
-def dense(kind, arrays):
-    if kind == 'cut':
-        return arrays[0] * reference([np.ones(s) for s in KINDS[kind]])
-    return reference(list(arrays[0] if 'stack' in kind else arrays))
-
-
-def operator(kind, tensors):
-    if kind == 'cut':
-        return BlockDiag.from_dense(tensors[0], KINDS[kind])
-    lone = 'stack' in kind
-    return BlockDiag(tensors[0] if lone else tensors, batched=kind == 'batched')
-
-
-class Cell(paddle.nn.Layer):
-    """The inputs of one cell. Each has a role, which is trainable or not."""
-
-    def __init__(self, kind, member, dtype):
-        super().__init__()
-        self.kind, self.member, self.dtype_name = kind, member, dtype
-        self.random = np.random.default_rng(0)
-        shapes = [np.sum(KINDS[kind], 0)] if kind == 'cut' else KINDS[kind]
-        self.count, other = len(shapes), MEMBERS[member][2]
-        self.arrays = list(map(self.draw, shapes))
-        height, width = dense(kind, self.arrays).shape[-2:]
-        if other == 'op':  # A stack meets a list, and any other kind its own.
-            (count, *size), listed = shapes[0], 'stack' in kind
-            self.arrays += map(self.draw, [size] * count if listed else shapes)
-        elif other is not None:
-            sizes = [{'h': height, 'w': width}.get(n) or int(n) for n in other]
-            self.arrays.append(self.draw(sizes))
-        self.other_kind = 'ragged' if 'stack' in kind else kind
-        self.roles = ['first', *['rest'] * (self.count - 1)]
-        self.roles += ['other'] * (len(self.arrays) - self.count)
-
-    def draw(self, shape):
-        parts = self.random.normal(size=(2, *shape))
-        array = parts[0] + 1j * parts[1] if 'x' in self.dtype_name else parts[0]
-        return np.asarray(array, self.dtype_name)
-
-    def compute(self, inputs, make, function):
-        own, other = inputs[: self.count], inputs[self.count :]
-        if MEMBERS[self.member][2] == 'op':
-            other = [make(self.other_kind, other)]
-        out = function(make(self.kind, own), other[0] if other else None)
-        return out if isinstance(out, tuple) else (out,)
-
-    def expected(self, arrays):
-        ours, theirs, _ = MEMBERS[self.member]
-        return self.compute(arrays, dense, theirs or ours)
-
-    def forward(self, leaves):
-        inputs = [self.sparse.get(i, x) for i, x in enumerate(leaves)]
-        outs = self.compute(inputs, operator, MEMBERS[self.member][0])
-        return [x.to_dense() if isinstance(x, BlockDiag) else x for x in outs]
-
-    def leaves(self, trainable, compiled):
-        """Tensors of the arrays. A graph takes sparse blocks as constants."""
-        leaves = [
-            to_paddle(array, stop_gradient=role not in trainable)
-            for array, role in zip(self.arrays, self.roles)
-        ]
-        self.sparse = {}
-        for i in range(0, len(leaves) - 2, 3) if self.kind == 'sparse' else ():
-            coo, _, csr = leaves[i : i + 3]
-            coo.stop_gradient |= compiled
-            csr.stop_gradient = True
-            self.sparse[i] = paddle.sparse.sparse_coo_tensor(
-                np.indices([3, 3]).reshape(2, 9),
-                coo.reshape([9]),
-                [3, 3],
-                stop_gradient=coo.stop_gradient,
-            )
-            self.sparse[i + 2] = csr.to_sparse_csr()
-        return leaves
-
-    def check(self, trainable, compiled=False, order=1):
-        leaves = self.leaves(trainable, compiled)
-        outs = self(leaves)
-        for out, expected in zip(outs, self.expected(self.arrays)):
-            assert list(out.shape) == list(np.shape(expected))
-            assert out.numpy().dtype == expected.dtype
-            np.testing.assert_allclose(out.numpy(), expected, 1e-8, 1e-9)
-        moving = [not x.stop_gradient and 0 not in x.shape for x in leaves]
-        if not any(moving):
-            return
-        weights = self.draw(outs[0].shape).astype(outs[0].numpy().dtype)
-        steps = [self.draw(x.shape) * m for x, m in zip(leaves, moving)]
-
-        def loss(t):
-            arrays = [a + t * step for a, step in zip(self.arrays, steps)]
-            return (self.expected(arrays)[0] ** order * weights).sum().real
-
-        inputs = list(itertools.compress(leaves, moving))
-        y = outs[0] * to_paddle(weights) * (outs[0] if order == 2 else 1)
-        for left in range(order, 0, -1):
-            y = y.real() if y.is_complex() else y
-            if left == 1:
-                y.sum().backward()
-                grads = [x.grad for x in inputs]
-            else:
-                grads = paddle.grad(y, inputs, create_graph=True)
-            y = sum(
-                (grad * to_paddle(step.conj())).sum()
-                for grad, step in zip(grads, itertools.compress(steps, moving))
-            )
-        h = 1e-6 if order == 1 else 1e-5
-        if order == 1:
-            expected = (loss(h) - loss(-h)) / (2 * h)
-        else:
-            expected = (loss(h) - 2 * loss(0) + loss(-h)) / h**2
-        np.testing.assert_allclose(
-            y.numpy().real,
-            expected,
-            10.0 ** (order - 5),
-            1e-3 * (order - 1) + 1e-6,
-        )
-
-    def subsets(self):
-        roles = sorted(set(self.roles))
-        sizes = range(1, len(roles) + 1)
-        return [s for n in sizes for s in itertools.combinations(roles, n)]
-
-
-@pytest.mark.filterwarnings('ignore:Casting complex')
-@pytest.mark.parametrize('compiled', [False, True])
-@pytest.mark.parametrize('dtype', ['float64', 'complex128'])
-@pytest.mark.parametrize(('kind', 'member'), CELLS)
-def test_values_and_gradients(kind, member, dtype, compiled, request):
+def expect_no_complex_sparse(kind, dtype, request):
     if kind == 'sparse' and dtype == 'complex128':
         reason = 'no complex sparse tensors'
         mark = paddle_fault('2.6.2', raises=RuntimeError, reason=reason)
         request.applymarker(mark)
-    subsets = Cell(kind, member, dtype).subsets()
-    if compiled:  # It is slow: all, and then some blocks or the operand alone.
-        subsets = [subsets[-1], *subsets[: 2 * (dtype == 'float64')]]
-    for trainable in dict.fromkeys(subsets):
-        cell = Cell(kind, member, dtype)
-        if compiled:
-            cell = to_static(cell, full_graph=True)
-        cell.check(trainable, compiled)
+
+
+@pytest.mark.parametrize('dtype', DTYPES)
+@pytest.mark.parametrize(('kind', 'member'), CELLS)
+def test_values_and_gradients(kind, member, dtype, request):
+    expect_no_complex_sparse(kind, dtype, request)
+    for trainable in Cell(kind, member, dtype).subsets():
+        Cell(kind, member, dtype).check(trainable)
+
+
+@pytest.mark.parametrize(
+    ('kind', 'member', 'dtype', 'subset', 'full_graph'),
+    pairwise(
+        (*cell, dtype, subset, full_graph)
+        for cell in CELLS
+        for dtype in DTYPES
+        for subset in (0, 1, -1)
+        for full_graph in (True, False)
+        if full_graph or cell[0] in ('ragged', 'sparse')
+    ),
+)
+def test_compiled_gradients(kind, member, dtype, subset, full_graph, request):
+    expect_no_complex_sparse(kind, dtype, request)
+    cell = Cell(kind, member, dtype)
+    subsets = cell.subsets()
+    to_static(cell, full_graph=full_graph)
+    cell.check(subsets[subset % len(subsets)], compiled=True)
 
 
 @pytest.mark.parametrize(('kind', 'member'), CELLS)
@@ -286,10 +90,3 @@ def test_second_derivatives_in_a_graph(case, kind, member, trainable):
     np.testing.assert_allclose(
         case.run_static(second, cell.arrays)[1], expected
     )
-
-
-@pytest.mark.parametrize('kind', ['ragged', 'sparse'])
-@pytest.mark.parametrize('member', MEMBERS)
-def test_without_a_full_graph(kind, member):
-    cell = to_static(Cell(kind, member, 'float64'), full_graph=False)
-    cell.check(['rest', 'other'], compiled=True)

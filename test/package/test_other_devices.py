@@ -5,6 +5,7 @@ run this file as a script with that wheel.
 """
 
 import json
+import operator
 import re
 from pathlib import Path
 from unittest import mock
@@ -13,11 +14,18 @@ import numpy as np
 import pytest
 import zero_pad_test_utils as pads
 from block_diag_test_utils import BlockDiagCase, reference
-from tensor_test_utils import DTYPES, FLOATING, dtype_of, sample, to_paddle
+from tensor_test_utils import (
+    DTYPES,
+    FLOATING,
+    dtype_of,
+    sample,
+    to_numpy,
+    to_paddle,
+)
 
 import paddle
-from paddle_blockpad import functions
-from paddle_blockpad.compat import kernels, private
+from paddle_blockpad import BlockDiag, functions
+from paddle_blockpad.compat import eager, kernels, private
 from paddle_blockpad.compat.private import C_ops
 
 FIXTURE = Path(__file__).with_name('gpu_kernels.json')
@@ -26,6 +34,19 @@ SPIED = {
     'crop': 'crop_tensor',
     'scatter_': 'scatter',
     'gather': 'gather',
+}
+
+# What BlockDiag calls, and the name of its kernel.
+ARITHMETIC = {
+    'matmul': 'matmul_v2',
+    'remainder': 'elementwise_mod',
+    'geometric.send_ue_recv': 'graph_send_ue_recv',
+    'linalg.solve': 'solve',
+    'linalg.inv': 'inverse',
+    'linalg.cholesky': 'cholesky',
+    'linalg.slogdet': 'slogdeterminant',
+    'linalg.lu': 'lu',
+    'diagonal': 'diagonal',
 }
 
 
@@ -40,7 +61,7 @@ def table(monkeypatch):
         ]
         for op, entries in json.loads(FIXTURE.read_text()).items()
     }
-    assert set(listed) == set(kernels.table())
+    assert set(listed) == {*kernels.table(), *ARITHMETIC.values()}
     monkeypatch.setattr(kernels, 'table', lambda: listed)
     for name in ('listed', '_for_32_bits'):  # With nothing cached.
         function = getattr(kernels, name).__wrapped__
@@ -59,7 +80,7 @@ def test_the_table_is_read_by_device_and_dtype(table):
     assert dtypes_of('concat_grad') >= set(FLOATING)
     assert not kernels.listed('xpu', 'float32')
     places = 'Place(npu:3)', 'Place(gpu_pinned)', paddle.CPUPlace()
-    assert list(map(kernels.device_of, places)) == ['npu', 'cpu', 'cpu']
+    assert list(map(kernels.device_of, places)) == ['npu', 'gpu', 'cpu']
 
 
 def run_both_operators(dtype):
@@ -119,6 +140,45 @@ def test_a_device_with_fewer_kernels(table, monkeypatch, lacking):
     assert run_both_operators('float32') == set(SPIED.values()) - set(lacking)
 
 
+@pytest.mark.parametrize('dtype', DTYPES)
+def test_the_gpu_has_the_ops_of_block_diag_operator(table, monkeypatch, dtype):
+    monkeypatch.setattr(kernels, 'device_of', lambda place: 'gpu')
+    ran = set()
+
+    def spy(op, function):
+        def call(x, *arguments):
+            ran.add(op)
+            assert op in kernels.listed('gpu', dtype_of(x))
+            if 'float16' not in dtype_of(x):
+                return function(x, *arguments)
+            y, *flags = arguments  # Only matmul gets those, which a CPU lacks.
+            wide = function(x.astype('float32'), y.astype('float32'), *flags)
+            return wide.astype(x.dtype)
+
+        return call
+
+    for path, op in ARITHMETIC.items():
+        function = operator.attrgetter(path)(paddle)
+        monkeypatch.setattr(f'paddle.{path}', spy(op, function))
+    op, x = (
+        BlockDiag(paddle.eye(2).astype(dtype)),
+        paddle.ones([2]).astype(dtype),
+    )
+    sparse = BlockDiag(paddle.eye(2).astype('uint8').to_sparse_coo(2))
+    for out in (op @ x, sparse @ x, op.solve(x), op.cholesky().inverse() @ x):
+        assert to_numpy(out).tolist() == [1, 1]
+    assert (0 * op).slogdet()[0] == 0
+    assert ran >= set(ARITHMETIC.values()) - {'elementwise_mod'}
+
+
+def test_a_constant_of_one_element_is_moved_to_its_place(monkeypatch):
+    """From 3.1 on, to_tensor leaves it on the default device."""
+    monkeypatch.setattr(private, 'same_place', lambda *places: False)
+    monkeypatch.setattr(private, 'copy_to', lambda x, place, wait: place)
+    assert eager.copy_to(np.ones(1), 'cpu') == 'cpu'
+    assert eager.copy_to(np.ones(2), 'cpu').tolist() == [1, 1]
+
+
 def test_a_pinned_block_goes_beside_any_other(monkeypatch):
     monkeypatch.setattr(private, 'same_place', str.__eq__)
 
@@ -136,8 +196,9 @@ def test_a_pinned_block_goes_beside_any_other(monkeypatch):
 
 if __name__ == '__main__':
     pattern = r'type\[(.*)\]; data_layout\[(.*)\]; .*\(gpu.*type\[(\w*)'
+    whole = private.registered_kernels('phi')
     found = {
-        op: sorted(map('|'.join, re.findall(pattern, '\n'.join(entries))))
-        for op, entries in kernels.table().items()
+        op: sorted(map('|'.join, re.findall(pattern, '\n'.join(whole[op]))))
+        for op in [*kernels.table(), *ARITHMETIC.values()]
     }
     FIXTURE.write_text(json.dumps(found, indent=1) + '\n')

@@ -4,6 +4,8 @@ import pytest
 
 import paddle
 from paddle import nn
+from paddle_blockpad import BlockDiag, block_diag_indices
+from paddle_blockpad.ops import block_sparse, masks, sparse
 
 
 @pytest.mark.parametrize('dtype', ['float32', 'uint8'])
@@ -31,3 +33,31 @@ def test_a_huge_sparse_batch_beside_a_block_of_zeros():
         [[7], [3], [2]],
         [5],
     )
+
+
+def hollow(size):
+    return paddle.sparse.sparse_coo_tensor([[0], [0]], [1.0], [size, size])
+
+
+@pytest.mark.parametrize(
+    'call',
+    [
+        lambda: block_diag_indices([2 * 10**7]),
+        lambda: BlockDiag([hollow(10**4)] * 1000).to_dense(),
+        lambda: BlockDiag([hollow(10**4)] * 10**5).inverse(),
+        lambda: paddle.sparse.block_diag([paddle.ones([1000, 1000])] * 10**5),
+        lambda: paddle.sparse.block_diag(
+            paddle.ones([10**6, 1, 1]), paddle.ones([1000, 1000]), batched=True
+        ),
+    ],
+)
+def test_no_memory_fills_before_the_refusal(call, monkeypatch):
+    for module, name in [
+        (masks, 'indices_on_host'),
+        (block_sparse, 'to_dense'),
+        (sparse, 'run_positions'),
+        (sparse, '_entries'),
+    ]:
+        monkeypatch.delattr(module, name)  # These make the parts.
+    with pytest.raises(MemoryError):
+        call()

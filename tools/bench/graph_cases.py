@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import runpy
 import tempfile
+import time
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -142,6 +143,33 @@ def block_diag_case(count: int, size: int, stacked: bool) -> Rivals:
     calls = {'compiled': compiled, 'empty': empty}
     calls['eager'] = on_python_path(_joined)
     return {k: functools.partial(call, blocks) for k, call in calls.items()}
+
+
+class _Held(nn.Layer):
+    def __init__(self, sizes: list[int]) -> None:
+        super().__init__()
+        blocks = [self.create_parameter([n, n]) for n in sizes]
+        self.blocks = nn.ParameterList(blocks)
+        self.op = paddle_blockpad.BlockDiag(blocks)
+
+    def forward(self, x: Any) -> Any:
+        return self.op @ x
+
+
+class _Summed(_Held):
+    def forward(self, x: Any) -> Any:
+        return x + paddle.add_n([block.sum() for block in self.blocks])
+
+
+def compile_times(count: int) -> dict[str, float]:
+    """The first step under to_static, on trainable blocks of size 1 to 3."""
+    sizes, times = np.random.default_rng(0).integers(1, 4, count).tolist(), {}
+    for name, layer in {'a sum': _Summed, 'BlockDiag': _Held}.items():
+        net = paddle.jit.to_static(layer(sizes), full_graph=True)
+        start = time.perf_counter()
+        _step(net, paddle.ones([sum(sizes)]))
+        times[name] = time.perf_counter() - start
+    return times
 
 
 def onnx_error(name: str, ours: bool) -> float:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import runpy
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import torch
 import paddle
 from paddle_blockpad import block_diag_indices, block_diag_mask
 
-from .measure import check
+from .measure import EXAMPLES, check
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -86,4 +87,16 @@ def attention_case() -> Rivals:
     return {
         'masked': lambda: attend(x, mask),
         'a loop': lambda: paddle.concat(list(map(attend, x.split(lengths)))),
+    }
+
+
+def repadding_case() -> Rivals:
+    """The attention of packed_attention.py on 32 sequences, 1,024 tokens."""
+    example = runpy.run_path(str(EXAMPLES / 'packed_attention.py'))
+    net, lengths = example['PackedAttention'](), np.array([24, 40] * 16)
+    tokens = paddle.rand([1024, example['WIDTH']])
+    batch = tokens[None], paddle.to_tensor(lengths[None])
+    return {
+        'masked': lambda: net(*batch),
+        're-padded': lambda: net.repadded(tokens, lengths),
     }

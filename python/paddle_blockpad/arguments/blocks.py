@@ -134,6 +134,10 @@ def promoted_dtype(blocks: Sequence[Tensor]) -> str:
     return top
 
 
+def inexact(dtype: str) -> str:
+    return dtype if 'float' in dtype or 'complex' in dtype else 'float64'
+
+
 def _batch_shape(
     shapes: Sequence[Sequence[int]], batched: bool, label: str
 ) -> list[int]:

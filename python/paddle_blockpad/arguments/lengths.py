@@ -84,6 +84,39 @@ def check_key_lengths(keys: Any, rows: Any, same_rank: bool) -> None:
         )
 
 
+def read_causal(causal: Any) -> str | None:
+    """The corner at which each block's triangle starts, if it has one."""
+    if isinstance(causal, (bool, np.bool_)):
+        return 'upper_left' if causal else None
+    if isinstance(causal, str) and causal == 'lower_right':
+        return causal
+    raise TypeError(
+        f"causal must be a bool or 'lower_right', but got {causal!r}."
+    )
+
+
+def check_each_query_has_a_key(
+    rows: Any, keys: Any, causal: str | None, batched: bool
+) -> None:
+    """Attention would give such a query NaN, or the other sequences' values.
+
+    A graph checks the lengths that are tensors when it runs.
+    """
+    if kind_of(rows) or kind_of(keys):
+        return
+    for i, row in enumerate(zip(rows, keys)):
+        for j, (height, width) in enumerate(zip(*row)):
+            if type(height) is int and type(width) is int:
+                least = height if causal == 'lower_right' else min(height, 1)
+                if width < least:
+                    block = f'[{i}][{j}]' if batched else f'[{j}]'
+                    raise ValueError(
+                        f'key_lengths{block} must be at least {least}, so that '
+                        f'each of the {height} queries of that block has a '
+                        f'key, but got {width}.'
+                    )
+
+
 def read_size(size: Any) -> list[Any]:
     """The number of queries and that of keys; None stands for the default."""
     if size is None:

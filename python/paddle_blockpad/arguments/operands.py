@@ -6,7 +6,10 @@ import itertools
 import numbers
 from typing import Any
 
+import numpy as np
+
 from ..compat.tensors import describe, kind_of
+from .blocks import inexact
 
 
 def check_dense(x: Any, name: str) -> None:
@@ -40,6 +43,33 @@ def read_sizes(M: Any, sizes: Any) -> list[tuple[int, int]]:
 
 def is_integer(n: Any) -> bool:
     return isinstance(n, numbers.Integral) and not isinstance(n, bool)
+
+
+def is_number(c: Any) -> bool:
+    return isinstance(c, (numbers.Complex, np.bool_))
+
+
+def read_number(c: Any, dtype: str) -> tuple[complex, str]:
+    """c as a Python number, and the dtype of its product with this dtype.
+
+    As in NumPy, a Python number changes the kind of dtype, not the width.
+    Paddle would read a NumPy uint16 as a bfloat16.
+    """
+    if isinstance(c, (bool, np.bool_)):
+        return bool(c), dtype
+    if isinstance(c, numbers.Integral) and dtype != inexact(dtype):
+        dtype = 'int64' if dtype == 'bool' else dtype
+        if not np.iinfo(dtype).min <= int(c) <= np.iinfo(dtype).max:
+            raise ValueError(
+                f'The factor must fit into {dtype}, the dtype of the product, '
+                f'but got {c}.'
+            )
+        return int(c), dtype
+    dtype = inexact(dtype)
+    if isinstance(c, numbers.Real):
+        return float(c), dtype
+    wide = dtype in ('float64', 'complex128')
+    return complex(c), 'complex128' if wide else 'complex64'
 
 
 def check_batch(name: str, shape: Any, own: list[int]) -> None:

@@ -34,10 +34,16 @@ def constant(array: Any, like: Tensor) -> Tensor:
     """An array as a tensor on the device of `like`."""
     array = np.asarray(array)
     if paddle.in_dynamic_mode():
-        return paddle.to_tensor(array, place=like.place)
+        return eager.copy_to(array, like.place)
     if array.dtype.kind == 'c':
         parts = array.real, array.imag
         return paddle.complex(*(constant(part, like) for part in parts))
+    if array.dtype == 'int64' and (abs(array.astype(float)) >= 2**53).any():
+        # A graph passes integers through float64 (3.0 to 3.3).
+        high, low, base = (
+            constant(n, like) for n in (*divmod(array, 2**32), 2**32)
+        )
+        return high * base + low
     if RELEASE >= (3, 0) or array.dtype != 'float64':
         return paddle.to_tensor(array)
     # A graph rounds its constants to float32 (2.6). Three add up to a float64.
@@ -48,22 +54,26 @@ def constant(array: Any, like: Tensor) -> Tensor:
     return sum(paddle.to_tensor(term).astype('float64') for term in terms)
 
 
+def _broadcast_size(first: Any, second: Any) -> Any:
+    for size, other in ((first, second), (second, first)):
+        if isinstance(size, int):
+            return other if size == 1 else size
+    return paddle.where(first == 1, second, first)
+
+
 def broadcast(first: Sequence[Any], second: Sequence[Any]) -> list[Any]:
-    """Two lists of sizes that are known to fit. A known size wins."""
-
-    def weight(size: Any) -> int:
-        return {1: 0, -1: 1}.get(size, 3) if isinstance(size, int) else 2
-
+    """Two lists of ints and 0-D tensors that are known to fit."""
     pairs = itertools.zip_longest(first[::-1], second[::-1], fillvalue=1)
-    return [max(pair, key=weight) for pair in pairs][::-1]
+    return list(itertools.starmap(_broadcast_size, pairs))[::-1]
 
 
 def reshape(x: Tensor, shape: Sequence[Any]) -> Tensor:
     """An empty x gives zeros of any shape."""
     if 0 in x.shape:
         return zeros(x, shape)
-    op = C_ops.reshape if paddle.in_dynamic_mode() else paddle.reshape
-    return op(x, list(shape))
+    if paddle.in_dynamic_mode():
+        return C_ops.reshape(x, list(shape))
+    return paddle.reshape(graph.unfused(x), list(shape))
 
 
 def _trainable(x: Tensor) -> Tensor:

@@ -32,15 +32,15 @@ def _let_malloc_reuse_blocks() -> None:
     np.empty(31 << 20, 'uint8')  # From 32 MB on, glibc would not remember it.
 
 
-def reserve(count: int, like: Tensor) -> None:
-    """Fail now if an output of so many elements cannot be had.
+def reserve(count: int, like: Tensor, item: int | None = None) -> None:
+    """Fail now if so many elements, of `item` bytes or like's, cannot be had.
 
     Paddle's sizes wrap around, and an output made in parts would fill the
     memory first.
     """
     if count < 2**18:
         return
-    size = count * like.element_size()
+    size = count * (item or like.element_size())
     if size >= 2**63:
         raise ValueError('The output would take more than 2**63 bytes.')
     if like.place.is_cpu_place():
@@ -59,10 +59,18 @@ def full(like: Tensor, shape: Sequence[int], value: float = 0.0) -> Tensor:
     return C_ops.full(shape, value, like.dtype, like.place)
 
 
+def copy_to(array: Any, place: Any) -> Tensor:
+    out = paddle.to_tensor(array, place=place)
+    # to_tensor ignores the place for an array of one element (3.1 to 3.3).
+    if array.size == 1 and not private.same_place(out.place, place):
+        return private.copy_to(out, place, True)
+    return out
+
+
 def from_numpy(array: Any, place: Any) -> Tensor:
     """On the CPU, the tensor takes over the array's memory."""
     if not place.is_cpu_place():
-        return paddle.to_tensor(array, place=place)
+        return copy_to(array, place)
     # Tensor(array, zero_copy=True) takes three times as long (3.3).
     out = C_ops.full([1], 0, paddle.bool, place)
     private.storage(out).set(array, paddle.CPUPlace(), True)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import operator
 from typing import TYPE_CHECKING, Any
 
 import paddle
@@ -81,6 +83,58 @@ def sizes(x: Tensor, found: Tensor | None = None) -> list[Any]:
         found = paddle.shape(x if 'shape' in ops_for(x) else x.astype('bool'))
     found = found.astype('int64')
     return [found[i] if n == -1 else n for i, n in enumerate(shape)]
+
+
+def _combine(how: Any, neutral: int, sizes: Iterable[Any]) -> Any:
+    """No number meets a tensor here, since that takes the scale op.
+
+    paddle2onnx exports it in float32, which rounds above 2**24, and the
+    predictor may drop it (3.0 to 3.3; onednn-lost-scale.md).
+    """
+    known, terms = neutral, []
+    for size in sizes:
+        if isinstance(size, int):
+            known = how(known, size)
+        else:
+            terms.append(size)
+    if not terms:
+        return known
+    if known != neutral:
+        # Paddle Lite, which reads the models of 2.6, has no 0-D constants.
+        old = RELEASE < (3, 0)
+        terms.append(known if old else paddle.full([], known, 'int64'))
+    return functools.reduce(how, terms)
+
+
+def total(*sizes: Any) -> Any:
+    """The sum of ints and 0-D int64 tensors."""
+    return _combine(operator.add, 0, sizes)
+
+
+def product(*sizes: Any) -> Any:
+    return _combine(operator.mul, 1, sizes)
+
+
+def detached(x: Tensor) -> Tensor:
+    """x.detach() shares x's memory, which a graph may then overwrite through
+    either name (2.6 to 3.3)."""
+    if paddle.in_dynamic_mode():
+        return x.detach()
+    if paddle.is_complex(x):  # paddle.assign refuses it (2.6).
+        return paddle.complex(detached(x.real()), detached(x.imag()))
+    out = paddle.assign(x)
+    out.stop_gradient = True
+    return out
+
+
+def unfused(x: Tensor) -> Tensor:
+    """x for a reshape, an unsqueeze or a matmul.
+
+    The predictor fuses each with a transpose before it, and then gets the shape
+    wrong, or has no kernel for the dtype (3.0 to 3.3).
+    """
+    op = not is_eager(x) and private.in_pir_mode() and private.defining_op(x)
+    return C_ops.assign(x) if op and op.name() == 'pd_op.transpose' else x
 
 
 def not_negative(size: Any) -> Any:
@@ -216,7 +270,7 @@ def concat_fill(
 def window(x: Tensor, axis: int, start: Any, size: Any) -> Tensor:
     """`size` elements of x along one axis, from `start` on."""
     if len(x.shape) <= MAX_RANK:
-        end = start + size
+        end = total(start, size)
         if not (_is_legacy_float32(x) and isinstance(end, int)):
             return paddle.slice(x, [axis], [start], [end])
         out = paddle.slice(x, [axis], [start], [paddle.full([1], end, 'int32')])
@@ -239,7 +293,8 @@ def lift(x: Tensor, rank: int) -> Tensor:
     # paddle2onnx exports a full reduction with shape [1], not as 0-D (2.1).
     if len(x.shape) == 0:
         return x.reshape([1] * rank)
-    return as_dtype(_taken_by('unsqueeze2', x).unsqueeze(axes), dtype_name(x))
+    wide = _taken_by('unsqueeze2', unfused(x))
+    return as_dtype(wide.unsqueeze(axes), dtype_name(x))
 
 
 def expand(x: Tensor, shape: list[Any]) -> Tensor:

@@ -32,9 +32,9 @@ def table() -> dict[str, list[str]]:
 
 
 def device_of(place: Any) -> str:
-    """'gpu' for Place(gpu:0), and so on. Pinned memory is the CPU's."""
+    """'gpu' for Place(gpu:0), and so on. A pinned tensor runs on its GPU."""
     name = str(place)[len('Place(') : -1].split(':')[0]
-    return 'cpu' if name.endswith('pinned') else name
+    return name.removesuffix('_pinned')
 
 
 @functools.cache

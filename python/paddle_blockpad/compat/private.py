@@ -23,6 +23,7 @@ PATHS = {
     'storage': 'Tensor.get_tensor',
     'register_grad_hook': 'Tensor._register_grad_hook',
     'share_data_with': 'Tensor._share_underline_tensor_to',
+    'copy_to': 'Tensor._copy_to',
     'local_value': 'Tensor._local_value',
     'amp_state': 'base.core._get_amp_attrs',
     'amp_level': 'base.core.AmpAttrs._amp_level',

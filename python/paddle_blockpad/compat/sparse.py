@@ -2,27 +2,23 @@
 
 from __future__ import annotations
 
-import warnings
 from typing import TYPE_CHECKING
 
 import paddle
 
+from . import csr_gradient
 from .eager import full
 from .private import C_ops
-from .tensors import as_dtype, dtype_name
+from .tensors import as_dtype, dtype_name, needs_gradient
 
 if TYPE_CHECKING:
     from paddle import Tensor
 
 
 def values_of(block: Tensor) -> Tensor:
-    """A view of the values of a block that has some."""
-    if not block.stop_gradient and block.is_sparse_csr():
-        if paddle.is_grad_enabled():
-            warnings.warn(
-                'No gradient reaches a CSR block; pass it as COO.', stacklevel=2
-            )
-        block = block.detach()
+    """The values of a block that has some. Those of a constant are a view."""
+    if block.is_sparse_csr() and needs_gradient(block):
+        return csr_gradient.values_of(block)
     return C_ops.sparse_values(block)
 
 

@@ -60,3 +60,8 @@ def unsharded(x: Tensor) -> Tensor:
     whole = [paddle.distributed.Replicate()] * len(x.placements)
     x = paddle.distributed.reshard(x, x.process_mesh, whole)
     return private.local_value(x)
+
+
+def needs_gradient(x: Tensor) -> bool:
+    idle = paddle.in_dynamic_mode() and not paddle.is_grad_enabled()
+    return not (idle or x.stop_gradient)

@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import paddle
 
+from ..compat import any_mode, graph
 from ..compat.eager import concat_tracked, full
 from ..compat.hooks import with_backward
+from ..compat.linalg import where
 from ..compat.private import C_ops
 
 if TYPE_CHECKING:
@@ -107,3 +109,22 @@ def linear_in_all(
         bundle.pack([inputs[i] for i in wanted]),
         lambda grad: linear(grad, packed_adjoint, packed_forward),
     )
+
+
+def zeros_from(inputs: Sequence[Tensor], shape: Sequence[Any]) -> Tensor:
+    """Zeros, through which inputs of one dtype get gradients of zeros."""
+    if paddle.in_dynamic_mode():
+        shapes = [x.shape for x in inputs]
+        return linear_in_all(
+            inputs,
+            lambda xs: full(xs[0], shape),
+            lambda grad, wanted: [full(grad, shapes[i]) for i in wanted],
+        )
+    out = any_mode.zeros(inputs[0], shape)
+    if any(map(graph.is_zero, shape)):
+        return out
+    for x in inputs:
+        if not x.stop_gradient and 0 not in x.shape:
+            always = paddle.ones([1], 'bool')
+            out = out + where(always, paddle.zeros([1]), x).sum()
+    return out

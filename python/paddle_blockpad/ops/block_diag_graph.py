@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from typing import TYPE_CHECKING, Any
 
 import paddle
 
 from ..compat import graph, onednn
+from ..compat.any_mode import broadcast
 from ..compat.tensors import as_dtype
 
 if TYPE_CHECKING:
@@ -37,17 +39,13 @@ def join(blocks: Sequence[Tensor], batch: list[Any], dtype: str) -> Tensor:
     heights = [block.shape[-2] for block in blocks]
     if min(*batch, *heights, max(b.shape[-1] for b in blocks)) < 1:
         blocks = list(map(onednn.avoid, blocks))
-    sizes, batch = list(map(graph.sizes, blocks)), list(batch)
-    for axis in [i for i, size in enumerate(batch) if size == -1]:
-        unknown = [s[axis] for s in sizes if not isinstance(s[axis], int)]
-        batch[axis] = unknown[0]
-        for size in unknown[1:]:
-            batch[axis] = paddle.where(batch[axis] == 1, size, batch[axis])
+    sizes = list(map(graph.sizes, blocks))
+    batch = functools.reduce(broadcast, (size[:-2] for size in sizes))
 
     # Widths are summed from both ends, so that the known sums stay known.
     widths = [size[-1] for size in sizes]
-    lefts = itertools.accumulate([0, *widths[:-1]])
-    rights = reversed(list(itertools.accumulate([0, *widths[:0:-1]])))
+    lefts = itertools.accumulate([0, *widths[:-1]], graph.total)
+    rights = [*itertools.accumulate([0, *widths[:0:-1]], graph.total)][::-1]
     strips = []
     for block, size, left, right in zip(blocks, sizes, lefts, rights):
         block, size = _broadcast(block, size, batch), [*batch, *size[-2:]]
@@ -69,22 +67,24 @@ def join_stack(stack: Tensor, dtype: str) -> Tensor:
     x = graph.operand(stack)
     x = x if min(x.shape) > 0 else onednn.avoid(x)
     sizes = graph.sizes(x)
-    ends = [sizes[0] * sizes[1] + _one_if_zero(sizes[0]), sizes[0] * sizes[2]]
+    ends = [graph.product(sizes[0], size) for size in sizes[1:]]
+    ends[0] = graph.total(ends[0], _one_if_zero(sizes[0]))
     # reshape reads a size of 0 as "unchanged", so no axis may stay empty.
     doubtful = [axis for axis, size in enumerate(x.shape) if size < 1]
     for axis in doubtful:
         extra = _one_if_zero(sizes[axis])
         x = graph.concat_fill(x, sizes, axis, (0, extra))
-        sizes[axis] = sizes[axis] + extra
+        sizes[axis] = graph.total(sizes[axis], extra)
     count, height, width = sizes
-    rows, columns = count * height, count * width
+    rows, columns = graph.product(count, height), graph.product(count, width)
     # Widen each block to the output's width, and follow it with `width` more
     # zeros. Read as one run, every block then starts that much further right.
-    x = graph.concat_fill(x, sizes, 2, (0, columns - width), may_be_empty=False)
-    sizes = [count, height * columns]
+    gap = graph.total(columns, graph.product(-1, width))
+    x = graph.concat_fill(x, sizes, 2, (0, gap), may_be_empty=False)
+    sizes = [count, graph.product(height, columns)]
     x = x.reshape(sizes)
     x = graph.concat_fill(x, sizes, 1, (0, width), may_be_empty=False)
-    x = graph.window(x.reshape([-1]), 0, 0, rows * columns)
+    x = graph.window(x.reshape([-1]), 0, 0, graph.product(rows, columns))
     x = x.reshape([rows, columns])
     for axis, end in enumerate(ends):
         if {0, axis + 1}.intersection(doubtful):

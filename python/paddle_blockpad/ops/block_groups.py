@@ -11,9 +11,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+import paddle
+
 from ..compat import graph
 from ..compat.any_mode import broadcast, concat, reshape, split, swap, zeros
 from ..compat.tensors import as_dtype, kind_of
+from .autograd import zeros_from
 from .permutation import Permutation
 
 if TYPE_CHECKING:
@@ -127,9 +130,10 @@ class Layout:
 
         A SparseRun among the tensors stays as it is.
         """
+        if not paddle.in_dynamic_mode():
+            tensors = self._with_known_sizes(graph.variables(tensors))
         if self.form == 'matrix':
             tensors = self.blocks(tensors)
-        tensors = graph.variables(tensors)
         if dtype:
             tensors = [as_dtype(x, dtype) if kind_of(x) else x for x in tensors]
         if self.form in ('groups', 'stack'):
@@ -148,6 +152,26 @@ class Layout:
             for members, _, stacked in self.groups
         ]
 
+    def _with_known_sizes(self, tensors: list[Any]) -> list[Any]:
+        """SOT forgets the sizes that differed between calls of a function."""
+        if self.transposed:
+            return self.T._with_known_sizes(tensors)
+        if self.form == 'matrix':
+            shapes: list[Any] = [self.shape]
+        elif self.form in ('groups', 'stack'):
+            shapes = [
+                (len(members), *size) if stacked else size
+                for members, size, stacked in self.groups
+            ]
+        else:
+            shapes = self.sizes()
+        return [
+            reshape(x, [*graph.sizes(x)[: -len(shape)], *shape])
+            if -1 in x.shape[-len(shape) :]
+            else x
+            for x, shape in zip(tensors, shapes)
+        ]
+
     def in_block_order(self, outs: list[Any], axis: int) -> Tensor:
         """Join the groups' results. One with no height may be None."""
         out = concat([out for out in outs if out is not None], axis)
@@ -158,19 +182,19 @@ class Layout:
     ) -> Tensor:
         """Apply the blocks to each column of x, or else to each of its `rows`.
 
-        step(stack, part, rows) does that for one group and its part of x.
+        step(group, stack, part, rows) does that for one group's part of x.
         """
         axis, height = -1 if rows else -2, self.shape[-2]
         if x.ndim == 1:
             out = self.apply(step, stacks, reshape(x, [*x.shape, 1]), False)
             return reshape(out, graph.sizes(out)[:-1])
         if 0 in x.shape or 0 in self.shape:
-            return self._zeros(x, height, axis)
+            return self._zeros(x, stacks, height, axis)
         if x.ndim > 2 and not self.batch:
             # Broadcast, each block would be repeated along x's leading axes.
             x = x if rows else swap(x)
             *lead, width = graph.sizes(x)
-            x = reshape(x, [math.prod(lead), width])
+            x = reshape(x, [graph.product(*lead), width])
             out = reshape(self.apply(step, stacks, x, True), [*lead, height])
             return out if rows else swap(out)
         if self.T.by_group:
@@ -180,18 +204,25 @@ class Layout:
         for group, stack, part, length in zip(
             self.groups, stacks, parts, self.heights
         ):
-            if part is None or not length:
-                outs.append(self._zeros(x, length, axis) if length else None)
+            if not length:
+                outs.append(None)
+            elif part is None:
+                outs.append(self._zeros(x, [stack], length, axis))
             elif group.stacked:
                 outs.append(_apply_stack(step, group, stack, part, rows))
             else:
-                outs.append(step(stack, part, rows))
+                outs.append(step(group, stack, part, rows))
         return self.in_block_order(outs, axis)
 
-    def _zeros(self, x: Tensor, length: int, axis: int) -> Tensor:
-        sizes = graph.sizes(x)
+    def _zeros(
+        self, x: Tensor, stacks: list[Any], length: int, axis: int
+    ) -> Tensor:
+        """The product of x and these stacks, if it has no term to sum."""
+        dense, sizes = list(filter(kind_of, stacks)), graph.sizes(x)
+        batch = graph.sizes(dense[0])[: len(self.batch)] if self.batch else []
         sizes[axis] = length
-        return zeros(x, [*broadcast(sizes[:-2], self.batch), *sizes[-2:]])
+        shape = [*broadcast(sizes[:-2], batch), *sizes[-2:]]
+        return zeros_from([x, *(y for y in dense if 0 not in y.shape)], shape)
 
 
 def _apply_stack(
@@ -201,10 +232,13 @@ def _apply_stack(
     *lead, first, last = graph.sizes(x)
     if rows:
         x = swap(reshape(x, [*lead, first, count, width]), -2)
-        out, size = swap(step(stack, x, rows), -2), [first, count * height]
+        out, size = (
+            swap(step(group, stack, x, rows), -2),
+            [first, count * height],
+        )
     else:
         x = reshape(x, [*lead, count, width, last])
-        out, size = step(stack, x, rows), [count * height, last]
+        out, size = step(group, stack, x, rows), [count * height, last]
     return reshape(out, [*graph.sizes(out)[:-3], *size])
 
 
@@ -221,7 +255,7 @@ def _matrix(block: Tensor, batch: list[Any]) -> Tensor:
         return zeros(block, [*batch, *size])
     if block.ndim < 2:
         block = reshape(block, size)
-    if list(block.shape)[:-2] == [n if type(n) is int else -1 for n in batch]:
+    if all(type(n) is int for n in batch) and list(block.shape)[:-2] == batch:
         return block
     return graph.expand(block, [*batch, *size])
 

@@ -9,9 +9,10 @@ import numpy as np
 
 import paddle
 
-from ..compat import graph, linalg
+from ..compat import determinant, graph, linalg
 from ..compat.any_mode import broadcast, constant, reshape, swap, zeros
 from ..compat.tensors import dtype_name
+from .autograd import zeros_from
 from .block_sparse import SparseRun
 
 if TYPE_CHECKING:
@@ -25,9 +26,9 @@ _FAULTS = {linalg.cholesky: 'not positive definite'}
 def multiply(layout: Layout, stacks: Any, x: Tensor, rows: bool) -> Tensor:
     """The stacks are as stored, since matmul transposes for free."""
     transposed = layout.transposed
-    matmul = linalg.matmul if layout.batch else paddle.matmul
+    matmul = linalg.broadcast_matmul if layout.batch else linalg.matmul
 
-    def step(stack: Any, x: Tensor, rows: bool) -> Tensor:
+    def step(_: Group, stack: Any, x: Tensor, rows: bool) -> Tensor:
         if type(stack) is SparseRun:
             out = stack.times(swap(x) if rows else x, transposed)
             return swap(out) if rows else out
@@ -67,11 +68,11 @@ solve_group = functools.partial(run_solver, linalg.solve)
 
 
 def solve(layout: Layout, stacks: list[Tensor], b: Tensor) -> Tensor:
-    def step(pair: Any, b: Tensor, rows: bool) -> Tensor:
-        out = solve_group(*pair, swap(b) if rows else b)
+    def step(group: Group, stack: Tensor, b: Tensor, rows: bool) -> Tensor:
+        out = solve_group(group, stack, swap(b) if rows else b)
         return swap(out) if rows else out
 
-    return layout.apply(step, list(zip(layout.groups, stacks)), b, False)
+    return layout.apply(step, stacks, b, False)
 
 
 def pairwise(function: Any, group: Group, a: Tensor, b: Tensor) -> Tensor:
@@ -79,12 +80,12 @@ def pairwise(function: Any, group: Group, a: Tensor, b: Tensor) -> Tensor:
     if 0 not in a.shape and 0 not in b.shape:
         return solve_group(group, a, b) if function is None else function(a, b)
     lead = broadcast(graph.sizes(a)[:-2], graph.sizes(b)[:-2])
-    return zeros(a, [*lead, a.shape[-2], b.shape[-1]])
+    return zeros_from([a, b], [*lead, a.shape[-2], b.shape[-1]])
 
 
 def slogdet(layout: Layout, stacks: list[Tensor]) -> tuple[Tensor, Tensor]:
     found = [
-        linalg.slogdet(stack, group.stacked)
+        determinant.slogdet(stack, group.stacked)
         for group, stack in zip(layout.groups, stacks)
         if 0 not in stack.shape
     ]
@@ -108,4 +109,6 @@ def diagonal(layout: Layout, stacks: list[Tensor]) -> Tensor:
         else None
         for (members, size, _), stack in zip(layout.groups, stacks)
     ]
-    return layout.in_block_order(outs, -1)
+    out = layout.in_block_order(outs, -1)
+    # Of a lone stack, it may be a view.
+    return out.clone() if paddle.in_dynamic_mode() else out

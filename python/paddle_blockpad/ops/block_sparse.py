@@ -13,7 +13,7 @@ from ..compat import graph, linalg, private
 from ..compat.any_mode import concat, constant, zeros
 from ..compat.sparse import values_of
 from ..compat.tensors import as_dtype, dtype_name, is_eager, kind_of
-from .autograd import linear
+from .autograd import linear, zeros_from
 from .block_groups import Layout, group_by_size
 from .sparse import join, stored_positions
 
@@ -64,7 +64,7 @@ class SparseRun:
     def times(self, x: Tensor, transposed: bool) -> Tensor:
         """This matrix or its transpose, times the columns of x."""
         if not self.blocks:
-            return zeros(x, [self.shape[transposed], graph.sizes(x)[1]])
+            return zeros_from([x], [self.shape[transposed], graph.sizes(x)[1]])
         fixed = all(block.stop_gradient for block in self.blocks)
         with _reading(self.blocks):
             parts = self.views if fixed else list(map(_flat, self.blocks))

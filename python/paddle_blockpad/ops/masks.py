@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 def mask_on_host(
-    rows: Any, keys: Any, sizes: list[int], causal: bool, dtype: str
+    rows: Any, keys: Any, sizes: list[int], causal: str | None, dtype: str
 ) -> Any:
     """Each row of lengths ends with the block that fills the mask."""
     shape = [len(rows), *sizes]
@@ -27,20 +27,29 @@ def mask_on_host(
     allowed, hidden = np.array([0, -np.inf] if additive else [1, 0], dtype)
     masks = np.full(shape, hidden) if additive else np.zeros(shape, bool)
     pattern: Any = None
+    from_right = causal == 'lower_right'
     if causal:
         height, width = (max(map(max, x), default=0) for x in (rows, keys))
-        triangle = np.tri(height, width, dtype=np.bool_)
+        offset = width - height if from_right else 0
+        triangle = np.tri(height, width, offset, np.bool_)
         pattern = np.where(triangle, allowed, hidden) if additive else triangle
     for mask, heights, widths in zip(masks, rows, keys):
         top = left = 0
         for height, width in zip(heights, widths):
-            block = pattern[:height, :width] if causal else allowed
+            if not from_right:
+                block = pattern[:height, :width] if causal else allowed
+            else:
+                block = pattern[::-1, ::-1][:height, :width][::-1, ::-1]
             mask[top : top + height, left : left + width] = block
             top, left = top + height, left + width
+        # The filler's queries that have no key see the last one.
+        keyless = height - width if from_right or not width else 0
+        if keyless > 0:
+            mask[top - height : top - height + keyless, -1:] = allowed
     return masks
 
 
-def indices_on_host(lengths: list[int], causal: bool) -> Any:
+def indices_on_host(lengths: list[int], causal: str | None) -> Any:
     sizes = np.array(lengths, 'int64')
     lefts = (sizes.cumsum() - sizes).repeat(sizes)
     rows = np.arange(len(lefts))
@@ -67,6 +76,14 @@ def as_tensor(rows: Any) -> Tensor:
     return paddle.concat(cells).reshape([len(rows), -1])
 
 
+def key_faults(rows: Tensor, keys: Tensor, causal: str | None) -> Tensor:
+    """Not 0 if the shapes differ, or if some query has no key."""
+    # Paddle would broadcast one width to all the lengths.
+    unequal = paddle.shape(rows) != paddle.shape(keys)
+    least = rows if causal == 'lower_right' else (rows > 0).astype('int64')
+    return unequal.astype('int64').sum() + (keys < least).astype('int64').sum()
+
+
 def positions(lengths: Tensor, size: Any = None, faults: Any = 0) -> Tensor:
     """0, 1, ... up to `size`, or else the largest total of a row.
 
@@ -78,31 +95,49 @@ def positions(lengths: Tensor, size: Any = None, faults: Any = 0) -> Tensor:
         faults = faults + wrong.astype('int64').sum()
     # Negated directly, the sum would stay positive (onednn-lost-scale.md).
     zero = graph.not_negative(0 - (faults > 0).astype('int64'))
-    return paddle.arange(0, size + zero, dtype='int64')
+    return paddle.arange(0, graph.total(size, zero), dtype='int64')
 
 
 def mask_by_ops(
-    rows: Tensor, keys: Tensor, queries: Tensor, columns: Tensor, causal: bool
+    rows: Tensor,
+    keys: Tensor,
+    queries: Tensor,
+    columns: Tensor,
+    causal: str | None,
 ) -> Tensor:
-    """`queries` and `columns` are the positions along the mask's two sides."""
+    """`queries` and `columns` are the positions along the mask's two sides.
+
+    No number meets a tensor here, since paddle2onnx would add them in float32.
+    """
 
     def passed(limits: Tensor, lengths: Tensor) -> Tensor:
         """For each query, the sum of the lengths whose limit it has reached."""
         reached = (queries >= limits.unsqueeze(1)).astype('int64')
         return (reached * lengths.unsqueeze(1)).sum(2, keepdim=True)
 
+    def end_of_block(lengths: Tensor, places: Tensor) -> Tensor:
+        """The filler's is the mask's own."""
+        end, size = passed(ends - rows, lengths), paddle.ones_like(places).sum()
+        return end + in_filler * (size - end)
+
     queries, ends = queries.reshape([1, -1, 1]), paddle.cumsum(rows, 1)
-    columns = columns.reshape([1, 1, -1])
-    left, right = passed(ends, keys), passed(ends - rows, keys)
-    # Past a row's total, a query sees all the keys that are left.
-    in_tail = queries >= rows.sum(1).reshape([-1, 1, 1])
-    right = right + in_tail.astype('int64') * 2**31
-    if causal:
-        right = paddle.minimum(right, left + queries - passed(ends, rows) + 1)
+    columns, one = columns.reshape([1, 1, -1]), paddle.ones_like(queries)
+    in_filler = (queries >= rows.sum(1).reshape([-1, 1, 1])).astype('int64')
+    # Each query sees the keys from `left` up to `right`.
+    left, end = passed(ends, keys), end_of_block(keys, columns)
+    right = end
+    if causal == 'lower_right':
+        right = end + queries + one - end_of_block(rows, queries)
+    elif causal:
+        right = paddle.minimum(end, left + queries + one - passed(ends, rows))
+    # The filler's queries that have no key see the last one.
+    keyless = (right <= left).astype('int64')
+    left = left + keyless * (end - one - left)
+    right = right + keyless * (end - right)
     return paddle.logical_and(columns >= left, columns < right)
 
 
-def indices_by_ops(lengths: Tensor, causal: bool) -> Tensor:
+def indices_by_ops(lengths: Tensor, causal: str | None) -> Tensor:
     rows, sizes = positions(lengths), lengths.reshape([-1])
     ends = paddle.cumsum(sizes, 0)
     blocks = paddle.searchsorted(ends, rows, right=True)

@@ -28,7 +28,7 @@ def _add_fills(x: Tensor, amounts: list[Any], value: Any, tag: Any) -> Tensor:
     sizes = empty_probe.sizes(out, axes[0], pairs[0])
     for axis, pair in zip(axes, pairs):
         out = graph.concat_fill(out, sizes, axis, pair, value, tag=tag)
-        sizes[axis] = sizes[axis] + pair[0] + pair[1]
+        sizes[axis] = graph.total(sizes[axis], *pair)
     empty_probe.mark_as_probed(out)
     return as_dtype(out, dtype_name(x))
 
@@ -37,6 +37,12 @@ def _positive_part(amount: Any) -> Any:
     if isinstance(amount, int):
         return max(amount, 0)
     return paddle.maximum(amount, paddle.zeros([], amount.dtype))
+
+
+def _negative_part(amount: Any) -> Any:
+    if isinstance(amount, int):
+        return min(amount, 0)
+    return paddle.minimum(amount, paddle.zeros([], amount.dtype))
 
 
 def _windows(x: Tensor, amounts: list[Any], strict: bool) -> dict[int, Any]:
@@ -50,11 +56,12 @@ def _windows(x: Tensor, amounts: list[Any], strict: bool) -> dict[int, Any]:
     sizes, windows = graph.sizes(x) if cropped else [], {}
     for axis in sorted(cropped):
         pair = amounts[2 * axis : 2 * axis + 2]
-        front, back = (_positive_part(0 - amount) for amount in pair)
-        kept = sizes[axis] - front - back
+        cuts = [_negative_part(amount) for amount in pair]
+        kept = graph.total(sizes[axis], *cuts)
         if strict:
             kept = graph.not_negative(kept)
-        size = kept + sum(map(_positive_part, pair))
+        size = graph.total(kept, *map(_positive_part, pair))
+        front = _positive_part(0 - pair[0])
         windows[axis] = front, size if strict else graph.not_negative(size)
     return windows
 

@@ -82,7 +82,7 @@ def _entries(
     @functools.cache
     def grid(*shape: int) -> Tensor:
         where = np.indices(shape, 'int64').reshape(len(shape), math.prod(shape))
-        return paddle.to_tensor(where, place=blocks[0].place)
+        return eager.copy_to(where, blocks[0].place)
 
     def fitted(where: Tensor, values: Tensor, shape: Any) -> Any:
         if 0 in values.shape:
@@ -145,6 +145,24 @@ def _sorted(where: Tensor, values: Tensor, shape: list[int]) -> Any:
     return paddle.index_select(where, first, 1), sums
 
 
+def _stored_count(
+    blocks: list[Tensor], shapes: list[Any], batch: list[int], all_dense: bool
+) -> int:
+    """How many values the result stores, before any two are summed."""
+    if all_dense and not batch:
+        return sum(map(math.prod, shapes))
+    count = 0
+    for block, shape in zip(blocks, shapes):
+        own = math.prod(shape)
+        if own and is_sparse(block):
+            own = block.nnz()
+        copies = (
+            math.prod(batch) // math.prod(shape[:-2]) if own and batch else 1
+        )
+        count += own * copies
+    return count
+
+
 def join(
     blocks: list[Tensor],
     shapes: list[Any],
@@ -163,7 +181,10 @@ def join(
             f'shape is {shape}.'
         )
     sizes = np.array([heights, widths], 'int64')
-    if not batch and not any(map(is_sparse, blocks)):
+    all_dense = not any(map(is_sparse, blocks))
+    stored = _stored_count(blocks, shapes, batch, all_dense)
+    eager.reserve(stored, blocks[0], 8 * len(shape) + blocks[0].element_size())
+    if not batch and all_dense:
         rows, columns = np.tile(sizes, count)
         lefts = (columns.cumsum() - columns).repeat(rows)
         positions = run_positions(lefts, columns.repeat(rows))

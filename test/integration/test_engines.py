@@ -1,0 +1,50 @@
+"""Every public name in each of Paddle's engines; see engine_table.py."""
+
+import engine_table
+import engines
+import numpy as np
+import pytest
+from support import paddle_fault, pairwise
+from tensor_test_utils import sample
+
+from paddle_blockpad import BlockDiag
+
+# Most faults are the predictor's, in single precision, so there every cell runs.
+ROWS = [
+    ('predictor', *row)
+    for row in pairwise(
+        row for row in engine_table.rows() if row[2] in ('float32', 'complex64')
+    )
+]
+ROWS += pairwise(
+    (engine.__name__, *row)
+    for engine in engines.PADDLES
+    for row in engine_table.rows()
+)
+
+
+@pytest.mark.parametrize('row', ROWS, ids='-'.join)
+def test_engine(row, request):
+    if row[2:4] == ('sparse', 'complex64'):
+        reason = 'no complex sparse tensors'
+        request.applymarker(
+            paddle_fault('2.6.2', raises=RuntimeError, reason=reason)
+        )
+    engine_table.check(getattr(engines, row[0]), *row[1:])
+
+
+@pytest.mark.parametrize('count', [1, 4])
+@pytest.mark.parametrize('size', [(1, 1), (2, 1), (1, 2)], ids=str)
+@pytest.mark.parametrize('columns', [1, 6])
+def test_sizes_of_one_in_the_predictor(count, size, columns):
+    def products(inputs):
+        stack, x, y = inputs
+        op = BlockDiag(stack)
+        outs = op @ x, op.T @ y, op.rmatmul(y.t()), op.T.rmatmul(x.t())
+        return [*outs, (op @ op.T).to_dense(), (op.T @ op).to_dense()]
+
+    shapes = [(count, *size), *((count * n, columns) for n in size[::-1])]
+    arrays = list(map(sample, shapes))
+    served = engines.predictor(products, arrays, shapes)
+    for out, expected in zip(served, engines.eager(products, arrays)):
+        np.testing.assert_array_equal(out, expected)
