@@ -30,8 +30,9 @@ def padding(pairs, value=0):
 
 def mask(causal):
     return (
-        lambda rows, keys: block_diag_mask(rows, causal, key_lengths=keys),
-        lambda *_: masks_net.expected(ROWS, KEYS, None, causal),
+        # jit.load returns a bool output out of order (2.6).
+        lambda x, y: block_diag_mask(x, causal, key_lengths=y).astype('int32'),
+        lambda *_: masks_net.expected(ROWS, KEYS, None, causal).astype('int32'),
         [ROWS, KEYS],
     )
 
@@ -49,7 +50,9 @@ FUNCTIONS = {
         [(3, 2, 1)],
     ),
     'block_diag, batched': (
-        lambda a, b, c: paddle.block_diag(a, b.t(), c, batched=True),
+        lambda a, b, c: paddle.block_diag(
+            a, b.transpose([1, 0]), c, batched=True
+        ),
         lambda a, b, c: reference([a, b.T, c]),
         [(1, 2, 2), (2, 3), (3, 1, 1)],
     ),
@@ -150,7 +153,8 @@ def as_real(x):
             if x.dtype.kind == 'c'
             else np.asarray(x)
         )
-    return paddle.as_real(x) if paddle.is_complex(x) else x
+    # as_real is wrong for a strided view (2.6).
+    return paddle.stack([x.real(), x.imag()], -1) if paddle.is_complex(x) else x
 
 
 def check(engine, name, kind, dtype, sizes, outputs):

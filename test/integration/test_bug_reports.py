@@ -29,7 +29,8 @@ NAMES += ['onednn-matmul-transpose']
 
 @pytest.mark.parametrize(('script', 'quoted'), list(map(report, NAMES)))
 def test_report(script, quoted, tmp_path, without_package):
-    (tmp_path / 'report.py').write_text(script)
+    # Paddle 2.6 can crash for another reason unless zlib is loaded first.
+    (tmp_path / 'report.py').write_text(f'import zlib\n{script}')
     result = python('report.py', cwd=tmp_path, env=without_package, status=None)
     if result.returncode:
         crashed, output = result.returncode < 0, result.stdout + result.stderr

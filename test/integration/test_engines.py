@@ -9,7 +9,7 @@ from tensor_test_utils import sample
 
 from paddle_blockpad import BlockDiag
 
-# Most faults are the predictor's, in single precision, so there every cell runs.
+# Most faults are the predictor's, in single precision. There every cell runs.
 ROWS = [
     ('predictor', *row)
     for row in pairwise(

@@ -46,11 +46,11 @@ def test_an_integer_product_above_float32():
     ],
 )
 def test_any_number_scales(dtype, c, compiled):
-    def scaled(block):
+    def scaled(block, c):
         return (c * BlockDiag(block)).to_dense()
 
     function = to_static(scaled, full_graph=True) if compiled else scaled
-    out = function(paddle.ones([1], dtype))
+    out = function(paddle.ones([1], dtype), c)
     assert (out.item(), out.numpy().dtype) == (c, dtype)
 
 
@@ -135,11 +135,11 @@ def test_the_gradient_of_a_computed_csr_block():
 def test_the_operands_gradient_if_no_block_stores_a_value(make, compiled):
     op = BlockDiag(make())
 
-    def product(x):
+    def product(op, x):
         return op @ x
 
     x = paddle.to_tensor([1, np.nan, 1], 'float32', stop_gradient=False)
-    out = (to_static(product, full_graph=True) if compiled else product)(x)
+    out = (to_static(product, full_graph=True) if compiled else product)(op, x)
     out.sum().backward()
     assert (out.tolist(), x.grad.tolist()) == ([0, 0], [0, 0, 0])
 

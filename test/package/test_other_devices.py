@@ -146,11 +146,11 @@ def test_the_gpu_has_the_ops_of_block_diag_operator(table, monkeypatch, dtype):
     ran = set()
 
     def spy(op, function):
-        def call(x, *arguments):
+        def call(x, *arguments, **options):
             ran.add(op)
             assert op in kernels.listed('gpu', dtype_of(x))
             if 'float16' not in dtype_of(x):
-                return function(x, *arguments)
+                return function(x, *arguments, **options)
             y, *flags = arguments  # Only matmul gets those, which a CPU lacks.
             wide = function(x.astype('float32'), y.astype('float32'), *flags)
             return wide.astype(x.dtype)
@@ -167,7 +167,9 @@ def test_the_gpu_has_the_ops_of_block_diag_operator(table, monkeypatch, dtype):
     sparse = BlockDiag(paddle.eye(2).astype('uint8').to_sparse_coo(2))
     for out in (op @ x, sparse @ x, op.solve(x), op.cholesky().inverse() @ x):
         assert to_numpy(out).tolist() == [1, 1]
-    assert (0 * op).slogdet()[0] == 0
+    assert (
+        BlockDiag(paddle.zeros([2, 2]).astype(dtype)).slogdet()[0].item() == 0
+    )
     assert ran >= set(ARITHMETIC.values()) - {'elementwise_mod'}
 
 

@@ -11,6 +11,8 @@ import functools
 import weakref
 from typing import TYPE_CHECKING, Any
 
+import paddle
+
 from . import private
 from .private import C_ops
 

@@ -19,8 +19,10 @@ _stock: list[Any] = []  # Paddle's own method, while it is replaced.
 def guard() -> None:
     if _stock or RELEASE < (3, 0):
         return
+    borrowed = private.optional('block_kwargs', 'to_static may crash')
+    if borrowed is None:
+        return
     _stock.append(vars(private.Block)['kwargs'])
-    borrowed = private.Block.kwargs
 
     def kwargs(block: Any) -> dict[str, Any]:
         return {k: paddle.pir.Value(v) for k, v in borrowed(block).items()}

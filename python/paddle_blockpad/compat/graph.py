@@ -131,9 +131,14 @@ def unfused(x: Tensor) -> Tensor:
     """x for a reshape, an unsqueeze or a matmul.
 
     The predictor fuses each with a transpose before it, and then gets the shape
-    wrong, or has no kernel for the dtype (3.0 to 3.3).
+    wrong, or has no kernel for the dtype (2.6 to 3.3).
     """
-    op = not is_eager(x) and private.in_pir_mode() and private.defining_op(x)
+    if is_eager(x):
+        return x
+    if not private.in_pir_mode():
+        after = x.op and x.op.type == 'transpose2' and not paddle.is_complex(x)
+        return paddle.assign(x) if after else x
+    op = private.defining_op(x)
     return C_ops.assign(x) if op and op.name() == 'pd_op.transpose' else x
 
 

@@ -13,7 +13,7 @@ import numpy as np
 
 import paddle
 
-from . import graph, integers
+from . import RELEASE, graph, integers
 from .any_mode import broadcast, concat, constant, reshape, split, swap
 from .kernels import listed_for
 from .tensors import as_dtype, dtype_name, needs_gradient
@@ -52,6 +52,16 @@ def _aligned(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
     return a, b
 
 
+def _by_parts(
+    product: Callable[[Tensor, Tensor], Tensor], x: Tensor, y: Tensor
+) -> Tensor:
+    """A complex product from four real ones."""
+    a, b, c, d = x.real(), x.imag(), y.real(), y.imag()
+    return paddle.complex(
+        product(a, c) - product(b, d), product(a, d) + product(b, c)
+    )
+
+
 def matmul(
     a: Tensor, b: Tensor, transpose_a: bool = False, transpose_b: bool = False
 ) -> Tensor:
@@ -62,6 +72,8 @@ def matmul(
         return integers.product(lambda a, b: matmul(a, b, *flags), a, b, terms)
     if paddle.in_dynamic_mode():
         return paddle.matmul(a, b, *flags)
+    if RELEASE < (3, 0) and 'complex' in dtype:  # The predictor has no kernel.
+        return _by_parts(lambda a, b: matmul(a, b, *flags), a, b)
     # If matmul transposes a side itself, paddle2onnx casts that to float32, and
     # oneDNN gets a size of 1 wrong (onednn-matmul-transpose.md).
     sides = (swap(x) if flag else x for x, flag in zip((a, b), flags))
@@ -102,10 +114,9 @@ def sparse_product(
     if 'float16' in dtype_name(x):
         out = real(values.astype('float32'), x.astype('float32'))
         return as_dtype(out, dtype_name(x))
-    if not paddle.is_complex(x):
-        return real(values, x)
-    a, b, c, d = values.real(), values.imag(), x.real(), x.imag()
-    return paddle.complex(real(a, c) - real(b, d), real(a, d) + real(b, c))
+    return (
+        _by_parts(real, values, x) if paddle.is_complex(x) else real(values, x)
+    )
 
 
 def _interleave(first: Tensor, second: Tensor, axis: int) -> Tensor:

@@ -31,6 +31,7 @@ PATHS = {
     'amp_dtype': 'base.core.AmpAttrs._amp_dtype',
     # Graphs.
     'Block': 'pir.Block',
+    'block_kwargs': 'pir.Block.kwargs',
     'operands': 'pir.Operation.operands_source',
     'op_id': 'pir.Operation.id',
     'in_pir_mode': 'framework.in_pir_mode',
