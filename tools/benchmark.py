@@ -1,7 +1,7 @@
 """Time block_diag and the ZeroPad layers beside their rivals, on one thread.
 
-It needs Paddle 3, PyTorch, SciPy and Matplotlib. Run `paddle-blockpad build`
-first to include the native path. Progress goes to stderr, tables to stdout.
+It needs Paddle 3, PyTorch, SciPy and Matplotlib, and a compiler for the native
+path. Progress goes to stderr, tables to stdout.
 """
 
 from __future__ import annotations
@@ -124,20 +124,29 @@ def operator_tables(rounds: int) -> list[Table]:
     return [*tables, masks, attention, repadding]
 
 
-def last_patch_table(rounds: int) -> Table:
-    table = Table(
-        "The cost of the series' last commit, with backward", 'before'
-    )
-    calls: list[tuple[str, str, Any]] = [
-        ('block_diag', n, cases.BLOCKS[n])
-        for n in ('16 of 8x8', '8 of 256x256')
-    ]
-    calls += [('ZeroPad', f'{p[2]} {p[0]}', p) for p in cases.PADS[1::2]]
-    for operator, name, arguments in calls:
-        progress(f'last patch: {name}')
-        rivals = cases.last_patch_case(operator, arguments)
-        table.rows[f'{operator}, {name}'] = median_times(rivals, rounds)
-    return table
+def pull_request_times(
+    blocks: list[Table], pads: list[Table], rounds: int
+) -> dict[str, Any]:
+    """For each pull request and case, the times before and after it."""
+
+    def from_grid(tables: list[Table]) -> dict[str, Any]:
+        return {
+            name + way: {'Before': row['stock'], 'After': row['patches 1-2']}
+            for table, way in zip(tables, ('', ', with backward'))
+            for name, row in table.rows.items()
+        }
+
+    return {
+        '1-linear-block-diag': from_grid(blocks),
+        '2-pad-op': from_grid(pads),
+        '3-checks': {
+            name: median_times(cases.checks_case(cases.BLOCKS[name]), rounds)
+            for name in ('3 of 4x4', '128 of 8x8')
+        },
+        '4-freed-values': {
+            '1,000 ops': median_times(cases.values_case(1000), rounds)
+        },
+    }
 
 
 def growth_table(rounds: int) -> Table:
@@ -219,7 +228,6 @@ def main() -> None:
         for_page += operator_tables(options.rounds)
         others.append(all_cores_table(grids[:2], options.rounds))
         others += other_tables(options.rounds)
-        others.append(last_patch_table(options.rounds))
     rest = [t for t in (*blocks, *pads, *maps, *others) if t not in for_page]
     text = '\n'.join(
         [
@@ -233,7 +241,8 @@ def main() -> None:
     if options.update:
         options.plot = PAGE.with_suffix('.png')
         rewrite(PAGE, 'eager mode', text)
-        rewrite_quotes(blocks[:2], pads[:2], others[-1])
+        times = pull_request_times(blocks, pads, options.rounds)
+        rewrite_quotes(blocks[:2] + pads[:2], times)
     options.plot.parent.mkdir(parents=True, exist_ok=True)
     plot(blocks[:2] + pads[:2], options.plot)
     print(f'wrote {options.plot}', file=sys.stderr)

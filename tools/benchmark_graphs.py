@@ -23,14 +23,16 @@ import paddle
 EXPORTS = 3
 
 
-def net_tables(formats: tuple[str, ...], rounds: int) -> list[Table]:
+def net_tables(
+    formats: tuple[str, ...], rounds: int, with_onnx: bool
+) -> list[Table]:
     nets = Table('Padded convolution networks', 'stock', mean=True)
     for layout in formats:
         progress(f'graphs: {layout}')
         rivals = cases.training_case(layout)
         nets.rows[f'`to_static` step, {layout}'] = median_times(rivals, rounds)
         runtimes = {'paddle': 'predictor'}
-        if layout[1] == 'C' and not paddle.__version__.startswith('2.'):
+        if layout[1] == 'C' and with_onnx:
             runtimes['onnx'] = 'ONNX Runtime'
         for runtime, name in runtimes.items():
             with tempfile.TemporaryDirectory() as folder:
@@ -79,6 +81,15 @@ def onnx_table() -> Table:
     return table
 
 
+def onednn_table(rounds: int) -> Table:
+    table = Table('The predictor without oneDNN', 'with oneDNN')
+    for layout in cases.FORMATS[3:]:
+        with tempfile.TemporaryDirectory() as folder:
+            rivals = cases.onednn_case(layout, Path(folder))
+        table.rows[f'padded network, {layout}'] = median_times(rivals, rounds)
+    return table
+
+
 def compile_table() -> Table:
     table = Table('Compiling a product of trainable blocks', 'a sum')
     for count in (100, 1000):
@@ -94,14 +105,18 @@ def main() -> None:
     scope = parser.add_mutually_exclusive_group()
     scope.add_argument('--quick', action='store_true', help='one network')
     scope.add_argument('--update', action='store_true', help='rewrite the page')
-    options = parser.parse_args()
-    tables = net_tables(
-        cases.FORMATS[: 1 if options.quick else None], options.rounds
+    parser.add_argument(
+        '--networks', action='store_true', help='only those, and not in ONNX'
     )
+    options = parser.parse_args()
+    is_3 = not paddle.__version__.startswith('2.')
+    formats = cases.FORMATS[: 1 if options.quick else None]
+    tables = net_tables(formats, options.rounds, is_3 and not options.networks)
     others = []
-    if not options.quick:
-        if not paddle.__version__.startswith('2.'):
-            tables += [onnx_table(), compile_table()]
+    if not (options.quick or options.networks):
+        if is_3:
+            tables += [onednn_table(options.rounds), onnx_table()]
+            tables.append(compile_table())
         others = other_tables(options.rounds)
     print(*(table.markdown() for table in tables + others), sep='\n')
     if options.update:

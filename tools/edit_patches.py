@@ -7,7 +7,7 @@ import hashlib
 import tempfile
 from pathlib import Path
 
-from patchset import rules, tree
+from patchset import develop, fixups, rules, tree
 from patchset.base import PATCHES, ROOT, SERIES, Failure, git
 
 TREES = ROOT / 'build' / 'trees'
@@ -60,29 +60,33 @@ def unpack(series: str, files: list[str]) -> None:
 def carry(series: str, files: list[str]) -> None:
     """Copy its fixup commits to the other series, and fold them in, in all."""
     source = _require_finished(series)
-    found = '--reverse', r'--grep=^\(fixup\|amend\)! ', 'base..'
-    fixups = git(source, 'rev-list', *found).split()
-    if not fixups:
+    found = fixups.find(source)
+    if not found:
         raise Failure(f'{source} has no commit made by git commit --fixup')
     for other in SERIES:
         if not (TREES / other).exists():
             unpack(other, files)
-        _require_finished(other)
+        if other != series and fixups.find(_require_finished(other)):
+            raise Failure(f'{TREES / other} has fixups of its own')
     conflicts = []
     for other in sorted(SERIES, key=series.__eq__):
         root = TREES / other
+        git(root, 'fetch', source)
         try:
-            if other != series:
-                git(root, 'fetch', source)
-                git(root, 'cherry-pick', *fixups)
-            git(root, '-c', 'sequence.editor=:', *tree.FOLD_FIXUPS)
-            print(f'{root} has the change')
+            lacking = fixups.fold(root, found)
         except Failure:
             conflicts.append(str(root))
+            continue
+        for fixup in lacking:
+            print(
+                f'{root} has no commit "{fixup.target}", and so no fixup of it'
+            )
+        if len(lacking) < len(found):
+            print(f'{root} has the change')
     if conflicts:
         raise Failure(
             f'there is a conflict in {" and ".join(conflicts)}. Resolve it as '
-            f'git status says, and run: git {" ".join(tree.FOLD_FIXUPS)}'
+            'git status says, and run: git rebase --continue'
         )
 
 
@@ -106,6 +110,9 @@ def check(series: str, _: list[str]) -> None:
         for release in SERIES[series]:
             tree.unpack(release, scratch / release, tree.changed_files(patches))
             git(scratch / release, 'am', *patches)
+        if first == develop.RELEASE:
+            tree.unpack(first, scratch / 'develop', tree.changed_files(patches))
+            develop.imitate_and_apply(scratch / 'develop', patches)
         tree.export(scratch / first, scratch / 'again')
         if contents(scratch / 'again') != contents(PATCHES / series):
             raise Failure('it differs from its export: was a diff edited?')

@@ -3,6 +3,7 @@
     python docs/examples/serve.py (paddle | onnx) MODEL IN.npz OUT.npz
 
 Each array of IN.npz is one input, and OUT.npz gets its result by the same name.
+For a channels-last model, add `config.disable_mkldnn()`; see compatibility.md.
 """
 
 import os

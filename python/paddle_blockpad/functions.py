@@ -156,7 +156,7 @@ def sparse_block_diag(
 
     Args:
         inputs (Iterable[Tensor]|Tensor): The blocks: dense, COO or CSR tensors
-            on one device. Gradients reach the dense and the COO ones.
+            on one device.
         name (str|None, optional): See :ref:`api_guide_Name`. Default: None.
 
     Keyword Args:

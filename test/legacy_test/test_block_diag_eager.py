@@ -227,15 +227,21 @@ class TestGradients(BlockDiagCase):
         loss.backward()
         self.assertEqual((a.grad.tolist(), b.grad.tolist()), ([2], [2, 2]))
 
-    def test_derivatives_for_some_of_the_trainable_blocks(self):
+    def test_second_derivative_for_some_of_the_trainable_blocks(self):
+        self.check_some_of_the_trainable_blocks([108, 108])
+
+    def test_third_derivative_for_some_of_the_trainable_blocks(self):
+        self.check_some_of_the_trainable_blocks([108, 108, 72])
+
+    def check_some_of_the_trainable_blocks(self, derivatives):
         for shape, dtype in itertools.product(
             [(1,), (2, 2), (0, 2)], ['float32', 'float64']
         ):
             other = to_paddle(sample(shape, dtype), stop_gradient=False)
             x = paddle.to_tensor([3.0], stop_gradient=False)
             y = paddle.block_diag(other, x) ** 4
-            for expected in (108, 108, 72):
-                (y,) = paddle.grad(y, x, create_graph=expected > 72)
+            for order, expected in enumerate(derivatives, 1):
+                (y,) = paddle.grad(y, x, create_graph=order < len(derivatives))
                 self.assertEqual(y.tolist(), [expected])
             self.assertIsNone(other.grad)
 
@@ -257,7 +263,13 @@ class TestGradients(BlockDiagCase):
         with paddle.no_grad():
             self.assertTrue(paddle.block_diag(a, a).stop_gradient)
 
+    def test_second_derivative(self):
+        self.check_derivatives([5, 4])
+
     def test_third_derivative(self):
+        self.check_derivatives([5, 4, 3])
+
+    def check_derivatives(self, powers):
         constant = paddle.ones([2, 1], 'float32')
         for shape, join, copies in (
             ((2, 2), lambda x: paddle.block_diag(x, constant, x), 2),
@@ -273,8 +285,8 @@ class TestGradients(BlockDiagCase):
             array = sample(shape, 'float64')
             x = paddle.to_tensor(array, stop_gradient=False)
             y, factor = join(x) ** 5, copies
-            for power in (5, 4, 3):
-                (y,) = paddle.grad(y, x, create_graph=power > 3)
+            for power in powers:
+                (y,) = paddle.grad(y, x, create_graph=power > powers[-1])
                 factor *= power
                 self.assert_same(y, factor * array ** (power - 1))
 

@@ -136,12 +136,18 @@ class TestGradients(TensorCase):
         with paddle.no_grad():
             self.assertTrue(nn.ZeroPad1D(1)(x).stop_gradient)
 
+    def test_second_derivative(self):
+        self.check_derivatives([5, 4])
+
     def test_third_derivative(self):
+        self.check_derivatives([5, 4, 3])
+
+    def check_derivatives(self, powers):
         array = sample((2, 4), 'float64')
         x = to_paddle(array, stop_gradient=False)
         y, factor = nn.ZeroPad2D([-1, 2, 1, 0])(x) ** 5, np.array([0, 1, 1, 1])
-        for power in (5, 4, 3):
-            (y,) = paddle.grad(y, x, create_graph=power > 3)
+        for power in powers:
+            (y,) = paddle.grad(y, x, create_graph=power > powers[-1])
             factor = factor * power
             self.assert_same(y, factor * array ** (power - 1))
 

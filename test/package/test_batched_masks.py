@@ -1,17 +1,19 @@
 """block_diag_mask for batches, other key lengths, sizes and dtypes."""
 
+import re
 from unittest import mock
 
 import numpy as np
 import pytest
 from masks_net import CALLS, Masks, expected, padded
-from support import paddle_fault
+from support import ROOT, paddle_fault
 from tensor_test_utils import dtype_of, predict, to_numpy
 
 import paddle
 from paddle import nn
 from paddle.jit import to_static
 from paddle_blockpad import block_diag_mask, masks
+from paddle_blockpad.compat import TESTED_RELEASES
 
 F = nn.functional
 
@@ -206,3 +208,12 @@ class TestAttention:
 
         mask = block_diag_mask(ROWS, causal, dtype=dtype)
         assert_each_sequence_alone(attend, mask, causal)
+
+
+@paddle_fault(*TESTED_RELEASES[:4], raises=AttributeError, reason='new in 3.3')
+def test_the_recipe_for_paddle_compat():
+    text, names = (ROOT / 'docs/masks.md').read_text('utf-8'), {}
+    exec(re.findall(r'```python\n(.*?)```', text, re.S)[-1], names)
+    first = names['x'][:, :2]
+    alone, _ = names['attention'](first, first, first)
+    np.testing.assert_allclose(names['out'][:, :2], alone, atol=1e-5)

@@ -136,7 +136,7 @@ STOP_AT_THE_FIRST = '-c', 'sequence.editor=sed -i 1s/pick/edit/'
         (['checkout', 'HEAD~'], 'on no branch'),
         (['reset', 'HEAD~'], 'not committed'),
         (['reset', '--hard', 'base'], 'no commit since'),
-        (['tag', '--delete', 'base'], 'format-patch'),
+        (['tag', '--delete', 'base'], 'base'),
     ],
 )
 def test_export_keeps_the_patches_of_an_unfinished_tree(
@@ -177,6 +177,36 @@ def test_a_conflict_is_left_for_its_author(trees):
         edit_patches.carry('3.3', [])
     with pytest.raises(Failure, match='in a rebase or the like'):
         edit_patches.export('2.6', [])
+
+
+def test_the_first_commit_is_edited_under_either_subject(trees, capsys):
+    edit_patches.unpack('2.6', [])
+    edit_patches.unpack('3.0', [])
+    for series, subject in (
+        ('3.3', 'Make block_diag linear in the number of blocks'),
+        ('2.6', 'Add paddle.block_diag'),
+    ):
+        git(trees / series, *STOP_AT_THE_FIRST, 'rebase', '-i', 'base')
+        git(trees / series, 'commit', '--amend', f'--message={subject}')
+        if series == '3.3':
+            change(trees / series, 'a', 5, '--fixup=HEAD')
+        git(trees / series, 'rebase', '--continue')
+    edit_patches.carry('3.3', [])
+    printed = capsys.readouterr().out
+    assert '3.0 has no commit "Make' in printed
+    assert '3.0 has the change' not in printed
+    for series, value in (('2.6', 5), ('3.0', 1), ('3.3', 5)):
+        edit_patches.export(series, [])
+        first, _ = sorted((trees.parent / series).iterdir())
+        assert f'+x = {value}' in first.read_text()
+
+
+def test_a_fixup_is_never_exported_or_dropped(trees):
+    change(trees / '3.3', 'a', 5, '--message=fixup! No such commit')
+    with pytest.raises(Failure, match='not folded in'):
+        edit_patches.export('3.3', [])
+    with pytest.raises(Failure, match='no commit "No such commit"'):
+        edit_patches.carry('3.3', [])
 
 
 def test_each_tested_release_has_a_series():

@@ -205,7 +205,13 @@ def test_docstring_examples(name):
 
 
 @pytest.mark.parametrize(
-    'page', ['README.md', 'docs/api.md', 'docs/block-diag-operator.md']
+    'page',
+    [
+        'README.md',
+        'docs/api.md',
+        'docs/block-diag-operator.md',
+        'docs/masks.md',
+    ],
 )
 def test_examples_in_the_docs(page):
     text = ''.join(

@@ -200,24 +200,28 @@ def pad_case(
     return _case([array], reference, functions, floating)
 
 
-def last_patch_case(operator: str, arguments: Any) -> Rivals:
-    """Forward with backward, after the last commit and before it."""
+def checks_case(shapes: list[Any]) -> Rivals:
+    """block_diag around the series' third commit."""
+    blocks = [paddle.to_tensor(_sample(shape)) for shape in shapes]
+    return {
+        name: functools.partial(patched.modules(commits)[0].block_diag, blocks)
+        for name, commits in (('Before', 2), ('After', 3))
+    }
+
+
+def values_case(count: int) -> Rivals:
+    """Listing the values of a program of so many ops, around the fourth."""
+    paddle.enable_static()
+    program = paddle.static.Program()
+    with paddle.static.program_guard(program):
+        x = paddle.static.data('x', [1])
+        for _ in range(count):
+            x = x.sin()
+    paddle.disable_static()
     rivals: Rivals = {}
-    for name, commits in (('after', 9), ('before', 8)):
-        manipulation, common = patched.modules(commits)
-        if operator == 'block_diag':
-            shapes, function = arguments, manipulation.block_diag
-        else:
-            shape, padding, data_format = arguments
-            pad = _Calling(
-                common._zero_pad, padding, data_format, len(shape) - 2
-            )
-            shapes, function = [shape], lambda xs, pad=pad: pad(xs[0])
-        inputs = [
-            paddle.to_tensor(_sample(s), stop_gradient=False) for s in shapes
-        ]
-        grad = function(inputs).detach()
-        rivals[name] = functools.partial(_with_backward, function, inputs, grad)
+    for name, commits in (('Before', 3), ('After', 4)):
+        owner = patched.modules(commits)[2].RunnableProgram
+        rivals[name] = functools.partial(owner._get_program_all_values, program)
     return rivals
 
 

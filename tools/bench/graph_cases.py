@@ -105,6 +105,20 @@ def serving_case(layout: str, runtime: str, folder: Path) -> Rivals | None:
     return rivals
 
 
+def onednn_case(layout: str, folder: Path) -> Rivals:
+    """A channels-last network in the predictor, after install() and before."""
+    array, path = _input(layout), str(folder / 'm')
+    spec = paddle.static.InputSpec([-1, *array.shape[1:]])
+    paddle.jit.save(_Net(layout, ours=True), path, input_spec=[spec])
+    servers = {'with oneDNN': _serve['paddle_server'](path)}
+    paddle_blockpad.install()
+    servers['without'] = _serve['paddle_server'](path)
+    paddle_blockpad.uninstall()
+    return {
+        k: functools.partial(server, array) for k, server in servers.items()
+    }
+
+
 def chunk_case(folder: Path) -> Rivals:
     """A causal network in the predictor, on one chunk of a stream."""
     array = np.random.default_rng(0).random((1, 64, 32), 'float32')

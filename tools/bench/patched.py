@@ -15,7 +15,11 @@ from patchset.base import git
 
 import paddle
 
-_FILES = 'tensor/manipulation.py', 'nn/functional/common.py'
+_FILES = (
+    'tensor/manipulation.py',
+    'nn/functional/common.py',
+    'jit/dy2static/pir_partial_program.py',
+)
 
 
 @functools.cache

@@ -79,19 +79,20 @@ def headlines(tables: list[Table], columns: dict[str, str]) -> str:
     return '\n'.join(lines) + '\n'
 
 
-def rewrite_quotes(blocks: list[Table], pads: list[Table], last: Table) -> None:
-    """The figures that the README and the pull requests repeat."""
-    columns = {'stock': 'Stock', 'patches 1-2': 'First two patches'}
-    columns |= {'Python': 'Python path', 'native': 'Native kernel'}
-    rewrite(README, 'headlines', headlines(blocks + pads, columns))
-    columns = {'stock': 'Before', 'patches 1-2': 'After'}
-    for name, text in (
-        ('1-linear-block-diag', headlines(blocks, columns)),
-        ('2-pad-op', headlines(pads, columns)),
-        ('9-derivatives', last.markdown().split('\n\n')[1]),
-    ):
+def rewrite_quotes(
+    tables: list[Table], pull_requests: dict[str, dict[str, dict[str, float]]]
+) -> None:
+    """The README's headlines, and each pull request's times by case."""
+    columns = {'native': 'The package', 'Python': 'Without a compiler'}
+    columns |= {'patches 1-2': 'First two patches', 'stock': 'Stock'}
+    rewrite(README, 'headlines', headlines(tables, columns))
+    for name, rows in pull_requests.items():
+        lines = ['| Case | Before | After |', '|---|---|---|']
+        for case, row in rows.items():
+            before, after = (_duration(row[k]) for k in ('Before', 'After'))
+            lines.append(f'| {case} | {before} | {after} |')
         page = PAGE.parent / 'upstream' / 'pull-requests' / f'{name}.md'
-        rewrite(page, 'figures', text)
+        rewrite(page, 'figures', '\n'.join(lines) + '\n')
 
 
 def rewrite(page: Path, section: str, text: str) -> None:

@@ -36,6 +36,7 @@ class Copy:
     def python(self, *arguments: str | Path, path: Sequence[Path] = ()) -> str:
         folders = self.root / 'python', *(path or [self.tests])
         env = {**os.environ, 'PYTHONPATH': os.pathsep.join(map(str, folders))}
+        env['PADDLE_BLOCKPAD_NATIVE'] = '0'  # Or install() would compile.
         return run(self.interpreter, *arguments, cwd=self.root, env=env)
 
     def failures(

@@ -15,8 +15,7 @@ if TYPE_CHECKING:
 
 # Git tracks Python files alone, which keeps a gigabyte of libraries out of it.
 _UNTRACKED = '*\n!*/\n!*.py\n'
-
-FOLD_FIXUPS = 'rebase', '--interactive', '--autosquash', 'base'
+FIXUP = re.compile(r'((?:fixup|amend|squash)! )+')
 
 
 def patches_for(release: str) -> list[Path]:
@@ -45,12 +44,34 @@ def unpack(release: str, root: Path, only: set[str] | None = None) -> None:
     git(root, 'tag', 'base')
 
 
+def subjects(root: Path) -> dict[str, str]:
+    """The commits since `base`, oldest first, by their hashes."""
+    lines = git(root, 'log', '--reverse', '--format=%H %s', 'base..')
+    return dict(line.split(' ', 1) for line in lines.splitlines())
+
+
 def export(root: Path, folder: Path) -> None:
     """Make `folder` hold the commits since `base`, and no other patch."""
     folder.mkdir(exist_ok=True)
-    options = '--zero-commit', '--full-index', '--no-signature', '--patience'
+    if any(map(FIXUP.match, subjects(root).values())):
+        raise Failure(f'{root} has a fixup that is not folded in; make carry')
+    options = ['--zero-commit', '--full-index', '--no-signature', '--patience']
+    options += ['--no-numbered']
     with tempfile.TemporaryDirectory(dir=folder) as staging:
         git(root, 'format-patch', *options, '-o', staging, 'base')
+        # The first commit starts just under a docstring that develop has
+        # rewritten, and a third line of context would reach into that.
+        for first in list(subjects(root))[:1]:
+            git(
+                root,
+                'format-patch',
+                *options,
+                '-o',
+                staging,
+                '-U2',
+                '-1',
+                first,
+            )
         fresh = list(Path(staging).iterdir())
         if not fresh:
             raise Failure(f'{root} has no commit since "base"')

@@ -13,6 +13,8 @@ import hashlib
 import itertools
 import json
 import sys
+import tempfile
+import zlib  # noqa: F401  # Loaded after Paddle 2.6, it can crash.
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -29,6 +31,7 @@ DTYPES = 'bool uint8 int8 int16 int32 int64 float16 float32 float64'.split()
 DTYPES += ['float32', 'complex64', 'complex128']
 FORMATS = 'NCL', 'NLC', 'NCHW', 'NHWC', 'NCDHW', 'NDHWC'
 VALUES = 0, 0.0, -0.0, 0.1, -3, 1e10 + 1, float('-inf'), float('nan')
+MODELS = '.json', '.pdmodel'
 F = paddle.nn.functional
 results: dict[str, str] = {}
 
@@ -178,6 +181,70 @@ def auto_cast_call(
     paddle.disable_static()
 
 
+def derivative_calls(name: str, function: Callable[[Any], Any]) -> None:
+    """Of each order that works, by paddle.grad and by hessian."""
+    x = paddle.to_tensor([1.0, 2.0], stop_gradient=False)
+    with contextlib.suppress(Exception):
+        hessian = paddle.autograd.hessian((function(x) ** 3).sum(), x)
+        results[f'{name}, hessian'] = digest(hessian[:].numpy())
+    for order in (2, 3, 4):
+        with contextlib.suppress(Exception):
+            y = function(x) ** 5
+            for left in range(order, 0, -1):
+                (y,) = paddle.grad(y, x, create_graph=left > 1)
+            results[f'{name}, derivative {order}'] = digest(y.numpy())
+
+
+class Served(paddle.nn.Layer):
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__()
+        self.function = function
+        two = paddle.nn.initializer.Constant(2)
+        self.weight = self.create_parameter([2, 2], default_initializer=two)
+
+    def forward(self, x: Any) -> Any:
+        return self.function(self.weight, x), paddle.shape(x)
+
+
+def served_call(name: str, function: Callable[..., Any], shape: Any) -> None:
+    """In the default predictor. If that crashes, so does this script."""
+    array = np.arange(np.prod(shape), dtype='float32').reshape(shape)
+    with (
+        contextlib.suppress(Exception),
+        tempfile.TemporaryDirectory() as folder,
+    ):
+        spec = paddle.static.InputSpec(shape)
+        paddle.jit.save(Served(function), f'{folder}/m', [spec])
+        (model,) = (p for p in Path(folder).iterdir() if p.suffix in MODELS)
+        config = paddle.inference.Config(str(model), f'{folder}/m.pdiparams')
+        server = paddle.inference.create_predictor(config)
+        server.get_input_handle('x').copy_from_cpu(array)
+        server.run()
+        out = server.get_output_handle(server.get_output_names()[0])
+        results[f'{name} of {shape}, served'] = digest(out.copy_to_cpu())
+
+
+def weight_last(weight: Any, x: Any) -> Any:
+    return paddle.block_diag([x, x, weight])
+
+
+def weight_first(weight: Any, x: Any) -> Any:
+    return paddle.block_diag([weight, x])
+
+
+def padded(weight: Any, x: Any) -> Any:
+    return F.pad(x @ weight, [1, 0, 0, 2], value=0.5)
+
+
+derivative_calls('one block', listed)
+derivative_calls('two blocks', lambda x: listed(x, x))
+derivative_calls('beside a constant', lambda x: listed(x, paddle.ones([1])))
+derivative_calls('beside an empty block', lambda x: listed(x, paddle.ones([0])))
+derivative_calls('pad', lambda x: F.pad(x.reshape([1, 1, 1, 2]), [1, 0, 0, 1]))
+for shape in ((0, 2), (3, 1), (2,)):
+    for join in (weight_first, weight_last):
+        served_call(join.__name__, join, shape)
+served_call('pad', padded, (1, 2, 3, 2))
 for seed in range(CALLS):
     for call in (block_diag_call, pad_call):
         call(np.random.default_rng(seed), DTYPES[seed % len(DTYPES)])
