@@ -4,10 +4,14 @@ PADDLE ?= 3.3.1
 VENV ?= .venv
 BIN := $(VENV)/bin
 JOBS ?= auto
+SAMPLE ?= 8
+SHORT ?= test/legacy_test test/block_diag test/pad test/linear_operator test/masks \
+	test/engines test/stored test/command/test_wiring.py
 PYTEST = $(BIN)/pytest --numprocesses=$(JOBS) --maxprocesses=8 --dist=worksteal
 
-.PHONY: quickstart test test-networks test-native test-lite test-all lint \
-	unpack carry patches check-patches verify benchmark benchmark-graphs
+.PHONY: quickstart test test-short test-oldest-python test-networks \
+	test-native test-lite test-all lint unpack carry patches check-patches \
+	verify benchmark benchmark-graphs
 
 # The builds of the kernel stay out of your own cache.
 export XDG_CACHE_HOME = $(CURDIR)/build/cache
@@ -16,19 +20,28 @@ export PIP_CACHE_DIR ?= $(HOME)/.cache/pip
 quickstart: $(VENV)/paddle-$(PADDLE)
 	$(BIN)/paddle-blockpad run docs/examples/quickstart.py
 
-# First on the path that a user gets. Then on the Python path, less the files
-# that test graphs or stock Paddle, where the kernel never runs.
+# First on the path that a user gets, and then the eager tests on the Python path.
 test: $(VENV)/paddle-$(PADDLE) $(VENV)/has-test
 	$(PYTEST)
 	PADDLE_BLOCKPAD_NATIVE=0 $(PYTEST) test/legacy_test/test_*_eager.py \
-		test/package/test_properties.py test/package/test_f_pad.py \
-		test/package/test_sizes.py test/integration/test_auto_cast.py \
-		test/integration/test_long_runs.py test/integration/test_machinery.py \
-		test/integration/test_shapes_and_layout.py \
-		test/integration/test_training.py -k 'not graph and not compiled'
+		test/block_diag test/pad test/engines/test_auto_cast.py \
+		test/engines/test_long_runs.py test/engines/test_training.py \
+		test/engines/test_shapes_and_layout.py \
+		-k 'not graph and not compiled and not known'
+
+# A sample of what can differ between releases.
+test-short: $(VENV)/paddle-$(PADDLE) $(VENV)/has-test
+	$(PYTEST) --sample=$(SAMPLE) $(SHORT) -k 'not dropped and not 10_000'
+
+# The pinned test tools need a newer Python, so this takes unittest.
+test-oldest-python: build/lite/has-lite
+	$(MAKE) VENV=build/oldest PYTHON=build/lite/bin/python build/oldest/paddle-$(PADDLE)
+	build/oldest/bin/python -m pip install --quiet scipy
+	build/oldest/bin/paddle-blockpad check
+	build/oldest/bin/paddle-blockpad run -m unittest discover -s test/legacy_test -p '*_eager.py'
 
 test-networks: $(VENV)/paddle-$(PADDLE) $(VENV)/has-test $(VENV)/has-models
-	$(PYTEST) test/networks
+	$(PYTEST) test/networks $(ARGS)
 
 # This and the benchmarks need a C++ compiler.
 test-native: $(VENV)/paddle-$(PADDLE) $(VENV)/has-test
@@ -45,11 +58,9 @@ build/lite/has-lite: requirements/lite.txt
 	touch $@
 
 benchmark: $(VENV)/paddle-$(PADDLE) $(VENV)/has-benchmark
-	$(BIN)/paddle-blockpad build
 	$(BIN)/python tools/benchmark.py $(ARGS)
 
 benchmark-graphs: $(VENV)/paddle-$(PADDLE) $(VENV)/has-models
-	$(BIN)/paddle-blockpad build
 	$(BIN)/python tools/benchmark_graphs.py $(ARGS)
 
 test-all: $(VENV)/has-tools
@@ -73,7 +84,7 @@ check-patches: $(VENV)/created
 	$(BIN)/python tools/edit_patches.py check $(SERIES)
 
 verify: $(VENV)/has-tools
-	$(BIN)/python tools/verify_patches.py $(RELEASES)
+	$(BIN)/python tools/verify_patches.py $(RELEASES) $(ARGS)
 
 $(VENV)/created:
 	test -d $(BIN) || $(PYTHON) -m venv $(VENV)

@@ -4,7 +4,9 @@ They take the path that a user gets: the kernel, if this machine can build it.
 PADDLE_BLOCKPAD_NATIVE=0 gives the Python path, and =1 demands the kernel.
 """
 
+import collections
 import os
+import random
 
 import pytest
 from hypothesis import settings
@@ -22,6 +24,29 @@ settings.register_profile(
     'seeded', derandomize=True, deadline=None, database=None, max_examples=150
 )
 settings.load_profile('seeded')
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        '--sample',
+        type=int,
+        default=1,
+        metavar='N',
+        help='run one in N of the cases of each test, but at least ten',
+    )
+
+
+def pytest_collection_modifyitems(config, items):
+    cases = collections.defaultdict(list)
+    for item in items:
+        cases[item.nodeid.split('[')[0]].append(item)
+    left_out = set()
+    for group in cases.values():
+        count = max(10, len(group) // config.getoption('sample'))
+        if count < len(group):
+            left_out |= {*group} - {*random.Random(0).sample(group, count)}
+    config.hook.pytest_deselected(items=list(left_out))
+    items[:] = [item for item in items if item not in left_out]
 
 
 def pytest_report_header():

@@ -168,7 +168,7 @@ def growth_table(rounds: int) -> Table:
     return table
 
 
-def other_tables(rounds: int) -> list[Table]:
+def sparse_and_step_tables(rounds: int) -> list[Table]:
     sparse = Table('Sparse block_diag', 'SciPy')
     for count, kind in (
         (2000, 'dense'),
@@ -183,12 +183,7 @@ def other_tables(rounds: int) -> list[Table]:
     for name, make in cases.network_cases().items():
         progress(f'network: {name}')
         steps.rows[name] = median_times(make(), rounds)
-    return [
-        fresh_table(rounds),
-        growth_table(rounds),
-        sparse,
-        steps,
-    ]
+    return [sparse, steps]
 
 
 def main() -> None:
@@ -227,7 +222,12 @@ def main() -> None:
     if not options.quick:
         for_page += operator_tables(options.rounds)
         others.append(all_cores_table(grids[:2], options.rounds))
-        others += other_tables(options.rounds)
+        others += [fresh_table(options.rounds), growth_table(options.rounds)]
+        for_page += [
+            blocks[3],
+            pads[3],
+            *sparse_and_step_tables(options.rounds),
+        ]
     rest = [t for t in (*blocks, *pads, *maps, *others) if t not in for_page]
     text = '\n'.join(
         [
@@ -242,7 +242,7 @@ def main() -> None:
         options.plot = PAGE.with_suffix('.png')
         rewrite(PAGE, 'eager mode', text)
         times = pull_request_times(blocks, pads, options.rounds)
-        rewrite_quotes(blocks[:2] + pads[:2], times)
+        rewrite_quotes(blocks[:2] + pads[:2], for_page[-1], times)
     options.plot.parent.mkdir(parents=True, exist_ok=True)
     plot(blocks[:2] + pads[:2], options.plot)
     print(f'wrote {options.plot}', file=sys.stderr)

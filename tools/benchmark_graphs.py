@@ -112,13 +112,10 @@ def main() -> None:
     is_3 = not paddle.__version__.startswith('2.')
     formats = cases.FORMATS[: 1 if options.quick else None]
     tables = net_tables(formats, options.rounds, is_3 and not options.networks)
-    others = []
-    if not (options.quick or options.networks):
-        if is_3:
-            tables += [onednn_table(options.rounds), onnx_table()]
-            tables.append(compile_table())
-        others = other_tables(options.rounds)
-    print(*(table.markdown() for table in tables + others), sep='\n')
+    if is_3 and not (options.quick or options.networks):
+        tables += [onednn_table(options.rounds), onnx_table(), compile_table()]
+        tables += other_tables(options.rounds)
+    print(*(table.markdown() for table in tables), sep='\n')
     if options.update:
         text = '\n'.join(table.markdown() for table in tables)
         rewrite(PAGE, f'graphs on {paddle.__version__}', text)

@@ -137,13 +137,17 @@ def check_install_on_top(copy: Copy) -> None:
     report('with install() on top, they and the to_static suites pass')
 
 
-def verify(release: str, scratch: Path) -> None:
+def verify(release: str, scratch: Path, each_commit: bool) -> None:
     copy, patches = Copy(release, scratch), tree.patches_for(release)
     replaces = SERIES_OF[release] != '2.6'
     reasons = rules.reasons_in(SERIES_OF[release])
     # The calls that stock answers. Each text must list its own changes.
     results = copy.random_calls()
-    for patch in patches:
+    if not each_commit:
+        git(copy.root, 'am', *patches)
+        messages = ' '.join(map(rules.message, patches))
+        check_same_results(results, copy.random_calls(), messages)
+    for patch in patches if each_commit else ():
         check_commit(copy, patch, reasons[rules.subject(patch)])
         after = copy.random_calls()
         check_same_results(results, after, rules.message(patch))
@@ -154,7 +158,8 @@ def verify(release: str, scratch: Path) -> None:
     report('the docstring examples pass')
     check_coverage(copy)
     check_package_suites(copy, release)
-    check_install_on_top(copy)
+    if each_commit:
+        check_install_on_top(copy)
     if release == develop.RELEASE:
         check_on_develop(copy, patches)
 
@@ -162,14 +167,18 @@ def verify(release: str, scratch: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument('releases', nargs='*', help='default: all five')
-    releases = parser.parse_args().releases or list(SERIES_OF)
+    parser.add_argument(
+        '--whole', action='store_true', help='test the whole series only'
+    )
+    options = parser.parse_args()
+    releases = options.releases or list(SERIES_OF)
     if unknown := set(releases) - set(SERIES_OF):
         parser.error(f'no series is for {unknown}; choose from {[*SERIES_OF]}')
     for release in releases:
         print(f'Paddle {release}, patches/{SERIES_OF[release]}', flush=True)
         with tempfile.TemporaryDirectory() as scratch:
             try:
-                verify(release, Path(scratch).resolve())
+                verify(release, Path(scratch).resolve(), not options.whole)
             except Failure as failure:
                 raise SystemExit(f'Paddle {release}: {failure}') from None
     print(f'verified on {", ".join(releases)}')

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from .masks import block_diag_indices, block_diag_mask
     from .wiring import install, uninstall
 
-__version__ = '0.1.0'
+__version__ = '0.2.0'
 __all__ = [
     'BlockDiag',
     'ZeroPad1D',

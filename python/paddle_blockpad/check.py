@@ -10,9 +10,9 @@ import numpy as np
 
 import paddle
 
-from .arguments.blocks import DTYPES
-from .compat.tensors import dtype_name
-from .f_pad import pad
+from ._block_diag.arguments import DTYPES
+from ._pad.f_pad import pad
+from ._paddle.tensors import dtype_name
 from .functions import block_diag, sparse_block_diag
 from .layers import ZeroPad2D
 from .linear_operator import BlockDiag

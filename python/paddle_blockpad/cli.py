@@ -137,7 +137,7 @@ def _check(parser: argparse.ArgumentParser, device: str | None) -> int:
 def _status() -> int:
     import paddle
 
-    from .compat import TESTED_RELEASES
+    from ._paddle.releases import TESTED_RELEASES
     from .native.choice import status
 
     tested = 'tested' if paddle.__version__ in TESTED_RELEASES else 'untested'

@@ -1,4 +1,4 @@
-"""The entries: check the arguments, and pick the kernel, eager or a graph."""
+"""block_diag and sparse_block_diag."""
 
 from __future__ import annotations
 
@@ -6,31 +6,16 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, overload
 
 import paddle
-from paddle import in_dynamic_mode
 
-from .arguments.blocks import promoted_dtype, read_blocks
-from .arguments.padding import SKIPPED_AXES, check_crops, read_call
-from .compat import autocast, eager, hooks
-from .compat.sparse import coo_tensor
-from .compat.to_static import one_call
-from .native.choice import choose
-from .ops import (
-    block_diag as in_eager_mode,
-    block_diag_graph,
-    pad,
-    pad_graph,
-    sparse,
-)
+from ._block_diag import dispatch
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
     from paddle import Tensor
 
-__all__ = ['block_diag', 'sparse_block_diag']
 
-# Not at the first call, where SOT would trace pathlib and fail (2.6).
-kernel: Any = choose().kernel
+__all__ = ['block_diag', 'sparse_block_diag']
 
 
 @overload
@@ -94,38 +79,7 @@ def block_diag(
     # SOT runs a recorded call twice, which would use up an iterator.
     if isinstance(inputs, Iterator):
         inputs = list(inputs)
-    return _block_diag(inputs, more, name, batched)
-
-
-@one_call
-def _block_diag(
-    inputs: Any, more: tuple[Any, ...], name: str | None, batched: bool
-) -> Tensor:
-    if kernel and batched is False and in_dynamic_mode():
-        # The usual call needs no check in Python; the kernel declines others.
-        out = kernel.join((inputs, *more) if more else inputs, False)
-        if out is not None:
-            return out
-    blocks, shapes, batch, stacked, dtype = read_blocks(
-        inputs, more, name, batched
-    )
-    if autocast.is_on():
-        blocks = list(map(autocast.cast, blocks))
-        inputs = blocks[0] if stacked else blocks
-        with autocast.suspended():
-            return _block_diag(inputs, (), name, batched)
-    if not in_dynamic_mode():
-        dtype = promoted_dtype(blocks)
-        if stacked:
-            return block_diag_graph.join_stack(blocks[0], dtype)
-        return block_diag_graph.join(blocks, batch, dtype)
-    if stacked:
-        out = kernel and kernel.join_stack(blocks[0])
-        return in_eager_mode.join_stack(blocks[0]) if out is None else out
-    if dtype:
-        blocks = [hooks.cast(block, dtype) for block in blocks]
-    out = kernel and kernel.join(blocks, True)
-    return in_eager_mode.join(blocks, shapes, batch) if out is None else out
+    return dispatch.block_diag(inputs, more, name, batched)
 
 
 @overload
@@ -180,68 +134,9 @@ def sparse_block_diag(
             >>> print(out.indices().tolist())
             [[0, 1, 2, 2], [1, 0, 2, 3]]
     """
-    _require_dynamic_mode()
-    if kernel and batched is False:
-        if entries := kernel.join_entries((inputs, *more) if more else inputs):
-            return coo_tensor(*entries)
-    return sparse.join(*read_blocks(inputs, more, name, batched, sparse=True))
-
-
-@one_call  # SOT claims to be in dynamic mode, except in such a call.
-def _require_dynamic_mode() -> None:
-    if not in_dynamic_mode():
-        raise NotImplementedError(
-            'paddle.sparse.block_diag runs in dynamic mode only. In a graph, '
-            'use paddle.block_diag, or paddle_blockpad.BlockDiag for products.'
-        )
+    return dispatch.sparse_block_diag(inputs, more, name, batched)
 
 
 # Rewriting their source would lose the keyword defaults (3.0 and 3.1).
 paddle.jit.not_to_static(block_diag)
 paddle.jit.not_to_static(sparse_block_diag)
-
-
-@one_call
-def zero_pad(
-    x: Any, input: Any, padding: Any, data_format: str, n_dim: int
-) -> Tensor:
-    """The forward pass of the layers."""
-    if input is not None:
-        if x is not None:
-            raise ValueError("Pass 'x' or its alias 'input', but not both.")
-        x = input
-    if kernel and in_dynamic_mode():
-        # The usual call needs no check in Python; the kernel declines others.
-        if (skipped := SKIPPED_AXES.get((n_dim, data_format))) is not None:
-            if (out := kernel.pad_last_axes(x, padding, skipped)) is not None:
-                return out
-    return pad_axes(x, *read_call(x, padding, data_format, n_dim))
-
-
-def pad_axes(
-    x: Tensor,
-    amounts: list[Any],
-    channels_last: bool,
-    value: float | Tensor | None = None,
-    strict: bool = True,
-) -> Tensor:
-    """Pad each axis by a checked pair, with `value` or else with zeros.
-
-    Only in a graph may the value be a tensor. Unless `strict`, a crop may reach
-    into the fill opposite.
-    """
-    if kernel and in_dynamic_mode():
-        fill = None if value is None else eager.full(x, [1], value)
-        if (out := kernel.pad(x, amounts, fill)) is not None:
-            return out
-    if autocast.is_on():
-        x = autocast.cast(x)
-        with autocast.suspended():
-            return pad_axes(x, amounts, channels_last, value, strict)
-    value = 0.0 if value is None else value
-    if in_dynamic_mode():
-        if min(amounts) < 0:
-            check_crops(x, amounts, strict)
-        return pad.pad(x, amounts, value)
-    check_crops(x, amounts, strict)
-    return pad_graph.pad(x, amounts, value, channels_last, strict)

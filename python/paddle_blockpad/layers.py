@@ -8,56 +8,36 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from paddle import nn
-from paddle.nn import Layer
-
-from .arguments.padding import checked_padding
-from .functions import zero_pad
+from ._pad.arguments import checked_padding
+from ._pad.dispatch import zero_pad
+from ._paddle.releases import release
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
-
-    import numpy.typing as npt
-
     from paddle import Tensor
+    from paddle.nn import Layer
 
-# The attribute in which this Paddle's layers keep their padding.
-_PADDING = 'padding' if issubclass(nn.ZeroPad2D, nn.Pad2D) else '_pad'
+    from ._paddle.types import (
+        Padding,
+    )
 
-
-class _ZeroPadBase(Layer):
-    """The state of a layer that this release lacks (2.6)."""
-
-    def __init__(
-        self, padding: Any, data_format: str, name: str | None
-    ) -> None:
-        super().__init__()
-        self._name = name
-        self._data_format = data_format
-        self._pad = padding
-        self._mode, self._value = 'constant', 0.0
-
-    def extra_repr(self) -> str:
-        text = f'padding={self._pad}, data_format={self._data_format}'
-        return f'{text}, name={self._name}' if self._name else text
-
-
-_Base1D: Any = getattr(nn, 'ZeroPad1D', _ZeroPadBase)
-_Base2D: Any = nn.ZeroPad2D
-_Base3D: Any = getattr(nn, 'ZeroPad3D', _ZeroPadBase)
+_Base1D: Any = release.layer_base(1)
+_Base2D: Any = release.layer_base(2)
+_Base3D: Any = release.layer_base(3)
 # As they are before install() replaces them.
 _STOCK_INITS = [base.__init__ for base in (_Base1D, _Base2D, _Base3D)]
 
 
-def _init(layer: Any, padding: Any, data_format: str, name: str | None) -> None:
+def _init(
+    layer: Layer, padding: Padding, data_format: str, name: str | None
+) -> None:
     padding = checked_padding(padding, data_format, layer._n_dim)
     _STOCK_INITS[layer._n_dim - 1](layer, padding, data_format, name)
 
 
 def forward(
-    self: Any, x: Tensor | None = None, input: Tensor | None = None
+    self: Layer, x: Tensor | None = None, input: Tensor | None = None
 ) -> Tensor:
-    padding = getattr(self, _PADDING)
+    padding = getattr(self, release.padding_attribute)
     return zero_pad(x, input, padding, self._data_format, self._n_dim)
 
 
@@ -97,7 +77,7 @@ class ZeroPad1D(_Base1D):
 
     def __init__(
         self,
-        padding: int | Sequence[int | Tensor] | npt.NDArray[Any] | Tensor,
+        padding: Padding,
         data_format: str = 'NCL',
         name: str | None = None,
     ) -> None:
@@ -140,7 +120,7 @@ class ZeroPad2D(_Base2D):
 
     def __init__(
         self,
-        padding: int | Sequence[int | Tensor] | npt.NDArray[Any] | Tensor,
+        padding: Padding,
         data_format: str = 'NCHW',
         name: str | None = None,
     ) -> None:
@@ -182,7 +162,7 @@ class ZeroPad3D(_Base3D):
 
     def __init__(
         self,
-        padding: int | Sequence[int | Tensor] | npt.NDArray[Any] | Tensor,
+        padding: Padding,
         data_format: str = 'NCDHW',
         name: str | None = None,
     ) -> None:

@@ -10,9 +10,10 @@ from typing import Any
 import paddle
 from paddle import nn
 
-from . import f_pad
-from .compat import TESTED_RELEASES, freed_values, predictor, private
-from .compat.redirect import copy_of, redirect
+from ._pad import f_pad
+from ._paddle import freed_values, predictor, private
+from ._paddle.redirect import copy_of, redirect
+from ._paddle.releases import TESTED_RELEASES, release
 from .functions import block_diag, sparse_block_diag
 from .layers import ZeroPad1D, ZeroPad2D, ZeroPad3D
 
@@ -41,7 +42,7 @@ def install(*, pad: bool = True) -> None:
             for name, method in predictor.config_methods().items():
                 _set(undo, paddle.inference.Config, name, method)
             _installed.append(undo.pop_all())
-        freed_values.guard()
+        release.guard_freed_values()
     _pad_changes.close()
     for stock, ours in f_pad.ROUTES.items() if pad else ():
         redirect(_pad_changes, stock, ours, shown_as=copy_of(stock))
@@ -56,10 +57,10 @@ def uninstall() -> None:
 
 
 @functools.cache
-def _warn_if_untested(release: str) -> None:
-    if release not in TESTED_RELEASES:
+def _warn_if_untested(version: str) -> None:
+    if version not in TESTED_RELEASES:
         warnings.warn(
-            f'paddle-blockpad is not tested on Paddle {release}, only on '
+            f'paddle-blockpad is not tested on Paddle {version}, only on '
             f'{", ".join(TESTED_RELEASES)}. Run "paddle-blockpad check" to '
             'test it.',
             stacklevel=3,

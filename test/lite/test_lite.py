@@ -1,11 +1,10 @@
 """Models of Paddle 2.6 in Paddle Lite. `make test-lite` installs that."""
 
 import os
-from pathlib import Path
 
 import numpy as np
 import pytest
-from support import python
+from support import HELPERS, python
 from tensor_test_utils import sample, to_paddle
 
 import paddle
@@ -50,7 +49,7 @@ def test_lite_equals_eager_mode(name, unknown, tmp_path):
     paddle.jit.save(net, str(tmp_path / 'm'), [spec], clip_extra=False)
     np.save(tmp_path / 'in.npy', array)
     server, lite = (
-        Path(__file__).with_name('lite_server.py'),
+        HELPERS / 'lite_server.py',
         os.environ['LITE'],
     )
     python(server, 'm', 'in.npy', 'out.npy', cwd=tmp_path, executable=lite)

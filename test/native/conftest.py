@@ -2,12 +2,10 @@ import os
 import signal
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from support import command
 
-from paddle_blockpad.native import loader
+from paddle_blockpad.native import chosen, loader
 
 
 @pytest.fixture(scope='session')
@@ -26,24 +24,11 @@ def start_build():
 
 
 @pytest.fixture(scope='session')
-def first_runs(tmp_path_factory):
-    """An empty cache, and the results of three programs that start on it."""
-    folder = tmp_path_factory.mktemp('a cache')
-    env = {'XDG_CACHE_HOME': str(folder), 'PADDLE_BLOCKPAD_NATIVE': ''}
-    program = 'import paddle, paddle_blockpad.functions as f; print(f.kernel)'
-    with ThreadPoolExecutor(3) as pool:
-        runs = [
-            pool.submit(command, 'run', '-c', program, env=env)
-            for _ in range(3)
-        ]
-    return folder, [run.result() for run in runs]
+def cache():
+    """The cache that this process has built the kernel into, or found it in."""
+    return loader.cache_folder().parents[1]
 
 
 @pytest.fixture(scope='session')
-def cache(first_runs):
-    return first_runs[0]
-
-
-@pytest.fixture(scope='session')
-def kernel(cache):
-    return loader.load(next(cache.rglob('*.so')))
+def kernel():
+    return chosen.kernel

@@ -1,5 +1,6 @@
 import shutil
 import signal
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from support import command
@@ -24,9 +25,24 @@ def lines_of_ours(*results):
     return [line for line in lines if line.startswith('paddle-blockpad')]
 
 
-def test_of_programs_that_start_together_one_builds_for_all(first_runs):
-    results = first_runs[1]
-    assert all(loader.MODULE in result.stdout for result in results)
+# It hands over the finished library, which spares the test a compilation.
+QUICK_COMPILER = """#!/bin/sh
+for word; do [ "$last" = -o ] && exec cp "$LIBRARY" "$word"; last=$word; done
+exec g++ "$@"
+"""
+
+
+def test_of_programs_that_start_together_one_builds_for_all(kernel, tmp_path):
+    compiler = tmp_path / 'g++'
+    compiler.write_text(QUICK_COMPILER)
+    compiler.chmod(0o755)
+    env = using(tmp_path / 'a cache', LIBRARY=kernel.__file__)
+    env |= {'CC': str(compiler), 'CXX': str(compiler)}
+    with ThreadPoolExecutor(3) as pool:
+        results = list(
+            pool.map(lambda _: command('run', '-c', PROGRAM, env=env), range(3))
+        )
+    assert [result.stdout for result in results] == [f'{RESULT} True\n'] * 3
     (line,) = lines_of_ours(*results)
     assert 'compiling the CPU kernel' in line
 
@@ -66,7 +82,10 @@ def test_a_build_is_used_and_not_repeated(cache):
     assert 'path: native' in text
     result = command('run', '-c', PROGRAM, env=using(cache))
     assert result.stdout == f'{RESULT} True\n'
-    assert sorted(path.suffix for path in cache.glob('*/*/*')) == ['', '.so']
+    assert sorted(p.suffix for p in loader.cache_folder().iterdir()) == [
+        '',
+        '.so',
+    ]
 
 
 def test_the_switch_turns_it_off(cache):
@@ -77,7 +96,9 @@ def test_the_switch_turns_it_off(cache):
 
 
 def test_a_damaged_build_is_passed_over(cache, tmp_path):
-    copy = shutil.copytree(cache, tmp_path / 'cache')
+    copy = tmp_path / 'cache'
+    folder = loader.cache_folder()
+    shutil.copytree(folder, copy / folder.relative_to(cache))
     for library in copy.rglob('*.so'):
         library.write_bytes(library.read_bytes()[:20000])
     assert 'is damaged' in command('status', env=using(copy)).stdout

@@ -14,11 +14,11 @@ from tensor_test_utils import DTYPES, FLOATING, TensorCase, to_paddle
 from zero_pad_test_utils import zero_pad
 
 import paddle
-from paddle_blockpad import functions
+from paddle_blockpad.native import chosen
 
 
 def taking(kernel):
-    return mock.patch.object(functions, 'kernel', kernel)
+    return mock.patch.object(chosen, 'kernel', kernel)
 
 
 def compare(kernel, data, function, inputs, dtype, small=False):

@@ -9,7 +9,7 @@ from hypothesis import given, strategies as st
 from strategies import views
 
 import paddle
-from paddle_blockpad import functions
+from paddle_blockpad.native import chosen
 
 
 def coo(where, values, shape):
@@ -34,7 +34,7 @@ def test_both_paths_store_the_same(kernel, data, dtype):
         blocks.append(coo(paddle.to_tensor(cells).T, values, shape))
     results = []
     for path in (None, kernel):
-        with mock.patch.object(functions, 'kernel', path):
+        with mock.patch.object(chosen, 'kernel', path):
             results.append(parts(paddle.sparse.block_diag(blocks)))
     assert results[0] == results[1]
 

@@ -12,6 +12,8 @@ def serve(tmp_path, without_package):
     """Run a saved model on arrays, in a process without this package."""
 
     def run(runtime, model, arrays):
+        if runtime == 'onnx':  # Where this cannot work, let it say why.
+            import paddle2onnx  # noqa: F401
         files = tmp_path / 'in.npz', tmp_path / 'out.npz'
         np.savez(files[0], *arrays)
         script = EXAMPLES / 'serve.py'

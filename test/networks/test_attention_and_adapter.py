@@ -2,12 +2,11 @@ import numpy as np
 import pytest
 from masks_net import CALLS, Masks, expected, padded
 from products_net import Products
-from support import example, paddle_fault
+from support import example, needs_onnx
 
 import paddle
 
 attention = example('packed_attention')
-needs_onnx = paddle_fault('2.6.2', reason='paddle2onnx 2 needs Paddle 3')
 
 
 def one_by_one(net, tokens, lengths):

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from block_diag_test_utils import reference
-from support import example, paddle_fault
+from support import example, needs_onnx
 from tensor_test_utils import sample
 
 import paddle
@@ -12,7 +12,7 @@ RUNTIMES = [
     'paddle',
     pytest.param(
         'onnx',
-        marks=paddle_fault('2.6.2', reason='paddle2onnx 2 needs Paddle 3'),
+        marks=needs_onnx,
     ),
 ]
 

@@ -4,18 +4,13 @@ import engine_table
 import engines
 import numpy as np
 import pytest
-from support import pairwise, python
+from support import HELPERS, needs_onnx, pairwise, python
 
 import paddle
 from paddle import nn
 from paddle_blockpad import block_diag_mask
-from paddle_blockpad.compat import RELEASE
 
-pytestmark = pytest.mark.xfail(
-    RELEASE < (3, 0),
-    raises=(ImportError, ValueError),
-    reason='paddle2onnx 2 needs Paddle 3',
-)
+pytestmark = needs_onnx
 NAMES = {*engine_table.FUNCTIONS, *engine_table.PRODUCTS} - {'indices'}
 ROWS = pairwise(
     (name, kind, dtype, *rest)
@@ -70,10 +65,10 @@ engines.onnx(lambda xs: [op @ xs[0]], [np.ones(2, 'float32')], [[2]])
 """
 
 
-def test_a_product_with_sparse_blocks_is_refused(request):
+def test_a_product_with_sparse_blocks_is_refused():
     import paddle2onnx  # noqa: F401
 
-    env = {'PYTHONPATH': str(request.config.rootpath / 'test')}
+    env = {'PYTHONPATH': str(HELPERS)}
     result = python('-c', SPARSE, env=env, status=None)
     assert result.returncode
     assert 'unsupported operators' in result.stderr

@@ -5,7 +5,7 @@ from support import paddle_fault
 
 import paddle
 from paddle import nn
-from paddle_blockpad.compat import TESTED_RELEASES
+from paddle_blockpad._paddle.releases import TESTED_RELEASES
 
 
 class Computed(nn.Layer):

@@ -5,11 +5,11 @@ from unittest import mock
 import numpy as np
 import pytest
 from bench.published import MODELS
-from support import paddle_fault
+from support import needs_onnx
 
 import paddle
 import paddle_blockpad
-from paddle_blockpad import f_pad
+from paddle_blockpad._pad import f_pad
 
 
 def build(name):
@@ -42,7 +42,7 @@ def test_outputs_and_gradients_equal_stocks(name):
         'paddle',
         pytest.param(
             'onnx',
-            marks=paddle_fault('2.6.2', reason='paddle2onnx 2 needs Paddle 3'),
+            marks=needs_onnx,
         ),
     ],
 )

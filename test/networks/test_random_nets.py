@@ -8,7 +8,7 @@ from tensor_test_utils import predict
 import paddle
 from paddle import nn
 from paddle.jit import to_static
-from paddle_blockpad.compat import RELEASE
+from paddle_blockpad._paddle.releases import VERSION
 
 FORMATS = ['NCL', 'NLC', 'NCHW', 'NHWC', 'NCDHW', 'NDHWC']
 SEEDS = range(48)
@@ -107,7 +107,7 @@ def test_onnx_runtime(case, seed):
 
 class Filled(nn.PReLU):
     def forward(self, x):
-        alias = {'input' if RELEASE >= (3, 2) else 'x': x}
+        alias = {'input' if VERSION >= (3, 2) else 'x': x}
         y = nn.functional.pad(**alias, pad=[1, 0], value=1.5)
         return nn.functional.pad(y, [0, 1], value=x.max()), self._weight * 2
 

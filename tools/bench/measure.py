@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from paddle_blockpad import functions
+from paddle_blockpad.native import chosen
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -40,9 +40,9 @@ def on_python_path(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
     """`function`, with the kernel out of the package's reach meanwhile."""
 
     def call(inputs: Any) -> Any:
-        kernel, functions.kernel = functions.kernel, None
+        kernel, chosen.kernel = chosen.kernel, None
         out = function(inputs)
-        functions.kernel = kernel
+        chosen.kernel = kernel
         return out
 
     return call

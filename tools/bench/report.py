@@ -57,7 +57,7 @@ class Table:
             ]
         if self.base:
             times = [row[self.base] for row in self.rows.values()]
-            columns[f'{self.base} time'] = list(map(_duration, times))
+            columns[f'Time of {self.base}'] = list(map(_duration, times))
         lines = [list(columns), ['---'] * len(columns)]
         lines += map(list, zip(*columns.values()))
         if self.mean:
@@ -80,12 +80,16 @@ def headlines(tables: list[Table], columns: dict[str, str]) -> str:
 
 
 def rewrite_quotes(
-    tables: list[Table], pull_requests: dict[str, dict[str, dict[str, float]]]
+    tables: list[Table],
+    models: Table,
+    pull_requests: dict[str, dict[str, dict[str, float]]],
 ) -> None:
     """The README's headlines, and each pull request's times by case."""
     columns = {'native': 'The package', 'Python': 'Without a compiler'}
     columns |= {'patches 1-2': 'First two patches', 'stock': 'Stock'}
     rewrite(README, 'headlines', headlines(tables, columns))
+    gains = zip(models.rows, map(_number, models.ratios('native')))
+    rewrite(README, 'models', ''.join(f'- {k}: {gain}\n' for k, gain in gains))
     for name, rows in pull_requests.items():
         lines = ['| Case | Before | After |', '|---|---|---|']
         for case, row in rows.items():

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import paddle
 
-from ..compat.tensors import unsharded
+from .._paddle.tensors import unsharded
 
 if TYPE_CHECKING:
     from types import ModuleType

@@ -1,1 +1,1 @@
-"""The algorithms, on arguments that are checked already."""
+"""Pickles of format 1 name a module in this package."""

@@ -1,0 +1,1 @@
+"""block_diag, with a dense or a sparse result."""

@@ -1,0 +1,70 @@
+"""Check the arguments, and pick the kernel, eager mode or a graph."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from paddle import in_dynamic_mode
+
+from .._paddle import autocast
+from .._paddle.releases import release
+from .._paddle.sparse import coo_tensor
+from .._paddle.to_static import one_call
+from ..native import chosen
+from . import eager, graph, sparse
+from .arguments import promoted_dtype, read_blocks
+
+if TYPE_CHECKING:
+    from paddle import Tensor
+
+
+@one_call
+def block_diag(
+    inputs: Any, more: tuple[Any, ...], name: str | None, batched: bool
+) -> Tensor:
+    kernel = chosen.kernel
+    if kernel and batched is False and in_dynamic_mode():
+        # The usual call needs no check in Python; the kernel declines others.
+        out = kernel.join((inputs, *more) if more else inputs, False)
+        if out is not None:
+            return out
+    blocks, shapes, batch, stacked, dtype = read_blocks(
+        inputs, more, name, batched
+    )
+    if autocast.is_on():
+        blocks = list(map(autocast.cast, blocks))
+        inputs = blocks[0] if stacked else blocks
+        with autocast.suspended():
+            return block_diag(inputs, (), name, batched)
+    if not in_dynamic_mode():
+        dtype = promoted_dtype(blocks)
+        if stacked:
+            return graph.from_stack(blocks[0], dtype)
+        return graph.from_blocks(blocks, batch, dtype)
+    if stacked:
+        out = kernel and kernel.join_stack(blocks[0])
+        return eager.from_stack(blocks[0]) if out is None else out
+    if dtype:
+        blocks = [release.cast(block, dtype) for block in blocks]
+    out = kernel and kernel.join(blocks, True)
+    return eager.from_blocks(blocks, shapes, batch) if out is None else out
+
+
+@one_call  # SOT claims to be in dynamic mode, except in such a call.
+def _require_dynamic_mode() -> None:
+    if not in_dynamic_mode():
+        raise NotImplementedError(
+            'paddle.sparse.block_diag runs in dynamic mode only. In a graph, '
+            'use paddle.block_diag, or paddle_blockpad.BlockDiag for products.'
+        )
+
+
+def sparse_block_diag(
+    inputs: Any, more: tuple[Any, ...], name: str | None, batched: bool
+) -> Tensor:
+    _require_dynamic_mode()
+    if (kernel := chosen.kernel) and batched is False:
+        if entries := kernel.join_entries((inputs, *more) if more else inputs):
+            return coo_tensor(*entries)
+    blocks = read_blocks(inputs, more, name, batched, sparse=True)
+    return sparse.from_blocks(*blocks)

@@ -1,0 +1,1 @@
+"""block_diag_mask and block_diag_indices."""

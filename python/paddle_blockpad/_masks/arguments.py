@@ -1,0 +1,140 @@
+"""What the mask functions accept as lengths and as a size."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+import paddle
+
+from .._paddle import graph
+from .._paddle.tensors import describe, dtype_name, is_integer, kind_of
+
+if TYPE_CHECKING:
+    pass
+
+
+def _read(x: Any, label: str, most_axes: int) -> tuple[Any, int]:
+    """x as nested lists of ints, or of a graph's tensors; and its rank."""
+    rank, is_tensor = 1, kind_of(x) == 'dense'
+    if is_tensor and dtype_name(x) not in ('int32', 'int64'):
+        raise TypeError(
+            f'{label} must be int32 or int64, but got {dtype_name(x)}.'
+        )
+    if is_tensor or isinstance(x, np.ndarray):
+        if (rank := x.ndim) > most_axes:
+            raise ValueError(
+                f'{label} must be at most {most_axes}-D, but got shape '
+                f'{list(x.shape)}.'
+            )
+        if is_tensor and not paddle.in_dynamic_mode():
+            return graph.variable(x).astype('int64'), rank
+        x = (x.numpy() if is_tensor else x).tolist()
+    if not most_axes or not isinstance(x, (list, tuple, range)):
+        if not is_integer(x):
+            raise TypeError(
+                f'{label} must be an integer, but got {describe(x)}.'
+            )
+        if not 0 <= x < 2**31:
+            raise ValueError(
+                f'{label} must be from 0 to 2**31 - 1, but got {x}.'
+            )
+        return int(x), 0
+    if all(type(n) is int and 0 <= n < 2**31 for n in x):
+        return list(x), rank
+    items, ranks = zip(
+        *(_read(n, f'{label}[{i}]', most_axes - 1) for i, n in enumerate(x))
+    )
+    if len(set(ranks)) > 1:
+        raise TypeError(f'{label} must hold integers or rows, but has both.')
+    return list(items), ranks[0] + 1
+
+
+def read_lengths(x: Any, label: str, most_axes: int) -> tuple[Any, bool]:
+    """Its rows, as lists or as a graph's 2-D tensor; and if it was a batch."""
+    if not kind_of(x) and not isinstance(x, (list, tuple, range, np.ndarray)):
+        raise TypeError(
+            f'{label} must be a list or a Tensor, but got {describe(x)}.'
+        )
+    value, rank = _read(x, label, most_axes)
+    if rank == 0:
+        raise ValueError(f'{label} must be at least 1-D, but got shape [].')
+    if kind_of(value):
+        return graph.lift(value, 2), rank == 2
+    rows = value if rank == 2 else [value]
+    for i, row in enumerate(rows):
+        if kind_of(row):
+            if row.shape[0] == -1:
+                raise ValueError(
+                    f'{label}[{i}] must have a known length. Pass one Tensor '
+                    'of shape (batch, n) instead.'
+                )
+            rows[i] = [row[j] for j in range(row.shape[0])]
+    return rows, rank == 2
+
+
+def check_key_lengths(keys: Any, rows: Any, same_rank: bool) -> None:
+    found, wanted = (
+        list(x.shape) if kind_of(x) else [len(x), *map(len, x)]
+        for x in (keys, rows)
+    )
+    fits = all(a == b or -1 in (a, b) for a, b in zip(found, wanted))
+    if not (same_rank and fits):
+        raise ValueError(
+            'key_lengths must have the shape of lengths: a width for each.'
+        )
+
+
+def read_causal(causal: Any) -> str | None:
+    """The corner at which each block's triangle starts, if it has one."""
+    if isinstance(causal, (bool, np.bool_)):
+        return 'upper_left' if causal else None
+    if isinstance(causal, str) and causal == 'lower_right':
+        return causal
+    raise TypeError(
+        f"causal must be a bool or 'lower_right', but got {causal!r}."
+    )
+
+
+def check_each_query_has_a_key(
+    rows: Any, keys: Any, causal: str | None, batched: bool
+) -> None:
+    """Attention would give such a query NaN, or the other sequences' values.
+
+    A graph checks the lengths that are tensors when it runs.
+    """
+    if kind_of(rows) or kind_of(keys):
+        return
+    for i, row in enumerate(zip(rows, keys)):
+        for j, (height, width) in enumerate(zip(*row)):
+            if type(height) is int and type(width) is int:
+                least = height if causal == 'lower_right' else min(height, 1)
+                if width < least:
+                    block = f'[{i}][{j}]' if batched else f'[{j}]'
+                    raise ValueError(
+                        f'key_lengths{block} must be at least {least}, so that '
+                        f'each of the {height} queries of that block has a '
+                        f'key, but got {width}.'
+                    )
+
+
+def read_size(size: Any) -> list[Any]:
+    """The number of queries and that of keys; None stands for the default."""
+    if size is None:
+        return [None, None]
+    value, rank = _read(size, 'size', 1)
+    if (
+        rank
+        and (count := value.shape[0] if kind_of(value) else len(value)) != 2
+    ):
+        raise ValueError(f'size must be one number or two, but got {count}.')
+    return [value[0], value[1]] if rank else [value, value]
+
+
+def read_dtype(dtype: Any) -> str:
+    names = 'bool', 'float16', 'bfloat16', 'float32', 'float64'
+    name = getattr(dtype, '__name__', str(dtype)).removeprefix('paddle.')
+    if name.rstrip('_') not in names:
+        raise ValueError(f'dtype must be one of {names}, but got {dtype!r}.')
+    return name.rstrip('_')

@@ -1,0 +1,1 @@
+"""BlockDiag: how it holds its blocks, and computes on them."""

@@ -1,0 +1,115 @@
+"""The checks on what a BlockDiag is cut from, and on what it meets."""
+
+from __future__ import annotations
+
+import itertools
+import numbers
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .._block_diag.arguments import inexact
+from .._paddle.sizes import broadcast_shapes
+from .._paddle.tensors import check_dense, is_integer
+
+if TYPE_CHECKING:
+    from collections.abc import (
+        Iterable,
+        Sequence,
+    )
+
+    from .._paddle.types import (
+        Shape,
+    )
+
+
+def read_sizes(M: Any, sizes: Any) -> list[tuple[int, int]]:
+    """The arguments of from_dense, as the (h, w) of each block."""
+    check_dense(M, 'M')
+    pairs = []
+    for i, size in enumerate(getattr(sizes, 'tolist', lambda: sizes)()):
+        pair = tuple(size) if hasattr(size, '__len__') else (size, size)
+        if not all(map(is_integer, pair)):
+            raise TypeError(f'sizes[{i}] must hold integers, but got {size!r}.')
+        if len(pair) != 2 or min(pair) < 0:
+            raise ValueError(
+                f'sizes[{i}] must be one size or two, and not negative, but '
+                f'got {size!r}.'
+            )
+        pairs.append((int(pair[0]), int(pair[1])))
+    pairs = pairs or [(0, 0)]
+    if (shape := list(map(sum, zip(*pairs)))) != list(M.shape):
+        raise ValueError(
+            f'sizes add up to {shape}, but M has shape {list(M.shape)}.'
+        )
+    return pairs
+
+
+def is_number(c: Any) -> bool:
+    return isinstance(c, (numbers.Complex, np.bool_))
+
+
+def read_number(c: Any, dtype: str) -> tuple[complex, str]:
+    """c as a Python number, and the dtype of its product with this dtype.
+
+    As in NumPy, a Python number changes the kind of dtype, not the width.
+    Paddle would read a NumPy uint16 as a bfloat16.
+    """
+    if isinstance(c, (bool, np.bool_)):
+        return bool(c), dtype
+    if isinstance(c, numbers.Integral) and dtype != inexact(dtype):
+        dtype = 'int64' if dtype == 'bool' else dtype
+        if not np.iinfo(dtype).min <= int(c) <= np.iinfo(dtype).max:
+            raise ValueError(
+                f'The factor must fit into {dtype}, the dtype of the product, '
+                f'but got {c}.'
+            )
+        return int(c), dtype
+    dtype = inexact(dtype)
+    if isinstance(c, numbers.Real):
+        return float(c), dtype
+    wide = dtype in ('float64', 'complex128')
+    return complex(c), 'complex128' if wide else 'complex64'
+
+
+def check_batch(name: str, shape: Sequence[int], own: list[int]) -> None:
+    try:
+        broadcast_shapes(list(shape)[:-2], own[:-2])
+    except ValueError:
+        raise ValueError(
+            f'The leading axes of {name} must broadcast with those of a '
+            f'BlockDiag of shape {own}, but got shape {list(shape)}.'
+        ) from None
+
+
+def check_operand(x: Any, name: str, own: list[int], rows: bool) -> None:
+    """x is right of a matrix of shape `own`, or left of it with its `rows`."""
+    check_dense(x, name)
+    shape, size = x.shape, own[-1 - rows]
+    axis = max(len(shape) - 2 + rows, 0)
+    if not shape or shape[axis] not in (size, -1):
+        raise ValueError(
+            f'{name} must have size {size} on axis {axis}, to fit a matrix of '
+            f'shape {own}, but got shape {list(shape)}.'
+        )
+    if len(own) > 2:
+        check_batch(name, shape, own)
+
+
+def check_fit(
+    symbol: str,
+    ours: Iterable[tuple[int, Shape]],
+    theirs: Iterable[tuple[int, Shape]],
+) -> None:
+    """Each side gives the number and the (h, w) of its blocks, in order."""
+    for a, b in itertools.zip_longest(ours, theirs):
+        if not (a and b):
+            raise ValueError(
+                f'Block {(a or b)[0]} is on one side of {symbol} only.'
+            )
+        (i, left), (_, right) = a, b
+        if left != right if symbol in '+-' else left[1] != right[0]:
+            raise ValueError(
+                f'Block {i} has the sizes {list(left)} and {list(right)}, '
+                f'which do not fit in {symbol}.'
+            )

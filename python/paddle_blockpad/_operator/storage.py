@@ -1,0 +1,288 @@
+"""The blocks of a BlockDiag, grouped by size so that one op serves many.
+
+A group's tensor is (..., n, h, w) if it is stacked, and else (..., h, w).
+"""
+
+from __future__ import annotations
+
+import abc
+import functools
+import itertools
+import math
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+import paddle
+
+from .._paddle import graph
+from .._paddle.any_mode import concat, full, reshape, split
+from .._paddle.sizes import are_ints, broadcast_shapes, is_zero, sizes_of
+from .._paddle.tensors import as_dtype, kind_of
+from .permutation import Permutation
+
+if TYPE_CHECKING:
+    from collections.abc import (
+        Sequence,
+    )
+
+    from paddle import Tensor
+
+    from .._paddle.types import (
+        Array,
+        Shape,
+    )
+
+
+# Stacking takes a few more ops, and a copy of the blocks in each call.
+_FEWEST_TO_STACK, _LARGEST_TO_STACK = 4, 64 * 64
+
+
+class Group(NamedTuple):
+    members: Sequence[int]  # The numbers of its blocks, ascending.
+    size: tuple[int, ...]
+    stacked: bool
+
+
+def group_by_size(
+    sizes: Sequence[tuple[int, ...]], others: Sequence[tuple[int, ...]] = ()
+) -> list[Group]:
+    """With `others`, groups that suit blocks of those sizes too."""
+    alike: dict[Any, list[int]] = {}
+    for i, key in enumerate(zip(sizes, others or sizes)):
+        alike.setdefault(key, []).append(i)
+    groups = []
+    for key, members in alike.items():
+        small = all(0 < math.prod(size) <= _LARGEST_TO_STACK for size in key)
+        if small and len(members) >= _FEWEST_TO_STACK:
+            whole = len(members) == len(sizes)  # As a stack has it.
+            groups.append(
+                Group(range(len(sizes)) if whole else members, key[0], True)
+            )
+        else:
+            groups += [Group([i], key[0], False) for i in members]
+    return sorted(groups, key=lambda group: group.members[0])
+
+
+class Storage(abc.ABC):
+    """Where an operator's blocks lie, and how its tensors hold them.
+
+    If `transposed`, the tensors hold the transposes of the blocks. The methods
+    that take the tensors leave that transposing to the caller.
+    """
+
+    def __init__(
+        self, groups: list[Group], batch: list[int], transposed: bool = False
+    ) -> None:
+        self.groups, self.batch, self.transposed = groups, batch, transposed
+
+    @cached_property
+    def T(self) -> Storage:
+        groups = [g._replace(size=g.size[::-1]) for g in self.groups]
+        other = type(self)(groups, self.batch, not self.transposed)
+        vars(other)['T'] = self
+        return other
+
+    @property
+    def as_held(self) -> Storage:
+        """Itself or its transpose: the one whose sizes are the tensors'."""
+        return self.T if self.transposed else self
+
+    @cached_property
+    def heights(self) -> list[int]:
+        """Each group's number of rows. Its columns are the rows of T."""
+        return [len(members) * size[0] for members, size, _ in self.groups]
+
+    @cached_property
+    def shape(self) -> list[int]:
+        return [*self.batch, sum(self.heights), sum(self.T.heights)]
+
+    @cached_property
+    def owners(self) -> Array:
+        """The group of each block."""
+        owners = np.empty(sum(len(g.members) for g in self.groups), 'int64')
+        for g, (members, _, _) in enumerate(self.groups):
+            owners[members] = g
+        return owners
+
+    @cached_property
+    def by_group(self) -> Permutation | None:
+        """It sorts the matrix's rows by group, unless they are sorted."""
+        if len(self.groups) == 1 or (np.diff(self.owners) >= 0).all():
+            return None
+        heights = np.array([group.size[0] for group in self.groups])
+        rows = self.owners.repeat(heights[self.owners])
+        return Permutation(rows.argsort(kind='stable'))
+
+    def sizes(self) -> list[tuple[int, ...]]:
+        return [self.groups[g].size for g in self.owners.tolist()]
+
+    def stacks(self, tensors: list[Tensor], dtype: str | None) -> list[Tensor]:
+        """A tensor for each group, in `dtype` if that is given."""
+        if not paddle.in_dynamic_mode():
+            # SOT forgets the sizes that differed between calls of a function.
+            pairs = zip(graph.variables(tensors), self.as_held._known_sizes())
+            tensors = list(itertools.starmap(_with_sizes, pairs))
+        return self._stacks(tensors, dtype)
+
+    def as_given(self, tensors: list[Tensor]) -> list[Tensor] | Tensor:
+        """What block_diag takes for this matrix."""
+        return self.blocks(tensors)
+
+    def to_save(self, tensors: list[Tensor]) -> tuple[Any, Any]:
+        """The blocks for a pickle, and the sizes to cut them by, if any."""
+        return self.as_given(tensors), None
+
+    def for_results(self, stacks: list[Tensor]) -> Storage:
+        """The storage for one new tensor in the place of each group's."""
+        groups = [
+            group._replace(size=tuple(x.shape)[-2:])
+            for group, x in zip(self.groups, stacks)
+        ]
+        return Grouped(groups, list(stacks[0].shape)[: -2 - groups[0].stacked])
+
+    @abc.abstractmethod
+    def blocks(self, tensors: list[Tensor]) -> list[Tensor]:
+        """A tensor for each block."""
+
+    @abc.abstractmethod
+    def _stacks(self, tensors: list[Tensor], dtype: str | None) -> list[Tensor]:
+        """`stacks`, for tensors whose sizes are known."""
+
+    @abc.abstractmethod
+    def _known_sizes(self) -> Sequence[Sequence[int]]:
+        """For each tensor, the sizes of its axes after the batch."""
+
+
+class Listed(Storage):
+    """A tensor for each block, as the user gave it. It may be a SparseRun."""
+
+    def blocks(self, tensors: list[Tensor]) -> list[Tensor]:
+        return tensors
+
+    def _stacks(self, tensors: list[Tensor], dtype: str | None) -> list[Tensor]:
+        tensors, batch = _in_dtype(tensors, dtype), self.batch
+        if -1 in batch:
+            leads = (sizes_of(x)[:-2] for x in tensors)
+            batch = functools.reduce(broadcast_shapes, leads)
+        tensors = [
+            _matrix(x, batch) if batch or x.ndim < 2 else x for x in tensors
+        ]
+        if len(tensors) == len(self.groups):
+            return tensors
+        return [
+            _stack([tensors[i] for i in members], batch)
+            if stacked
+            else tensors[members[0]]
+            for members, _, stacked in self.groups
+        ]
+
+    def _known_sizes(self) -> Sequence[Sequence[int]]:
+        return self.sizes()
+
+
+class Cut(Listed):
+    """One matrix, on whose diagonal the blocks lie."""
+
+    def blocks(self, tensors: list[Tensor]) -> list[Tensor]:
+        return _cut(graph.variable(tensors[0]), self.as_held.sizes())
+
+    def to_save(self, tensors: list[Tensor]) -> tuple[Any, Any]:
+        return tensors[0], self.as_held.sizes()
+
+    def _stacks(self, tensors: list[Tensor], dtype: str | None) -> list[Tensor]:
+        return super()._stacks(self.blocks(tensors), dtype)
+
+    def _known_sizes(self) -> Sequence[Sequence[int]]:
+        return [self.shape]
+
+
+class Grouped(Storage):
+    """A tensor for each group, as the members compute them."""
+
+    def blocks(self, tensors: list[Tensor]) -> list[Tensor]:
+        found: dict[int, Tensor] = {}
+        pairs = zip(self.as_held.groups, graph.variables(tensors))
+        for (members, size, _), x in pairs:
+            lead, count = sizes_of(x)[: len(self.batch)], len(members)
+            if 0 in x.shape:
+                parts = [full(x, [*lead, *size])] * count
+            else:
+                rows = reshape(x, [*lead, count * size[0], size[1]])
+                parts = split(rows, [size[0]] * count, -2)
+            found.update(zip(members, parts))
+        return [found[i] for i in range(len(found))]
+
+    def _stacks(self, tensors: list[Tensor], dtype: str | None) -> list[Tensor]:
+        return _in_dtype(tensors, dtype)
+
+    def _known_sizes(self) -> Sequence[Sequence[int]]:
+        return [
+            (len(members), *size) if stacked else size
+            for members, size, stacked in self.groups
+        ]
+
+
+class Stacked(Grouped):
+    """One (n, h, w) tensor."""
+
+    @classmethod
+    def of_shape(cls, shape: Sequence[int]) -> Stacked:
+        """As in block_diag, a stack of no blocks counts as one of 1 x 0."""
+        count, *size = shape
+        group = Group(range(count or 1), tuple(size) if count else (1, 0), True)
+        return cls([group], [])
+
+    def as_given(self, tensors: list[Tensor]) -> Tensor:
+        return tensors[0]
+
+    def for_results(self, stacks: list[Tensor]) -> Storage:
+        if stacks[0].ndim > 3:  # It was broadcast with a batch.
+            return super().for_results(stacks)
+        return Stacked.of_shape(stacks[0].shape)
+
+
+def _with_sizes(x: Tensor, sizes: Sequence[int]) -> Tensor:
+    if -1 not in x.shape[-len(sizes) :]:
+        return x
+    return reshape(x, [*sizes_of(x)[: -len(sizes)], *sizes])
+
+
+def _in_dtype(tensors: list[Tensor], dtype: str | None) -> list[Tensor]:
+    if not dtype:
+        return tensors
+    return [as_dtype(x, dtype) if kind_of(x) else x for x in tensors]
+
+
+def _stack(blocks: list[Tensor], batch: Shape) -> Tensor:
+    shape = [*batch, len(blocks), *blocks[0].shape[-2:]]
+    empty = 0 in blocks[0].shape
+    return reshape(blocks[0] if empty else concat(blocks, -2), shape)
+
+
+def _matrix(block: Tensor, batch: Shape) -> Tensor:
+    """A block of any rank as a matrix with these leading axes."""
+    size = [1, 1, *block.shape][-2:]
+    if any(map(is_zero, [*batch, *size])):
+        return full(block, [*batch, *size])
+    if block.ndim < 2:
+        block = reshape(block, size)
+    if are_ints(batch) and list(block.shape)[:-2] == batch:
+        return block
+    return graph.expand(block, [*batch, *size])
+
+
+def _cut(matrix: Tensor, sizes: list[tuple[int, ...]]) -> list[Tensor]:
+    """The blocks on the diagonal of a matrix."""
+    if 0 in matrix.shape:
+        return [full(matrix, size) for size in sizes]
+    # The backward of a slice writes a gradient for its whole input. So each
+    # block is cut from its own strip of rows, and not from the matrix.
+    strips = split(matrix, [height for height, _ in sizes], 0)
+    blocks, left = [], 0
+    for strip, size in zip(strips, sizes):
+        empty, right = 0 in size, left + size[1]
+        blocks.append(full(matrix, size) if empty else strip[:, left:right])
+        left = right
+    return blocks

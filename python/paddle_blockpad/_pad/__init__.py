@@ -1,0 +1,1 @@
+"""The ZeroPad layers, and constant padding through F.pad."""

@@ -1,0 +1,183 @@
+"""What the ZeroPad layers accept as `padding` and `data_format`."""
+
+from __future__ import annotations
+
+import functools
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .._paddle import graph
+from .._paddle.tensors import (
+    check_dense,
+    describe,
+    dtype_name,
+    is_eager,
+    kind_of,
+)
+
+if TYPE_CHECKING:
+    from paddle import Tensor
+
+    from .._paddle.types import (
+        Amounts,
+        Padding,
+    )
+
+
+# By the number of spatial axes: channels first, and channels last.
+FORMATS = {1: ('NCL', 'NLC'), 2: ('NCHW', 'NHWC'), 3: ('NCDHW', 'NDHWC')}
+# By a layer's number of axes and its format: 1 if the channels are last.
+SKIPPED_AXES = {
+    (n_dim, name): last
+    for n_dim, names in FORMATS.items()
+    for last, name in enumerate(names)
+}
+
+
+def is_channels_last(data_format: str | None, n_dim: int) -> bool:
+    first, last = FORMATS[n_dim]
+    given = data_format.upper() if isinstance(data_format, str) else data_format
+    if given not in (first, last, None):
+        raise ValueError(
+            f"data_format of a {n_dim}-D pad must be '{first}' or '{last}', "
+            f'but got {data_format!r}.'
+        )
+    return given == last
+
+
+def _read_amount_tensor(t: Tensor, label: str, n_dim: int) -> Any:
+    """The values of t: ints if they are known, or else 0-D tensors."""
+    if not dtype_name(t).startswith(('int', 'uint')):
+        raise TypeError(
+            f'{label} must hold integers, but got dtype {dtype_name(t)}.'
+        )
+    if len(t.shape) > 1:
+        raise ValueError(
+            f'{label} must be 0-D or 1-D, but got shape {list(t.shape)}.'
+        )
+    if is_eager(t):
+        return t.tolist()
+    if -1 not in t.shape and (value := graph.known_value(t)) is not None:
+        return np.full(t.shape, int(value)).tolist()
+    t = t.astype('int64')
+    if len(t.shape) == 0:
+        return t
+    if t.shape[0] == -1:
+        t = t.reshape([2 * n_dim])
+    return [t[i] for i in range(t.shape[0])]
+
+
+def _read_amount(amount: Any, label: str, n_dim: int) -> Any:
+    is_tensor = kind_of(amount) == 'dense'
+    if is_tensor or isinstance(amount, (np.ndarray, np.integer)):
+        if len(amount.shape) != 0:
+            raise ValueError(
+                f'{label} must be 0-D, but got shape {list(amount.shape)}.'
+            )
+        if not is_tensor:
+            return _read_amount(amount.item(), label, n_dim)
+        amount = _read_amount_tensor(amount, label, n_dim)
+    elif isinstance(amount, bool) or not isinstance(amount, int):
+        raise TypeError(
+            f'{label} must be an integer, but got {describe(amount)}.'
+        )
+    # The pad op wraps its amounts to 32 bits (2.6 to 3.2).
+    if isinstance(amount, int) and abs(amount) >= 2**31:
+        raise ValueError(
+            f'{label} must be below 2**31 in size, but got {amount}.'
+        )
+    return amount
+
+
+def read_padding(
+    padding: Padding, n_dim: int, label: str = 'padding'
+) -> Amounts:
+    """Any form of `padding` as a checked, flat list of amounts."""
+    if kind_of(padding) == 'dense':
+        padding = _read_amount_tensor(padding, label, n_dim)
+    elif isinstance(padding, np.ndarray):
+        if padding.ndim > 1:
+            raise ValueError(
+                f'{label} must be 0-D or 1-D, but got shape '
+                f'{list(padding.shape)}.'
+            )
+        padding = padding.tolist()
+    if not isinstance(padding, (list, tuple)):
+        return [_read_amount(padding, label, n_dim)] * (2 * n_dim)
+    amounts = [
+        _read_amount(amount, f'{label}[{i}]', n_dim)
+        for i, amount in enumerate(padding)
+    ]
+    if len(amounts) % 2:
+        raise ValueError(
+            f'{label} must hold (before, after) pairs, so an even number of '
+            f'amounts, but got {len(amounts)}.'
+        )
+    return amounts
+
+
+def checked_padding(
+    padding: Padding, data_format: str | None, n_dim: int
+) -> Any:
+    """Check a layer's arguments, and return the padding for it to keep."""
+    is_channels_last(data_format, n_dim)
+    amounts = read_padding(padding, n_dim)
+    as_given = isinstance(padding, (list, tuple)) or is_eager(padding)
+    return padding if as_given else amounts
+
+
+def by_axis(amounts: Amounts, rank: int, channels_last: bool) -> Amounts:
+    """Pairs from the last axis on, as one for each axis from the first."""
+    pairs = range(len(amounts) - 2, -1, -2)
+    flat = [a for i in pairs for a in amounts[i : i + 2]]
+    flat += [0, 0] * channels_last
+    return [0] * (2 * rank - len(flat)) + flat
+
+
+def _read(
+    rank: int, data_format: str | None, n_dim: int, padding: Padding
+) -> tuple[Amounts, bool]:
+    amounts = read_padding(padding, n_dim)
+    channels_last = is_channels_last(data_format, n_dim)
+    needed = max(len(amounts) // 2 + channels_last, 1)
+    if rank < needed:
+        raise ValueError(
+            f'x must have at least {needed} axes for {len(amounts) // 2} '
+            f'pairs of padding in data_format {data_format!r}, but got {rank}.'
+        )
+    return by_axis(amounts, rank, channels_last), channels_last
+
+
+@functools.lru_cache(maxsize=1024)
+def _read_ints(
+    rank: int, data_format: str, n_dim: int, *padding: int
+) -> tuple[list[int], bool]:
+    # Checking the arguments costs more than padding a small tensor.
+    return _read(rank, data_format, n_dim, padding)
+
+
+def read_call(
+    x: Any, padding: Padding, data_format: str, n_dim: int
+) -> tuple[Amounts, bool]:
+    """The amounts for each axis of x, and whether its channels are last."""
+    check_dense(x, 'x')
+    if isinstance(padding, (list, tuple)) and set(map(type, padding)) == {int}:
+        return _read_ints(len(x.shape), data_format, n_dim, *padding)
+    return _read(x.ndim, data_format, n_dim, padding)
+
+
+def check_crops(x: Tensor, amounts: Amounts, strict: bool) -> None:
+    """No axis of a known size loses more than it has.
+
+    Unless `strict`, what one side adds counts towards what the other crops.
+    """
+    for axis, size in enumerate(x.shape):
+        pair = amounts[2 * axis : 2 * axis + 2]
+        known = [a if isinstance(a, int) else 2**31 for a in pair]
+        front, back = (max(-a, 0) for a in known)
+        if 0 <= size < (front + back if strict else -sum(known)):
+            raise ValueError(
+                f'padding crops {front} + {back} elements from axis {axis} of '
+                f'x, but it can crop at most the {size} that the axis has.'
+            )

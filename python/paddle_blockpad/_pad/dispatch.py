@@ -1,0 +1,69 @@
+"""Check the arguments, and pick the kernel, eager mode or a graph."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from paddle import in_dynamic_mode
+
+from .._paddle import autocast
+from .._paddle.eager import full
+from .._paddle.to_static import one_call
+from ..native import chosen
+from . import eager, graph
+from .arguments import SKIPPED_AXES, check_crops, read_call
+
+if TYPE_CHECKING:
+    from paddle import Tensor
+
+    from .._paddle.types import (
+        Amounts,
+        Fill,
+        Padding,
+    )
+
+
+@one_call
+def zero_pad(
+    x: Any, input: Any, padding: Padding, data_format: str, n_dim: int
+) -> Tensor:
+    """The forward pass of the layers."""
+    if input is not None:
+        if x is not None:
+            raise ValueError("Pass 'x' or its alias 'input', but not both.")
+        x = input
+    if (kernel := chosen.kernel) and in_dynamic_mode():
+        # The usual call needs no check in Python; the kernel declines others.
+        if (skipped := SKIPPED_AXES.get((n_dim, data_format))) is not None:
+            if (out := kernel.pad_last_axes(x, padding, skipped)) is not None:
+                return out
+    return pad_axes(x, *read_call(x, padding, data_format, n_dim))
+
+
+def pad_axes(
+    x: Tensor,
+    amounts: Amounts,
+    channels_last: bool,
+    value: Fill | None = None,
+    strict: bool = True,
+) -> Tensor:
+    """Pad each axis by a checked pair, with `value` or else with zeros.
+
+    Only in a graph may the value be a tensor. Unless `strict`, a crop may reach
+    into the fill opposite.
+    """
+    if (kernel := chosen.kernel) and in_dynamic_mode():
+        fill = None if value is None else full(x, [1], value)
+        if (out := kernel.pad(x, amounts, fill)) is not None:
+            return out
+    if autocast.is_on():
+        x = autocast.cast(x)
+        with autocast.suspended():
+            return pad_axes(x, amounts, channels_last, value, strict)
+    value = 0.0 if value is None else value
+    if in_dynamic_mode():
+        if min(amounts) < 0:
+            check_crops(x, amounts, strict)
+        return eager.pad(x, amounts, value)
+    check_crops(x, amounts, strict)
+    return graph.pad(x, amounts, value, channels_last, strict)

@@ -1,0 +1,136 @@
+"""Autograd, of any order, for a linear map whose adjoint is known."""
+
+from __future__ import annotations
+
+import functools
+import math
+from typing import TYPE_CHECKING, Any
+
+import paddle
+
+from . import any_mode
+from .eager import concat_tracked, full
+from .linalg import where
+from .private import C_ops
+from .releases import release
+from .sizes import is_zero
+
+if TYPE_CHECKING:
+    from collections.abc import (
+        Callable,
+        Sequence,
+    )
+
+    from paddle import Tensor
+
+    from .types import Map, Shape
+
+
+def linear(
+    x: Tensor, forward: Map, adjoint: Map, affine: Map | None = None
+) -> Tensor:
+    """forward(x), or else affine(x), which adds a constant to that."""
+    compute = affine or forward
+    if x.stop_gradient or not paddle.is_grad_enabled():
+        return compute(x)
+    value = compute(x.detach())
+    return release.with_backward(
+        value, x, lambda grad: linear(grad, adjoint, forward)
+    )
+
+
+def _flat(x: Tensor) -> Tensor:
+    # An empty tensor takes up one zero, so that it stays in the graph.
+    return full(x, [1]) if 0 in x.shape else C_ops.reshape(x, [-1])
+
+
+def _shaped(shape: Sequence[int], run: Tensor) -> Tensor:
+    return full(run, shape) if 0 in shape else C_ops.reshape(run, shape)
+
+
+class _Bundle:
+    """Joins tensors of these shapes into one, and parts them again."""
+
+    def __init__(self, shapes: Sequence[Sequence[int]]) -> None:
+        self.shapes = shapes
+        # Tensors that differ in height alone need just one concat.
+        self.groups: dict[Any, list[int]] = {}
+        for i, shape in enumerate(shapes):
+            key = tuple(shape)[1:] if shape and 0 not in shape else i
+            self.groups.setdefault(key, []).append(i)
+
+    def pack(self, tensors: Sequence[Tensor]) -> Tensor:
+        # A lone tensor goes through concat too: no other op's backward lets
+        # paddle.grad name its input in no_grad_vars.
+        parts = [
+            concat_tracked([tensors[i] for i in group])
+            if isinstance(key, tuple)
+            else tensors[key]
+            for key, group in self.groups.items()
+        ]
+        if len(parts) == 1:
+            return parts[0]
+        return concat_tracked(
+            [
+                linear(p, _flat, functools.partial(_shaped, p.shape))
+                for p in parts
+            ]
+        )
+
+    def unpack(self, packed: Tensor) -> list[Tensor]:
+        order = [i for group in self.groups.values() for i in group]
+        sizes = [math.prod(self.shapes[i]) or 1 for i in order]
+        runs = dict(zip(order, C_ops.split(_flat(packed), sizes, 0)))
+        return [_shaped(shape, runs[i]) for i, shape in enumerate(self.shapes)]
+
+
+def linear_in_all(
+    inputs: Sequence[Tensor],
+    forward: Callable[[Sequence[Tensor]], Tensor],
+    adjoint: Callable[[Tensor, list[int]], list[Tensor]],
+) -> Tensor:
+    """forward(inputs). adjoint(grad, wanted) is for the inputs so numbered."""
+    wanted = [i for i, x in enumerate(inputs) if not x.stop_gradient]
+    if not wanted or not paddle.is_grad_enabled():
+        return forward(inputs)
+    with paddle.set_grad_enabled(False):
+        value = forward(inputs)
+    shapes = [x.shape for x in inputs]
+    bundle = _Bundle([shapes[i] for i in wanted])
+
+    def packed_forward(packed: Tensor) -> Tensor:
+        parts = dict(zip(wanted, bundle.unpack(packed)))
+        return forward(
+            [
+                parts[i] if i in parts else full(packed, shape)
+                for i, shape in enumerate(shapes)
+            ]
+        )
+
+    def packed_adjoint(grad: Tensor) -> Tensor:
+        return bundle.pack(adjoint(grad, wanted))
+
+    return release.with_backward(
+        value,
+        bundle.pack([inputs[i] for i in wanted]),
+        lambda grad: linear(grad, packed_adjoint, packed_forward),
+    )
+
+
+def zeros_from(inputs: Sequence[Tensor], shape: Shape) -> Tensor:
+    """Zeros, through which inputs of one dtype get gradients of zeros."""
+    if paddle.in_dynamic_mode():
+        shapes = [x.shape for x in inputs]
+        return linear_in_all(
+            inputs,
+            lambda xs: full(xs[0], shape),
+            lambda grad, wanted: [full(grad, shapes[i]) for i in wanted],
+        )
+    out = any_mode.full(inputs[0], shape)
+    if any(map(is_zero, shape)):
+        return out
+    for x in inputs:
+        if not x.stop_gradient and 0 not in x.shape:
+            always = paddle.ones([1], 'bool')
+            out = out + where(always, paddle.zeros([1]), x).sum()
+    return out

@@ -1,0 +1,77 @@
+"""Which ops a device has for a dtype, as this build of Paddle lists them."""
+
+from __future__ import annotations
+
+import functools
+from typing import TYPE_CHECKING, Any
+
+import paddle
+
+from . import private
+from .tensors import dtype_name, is_eager, place_name
+
+if TYPE_CHECKING:
+    from paddle import Tensor
+
+_OPS = 'pad pad3d crop_tensor scatter gather concat_grad shape'.split()
+_OPS += ['unsqueeze2', 'index_select', 'matmul_v2']
+_C_TYPES = {
+    'int32': 'int',
+    'float32': 'float',
+    'float64': 'double',
+    'complex64': 'complex<float>',
+    'complex128': 'complex<double>',
+    **{name: f'{name}_t' for name in ('uint8', 'int8', 'int16', 'int64')},
+}
+
+
+@functools.cache
+def table() -> dict[str, list[str]]:
+    whole = private.registered_kernels('phi')
+    return {op: whole.get(op, []) for op in _OPS}
+
+
+def device_of(place: Any) -> str:
+    """'gpu' for Place(gpu:0), and so on. A pinned tensor runs on its GPU."""
+    return place_name(place).split(':')[0].removesuffix('_pinned')
+
+
+@functools.cache
+def listed(device: str, dtype: str) -> frozenset[str]:
+    c_type = _C_TYPES.get(dtype, dtype)
+    return frozenset(
+        op
+        for op, entries in table().items()
+        for entry in entries
+        if (f'[{c_type}]' in entry or f'::{c_type}]' in entry)
+        and f'place[Place({device}' in entry
+        and 'library_type[PLAIN]' in entry
+        and 'STRIDED' not in entry
+    )
+
+
+@functools.cache
+def _for_32_bits() -> frozenset[str] | None:
+    """The ops, if no device of this build tells float32 and int32 apart."""
+    places = (e.split('place[')[1].split(']')[0] for e in table()['gather'])
+    answers = {
+        listed(device, dtype)
+        for device in set(map(device_of, places))
+        for dtype in ('float32', 'int32')
+    }
+    return answers.pop() if len(answers) == 1 else None
+
+
+def listed_for(x: Tensor, dtype: str) -> frozenset[str]:
+    """The ops that take this dtype where x is. A graph may go to a CPU too."""
+    if is_eager(x):
+        return listed(device_of(x.place), dtype)
+    here = paddle.get_device().split(':')[0]
+    return listed(here, dtype) & listed('cpu', dtype)
+
+
+def ops_for(x: Tensor) -> frozenset[str]:
+    # Asking for a place and a dtype costs as much as padding a small tensor.
+    if is_eager(x) and x.element_size() == 4 and (ops := _for_32_bits()):
+        return ops
+    return listed_for(x, dtype_name(x))

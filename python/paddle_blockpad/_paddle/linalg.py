@@ -1,0 +1,194 @@
+"""Paddle's linear algebra, for the dtypes and values that it leaves out.
+
+Its solvers take no complex numbers, so those go through a real matrix that has
+[[a, -b], [b, a]] for each a + bi.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+import paddle
+
+from . import graph, integers
+from .any_mode import concat, constant, reshape, split, swap
+from .kernels import listed_for
+from .releases import release
+from .sizes import are_ints, broadcast_shapes, sizes_of
+from .tensors import as_dtype, dtype_name, needs_gradient
+
+if TYPE_CHECKING:
+    from collections.abc import (
+        Callable,
+        Iterable,
+    )
+
+    from paddle import Tensor
+
+
+_MOST_MATRICES = 2**16 - 1  # A GPU's inverse raises for more (3.2 and 3.3).
+
+
+def for_arithmetic(dtype: str, like: Tensor) -> str:
+    """A dtype that holds this one, and has products on the device of `like`."""
+    if 'float16' in dtype:
+        return dtype if 'matmul_v2' in listed_for(like, dtype) else 'float32'
+    return 'int32' if dtype in ('bool', 'uint8', 'int8', 'int16') else dtype
+
+
+def _aligned(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
+    """Two batches of matrices, in a form that Paddle broadcasts rightly.
+
+    With different ranks, matmul's backward fails, and solve may take b for
+    vectors. In a graph, an unknown size beside 1 counts as 1, and solve's
+    result gets the batch of a (2.6 to 3.3; matmul-batch-rank.md).
+    """
+    if a.ndim != b.ndim:
+        a, b = graph.lift(a, b.ndim), graph.lift(b, a.ndim)
+    if paddle.in_dynamic_mode() or (
+        a.shape[:-2] == b.shape[:-2] and -1 not in a.shape[:-2]
+    ):
+        return a, b
+    lead = broadcast_shapes(sizes_of(a)[:-2], sizes_of(b)[:-2])
+    a, b = (graph.expand(x, [*lead, -1, -1]) for x in (a, b))
+    return a, b
+
+
+def _by_parts(
+    product: Callable[[Tensor, Tensor], Tensor], x: Tensor, y: Tensor
+) -> Tensor:
+    """A complex product from four real ones."""
+    a, b, c, d = x.real(), x.imag(), y.real(), y.imag()
+    return paddle.complex(
+        product(a, c) - product(b, d), product(a, d) + product(b, c)
+    )
+
+
+def matmul(
+    a: Tensor, b: Tensor, transpose_a: bool = False, transpose_b: bool = False
+) -> Tensor:
+    """For matrices of one batch, or of none."""
+    dtype, flags = dtype_name(a), (transpose_a, transpose_b)
+    if 'int' in dtype:
+        terms = max(a.shape[-1 - transpose_a], b.shape[-2 + transpose_b])
+        return integers.product(lambda a, b: matmul(a, b, *flags), a, b, terms)
+    if paddle.in_dynamic_mode():
+        return paddle.matmul(a, b, *flags)
+    if 'complex' in dtype and not release.serves_complex_matmul:
+        return _by_parts(lambda a, b: matmul(a, b, *flags), a, b)
+    # If matmul transposes a side itself, paddle2onnx casts that to float32, and
+    # oneDNN gets a size of 1 wrong (onednn-matmul-transpose.md).
+    sides = (swap(x) if flag else x for x, flag in zip((a, b), flags))
+    return paddle.matmul(*map(graph.unfused, sides))
+
+
+def broadcast_matmul(a: Tensor, b: Tensor, *transposed: bool) -> Tensor:
+    return matmul(*_aligned(a, b), *transposed)
+
+
+def _tied(a: Tensor, b: Tensor) -> Iterable[Tensor]:
+    """a and b as parts of one tensor, so that a backward pass wants both.
+
+    If it wants just one, the backward of solve crashes, and that of
+    send_ue_recv raises (2.6 to 3.3; one-sided-backward.md).
+    """
+    if not (needs_gradient(a) or needs_gradient(b)):
+        return a, b
+    shapes = sizes_of(a), sizes_of(b)
+    both = concat([reshape(a, [-1]), reshape(b, [-1])], 0)
+    ends = [graph.product(*shape) for shape in shapes]
+    if are_ints(ends):
+        return map(reshape, split(both, ends, 0), shapes)
+    return map(reshape, (both[: ends[0]], both[ends[0] :]), shapes)
+
+
+def sparse_product(
+    rows: Tensor, columns: Tensor, values: Tensor, x: Tensor, height: int
+) -> Tensor:
+    """A COO matrix times x. paddle.sparse.matmul has no CPU kernel."""
+
+    def real(values: Tensor, x: Tensor) -> Tensor:
+        x, values = _tied(x, values.unsqueeze(1))
+        return paddle.geometric.send_ue_recv(
+            x, values, columns, rows, 'mul', 'sum', height
+        )
+
+    if 'float16' in dtype_name(x):
+        out = real(values.astype('float32'), x.astype('float32'))
+        return as_dtype(out, dtype_name(x))
+    return (
+        _by_parts(real, values, x) if paddle.is_complex(x) else real(values, x)
+    )
+
+
+def _interleave(first: Tensor, second: Tensor, axis: int) -> Tensor:
+    sizes = sizes_of(first)
+    sizes[axis] = 2 * sizes[axis]
+    return paddle.stack([first, second], axis).reshape(sizes)
+
+
+def _real_columns(a: Tensor) -> Tensor:
+    return _interleave(a.real(), a.imag(), -2)
+
+
+def real_matrix(a: Tensor) -> Tensor:
+    rotated = _interleave(-a.imag(), a.real(), -2)
+    return _interleave(_real_columns(a), rotated, -1)
+
+
+def _complex_columns(a: Tensor) -> Tensor:
+    return paddle.complex(a[..., ::2, :], a[..., 1::2, :])
+
+
+def solve(a: Tensor, b: Tensor) -> Tensor:
+    if 'complex' in dtype_name(a):
+        return _complex_columns(solve(real_matrix(a), _real_columns(b)))
+    return paddle.linalg.solve(*_tied(*_aligned(a, b)))
+
+
+def inverse(a: Tensor) -> Tensor:
+    if 'complex' in dtype_name(a):
+        return _complex_columns(inverse(real_matrix(a))[..., ::2])
+    count = math.prod(list(a.shape)[:-2])
+    if count <= _MOST_MATRICES or -1 in a.shape:
+        return paddle.linalg.inv(a)
+    sections = np.diff([*range(0, count, _MOST_MATRICES), count]).tolist()
+    parts = split(reshape(a, [count, *a.shape[-2:]]), sections, 0)
+    return reshape(concat(list(map(paddle.linalg.inv, parts)), 0), a.shape)
+
+
+def cholesky(a: Tensor) -> Tensor:
+    if 'complex' in dtype_name(a):
+        return _complex_columns(cholesky(real_matrix(a))[..., ::2])
+    return paddle.linalg.cholesky(a)
+
+
+def where(bad: Tensor, value: Tensor, a: Tensor) -> Tensor:
+    if not paddle.is_complex(a):
+        value = value.astype(a.dtype) + paddle.zeros_like(a)
+        return paddle.where(bad.expand(sizes_of(a)), value, a)
+    return paddle.complex(*(where(bad, value, x) for x in (a.real(), a.imag())))
+
+
+def passing_nan(
+    function: Callable[..., Tensor], a: Tensor, *more: Tensor
+) -> Tensor:
+    """function(a, *more), and NaN for a matrix that holds one, as in NumPy.
+
+    Paddle's solvers take such a matrix for singular, and raise.
+    """
+    # A saved model cannot hold a NaN as a constant (3.0 to 3.3). This sum is
+    # NaN for just those matrices, and so serves as their result too.
+    total = graph.detached(a.abs().sum([-2, -1], keepdim=True))
+    bad = paddle.isnan(total)
+    out = function(where(bad, constant(np.eye(a.shape[-1]), a), a), *more)
+    return where(bad, total, out)
+
+
+def diagonal(a: Tensor) -> Tensor:
+    if 'complex' in dtype_name(a):  # paddle.diagonal refuses it in a graph.
+        return paddle.complex(diagonal(a.real()), diagonal(a.imag()))
+    return paddle.diagonal(a, axis1=-2, axis2=-1)

@@ -1,0 +1,35 @@
+"""What differs between Paddle's releases.
+
+`release` is the one in use. Each class overrides only what differs from the
+next newer one, so dropping the oldest is deleting its file and its lines here.
+"""
+
+import re
+
+import paddle
+
+from .latest import Latest
+
+TESTED_RELEASES = ('2.6.2', '3.0.0', '3.1.1', '3.2.2', '3.3.1')
+
+# (major, minor). A build from source says 0.0.0, and counts as the newest.
+VERSION = tuple(map(int, re.findall(r'\d+', paddle.__version__)[:2]))
+
+
+def _pick() -> Latest:
+    if VERSION == (0, 0) or VERSION >= (3, 3):
+        return Latest()
+    if VERSION >= (3, 1):
+        from .v3_2 import Paddle32
+
+        return Paddle32()
+    if VERSION >= (3, 0):
+        from .v3_0 import Paddle30
+
+        return Paddle30()
+    from .v2_6 import Paddle26
+
+    return Paddle26()
+
+
+release = _pick()

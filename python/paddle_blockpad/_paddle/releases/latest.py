@@ -1,0 +1,135 @@
+"""Paddle 3.3 and later, in each matter where an older release differs."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import paddle
+
+from .. import freed_values, hooks, private
+from ..private import C_ops
+from ..tensors import as_dtype, dtype_name
+
+if TYPE_CHECKING:
+    from collections.abc import (
+        Callable,
+        Sequence,
+    )
+
+    from paddle import Tensor
+
+    from ..types import Amounts, Array, Fill, Map, Shape, Size, Windows
+
+
+class Latest:
+    # The layers and F.pad.
+
+    has_compat_pad = True
+    pad3d_rounds_its_fill = False
+
+    def layer_base(self, n_dim: int) -> Any:
+        """The class that ZeroPad1D, 2D or 3D extends."""
+        return getattr(paddle.nn, f'ZeroPad{n_dim}D')
+
+    padding_attribute = 'padding'
+
+    def pads_from_left_axis(self, sixth_argument: object) -> bool:
+        return bool(sixth_argument)
+
+    def listed_amounts(self, amounts: Amounts, rank: int) -> Amounts:
+        """A list as F.pad reads it, unless it has a pair for each axis.
+
+        It makes up an odd length with zeros, and drops what is too much.
+        """
+        if len(amounts) % 2 or len(amounts) > 2 * rank:
+            return [*amounts, *[0] * 2 * rank][: 2 * rank]
+        return amounts
+
+    def plain_amount(self, amount: Any) -> Any:
+        """An amount that is no tensor, as F.pad reads it."""
+        return amount
+
+    # Eager mode.
+
+    def with_backward(self, value: Tensor, x: Tensor, backward: Map) -> Tensor:
+        return hooks.with_backward(value, x, backward)
+
+    def cast(self, x: Tensor, dtype: str) -> Tensor:
+        return as_dtype(x, dtype)
+
+    def auto_casts_on_the_cpu(self, x: Tensor) -> bool:
+        return x.is_dist()
+
+    def auto_cast_lists(self) -> tuple[set[str], set[str]]:
+        """The names of the ops that run in low precision, and in full."""
+        return private.amp_op_lists()
+
+    # Graphs.
+
+    serves_complex_matmul = True
+
+    def guard_freed_values(self) -> None:
+        freed_values.guard()
+
+    def runs_on_onednn(self, x: Tensor) -> bool:
+        """Whether the forms of onednn.py are for x."""
+        return dtype_name(x) == 'float32'
+
+    def to_float64(self, x: Tensor) -> Tensor:
+        return x.astype('float64')
+
+    def constant(self, array: Array) -> Tensor:
+        return paddle.to_tensor(array)
+
+    def size_constant(self, size: int) -> Size:
+        return paddle.full([], size, 'int64')
+
+    def full(self, shape: Shape, value: Fill, dtype: Any) -> Tensor:
+        return paddle.full(list(shape), value, dtype)
+
+    def copy_of_transpose(self, x: Tensor) -> Tensor:
+        """A copy of x if a transpose made it, or else x."""
+        op = private.in_pir_mode() and private.defining_op(x)
+        return C_ops.assign(x) if op and op.name() == 'pd_op.transpose' else x
+
+    def expand(self, x: Tensor, shape: list[Size]) -> Tensor:
+        return paddle.expand(x, shape)
+
+    def slice(self, x: Tensor, axis: int, start: Size, end: Size) -> Tensor:
+        return paddle.slice(x, [axis], [start], [end])
+
+    def split(self, x: Tensor, sections: list[int], axis: int) -> list[Tensor]:
+        return C_ops.split(x, sections, axis)
+
+    def concat_op(self, parts: Sequence[Tensor], axis: int) -> Tensor:
+        op = C_ops.concat if private.in_pir_mode() else paddle.concat
+        return op(list(parts), axis)
+
+    def concat(self, parts: Sequence[Tensor], axis: int) -> Tensor:
+        """Every part may turn out to be empty."""
+        return self.concat_op(parts, axis)
+
+    def concat_fills(
+        self,
+        x: Tensor,
+        shapes: Sequence[Shape | None],
+        axis: int,
+        make: Callable[[Shape], Tensor],
+        tag: Map,
+        may_be_empty: bool,
+    ) -> Tensor:
+        """x between make(shape) for each of two shapes that is not None."""
+        before, after = ([] if s is None else [make(s)] for s in shapes)
+        return self.concat_op([*map(tag, before), x, *after], axis)
+
+    def pad(
+        self,
+        x: Tensor,
+        amounts: Amounts,
+        value: Fill,
+        channels_last: bool,
+        by_concat: Callable[[Tensor, Amounts, Fill, bool], Tensor],
+        windows: Callable[[Tensor, Amounts], Windows],
+    ) -> Tensor:
+        """A whole pad. The last two are the package's form, and its crops."""
+        return by_concat(x, amounts, value, channels_last)

@@ -1,0 +1,186 @@
+"""Paddle 2.6, whose graphs are of the older kind.
+
+Paddle Lite reads its models, and has neither float64 nor 0-D constants. So the
+predictor is kept off oneDNN in another way here: it picks an op's kernel by the
+dtype of the first input in alphabetical order, and concat and slice get one
+argument as an int32 tensor.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+import paddle
+
+from ... import eager, hooks, private
+from ...private import C_ops
+from ...sizes import are_ints, sizes_of
+from ...tensors import as_dtype, needs_gradient, unsharded
+from ..v3_0 import Paddle30
+from . import pad3d
+from .ops import as_vector, concat_op, slice_op
+
+if TYPE_CHECKING:
+    from collections.abc import Callable, Sequence
+
+    from paddle import Tensor
+
+    from ...types import (
+        Amounts,
+        Array,
+        Fill,
+        Map,
+        Padding,
+        Shape,
+        Size,
+        Windows,
+    )
+
+
+private.PATHS.update(
+    set_dims='base.core.Tensor._set_dims',
+    amp_state='base.framework._dygraph_tracer',
+    amp_level='base.core.Tracer._amp_level',
+    amp_dtype='base.core.Tracer._amp_dtype',
+    amp_op_lists='base.core.Tracer._get_amp_op_list',
+)
+
+
+class _MissingLayer(paddle.nn.Layer):
+    """The state of ZeroPad1D and ZeroPad3D, which this release lacks."""
+
+    def __init__(
+        self, padding: Padding, data_format: str, name: str | None
+    ) -> None:
+        super().__init__()
+        self._name = name
+        self._data_format = data_format
+        self._pad = padding
+        self._mode, self._value = 'constant', 0.0
+
+    def extra_repr(self) -> str:
+        text = f'padding={self._pad}, data_format={self._data_format}'
+        return f'{text}, name={self._name}' if self._name else text
+
+
+class Paddle26(Paddle30):
+    def layer_base(self, n_dim: int) -> Any:
+        return getattr(paddle.nn, f'ZeroPad{n_dim}D', _MissingLayer)
+
+    def pads_from_left_axis(self, sixth_argument: object) -> bool:
+        return sixth_argument is not False  # It is F.pad's name here.
+
+    def listed_amounts(self, amounts: Amounts, rank: int) -> Amounts:
+        return amounts
+
+    def plain_amount(self, amount: Any) -> Any:
+        return int(amount) if isinstance(amount, np.floating) else amount
+
+    def with_backward(self, value: Tensor, x: Tensor, backward: Map) -> Tensor:
+        if 0 not in value.shape:
+            return hooks.with_backward(value, x, backward)
+
+        def hook(grad: Tensor) -> Tensor:
+            grad = eager.full(unsharded(grad), [1])
+            grad.stop_gradient = False
+            return grad
+
+        # Autograd drops an empty gradient, and the backward of transpose
+        # crashes without one. That of split fills in zeros.
+        link = C_ops.split(self._zeros_from(x, [2]), [1, 1], 0)[0]
+        return hooks.attach(link, value, hook)
+
+    def _zeros_from(self, x: Tensor, shape: Sequence[int]) -> Tensor:
+        """Zeros of this shape, through which x gets a gradient of zeros."""
+        zeros, own = eager.full(x, shape), x.shape
+        if not needs_gradient(x):
+            return zeros
+        return self.with_backward(zeros, x, lambda grad: eager.full(grad, own))
+
+    def cast(self, x: Tensor, dtype: str) -> Tensor:
+        if 0 not in x.shape:
+            return as_dtype(x, dtype)
+        # Through astype, an empty tensor gets no gradient.
+        return self._zeros_from(self._zeros_from(x, [1]).astype(dtype), x.shape)
+
+    def auto_casts_on_the_cpu(self, x: Tensor) -> bool:
+        return False
+
+    def auto_cast_lists(self) -> tuple[set[str], set[str]]:
+        return private.amp_op_lists(private.amp_state())
+
+    serves_complex_matmul = False
+
+    def guard_freed_values(self) -> None:
+        """This release does not have that fault."""
+
+    def runs_on_onednn(self, x: Tensor) -> bool:
+        return False
+
+    def constant(self, array: Array) -> Tensor:
+        if array.dtype != 'float64':
+            return paddle.to_tensor(array)
+        # A graph rounds its constants to float32. Three add up to a float64.
+        terms = []
+        for _ in range(3):
+            terms.append(np.array(array, 'float32'))
+            array = np.where(np.isfinite(terms[-1]), array - terms[-1], 0)
+        return sum(paddle.to_tensor(term).astype('float64') for term in terms)
+
+    def size_constant(self, size: int) -> Size:
+        return size
+
+    def full(self, shape: Shape, value: Fill, dtype: Any) -> Tensor:
+        if are_ints(shape):
+            return super().full(shape, value, dtype)
+        # Paddle Lite aborts on a shape that is a list of tensors.
+        out = paddle.full(as_vector(shape), value, dtype)
+        known = [n if isinstance(n, int) else -1 for n in shape]
+        private.set_shape(out.desc, known)
+        return out
+
+    def copy_of_transpose(self, x: Tensor) -> Tensor:
+        made = x.op and x.op.type == 'transpose2'
+        return paddle.assign(x) if made and not paddle.is_complex(x) else x
+
+    def expand(self, x: Tensor, shape: list[Size]) -> Tensor:
+        if not paddle.is_complex(x):  # Which paddle.expand refuses.
+            return paddle.expand(x, shape)
+        parts = paddle.real(x), paddle.imag(x)
+        return paddle.complex(*(paddle.expand(part, shape) for part in parts))
+
+    def slice(self, x: Tensor, axis: int, start: Size, end: Size) -> Tensor:
+        return slice_op(x, axis, start, end)
+
+    def split(self, x: Tensor, sections: list[int], axis: int) -> list[Tensor]:
+        if not paddle.is_complex(x):  # Which paddle.split refuses.
+            return paddle.split(x, sections, axis)
+        parts = (paddle.split(y, sections, axis) for y in (x.real(), x.imag()))
+        return list(map(paddle.complex, *parts))
+
+    def concat_op(self, parts: Sequence[Tensor], axis: int) -> Tensor:
+        return concat_op(parts, axis)
+
+    def pad(
+        self,
+        x: Tensor,
+        amounts: Amounts,
+        value: Fill,
+        channels_last: bool,
+        by_concat: Callable[[Tensor, Amounts, Fill, bool], Tensor],
+        windows: Callable[[Tensor, Amounts], Windows],
+    ) -> Tensor:
+        if not pad3d.takes(x, amounts, channels_last):
+            return by_concat(x, amounts, value, channels_last)
+        crops = windows(x, amounts)
+        if isinstance(value, float) and value == 0:
+            return pad3d.pad(x, amounts, crops, value, channels_last)
+        # Pad with zeros, and add the fill around -0.0, which changes no sum.
+        out = pad3d.pad(x, amounts, crops, 0.0, channels_last)
+        axes = pad3d.spatial_axes(x, channels_last)
+        inside = self.full(sizes_of(x)[axes.start : axes.stop], -0.0, x.dtype)
+        pairs = amounts[2 * axes.start : 2 * axes.stop]
+        border = by_concat(inside, pairs, value, False)
+        return pad3d.add_border(out, border, channels_last)

@@ -1,0 +1,73 @@
+"""Ops of Paddle 2.6's graphs, where its own functions do not serve."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import paddle
+
+from ... import private
+from ...tensors import dtype_name
+
+if TYPE_CHECKING:
+    from collections.abc import (
+        Sequence,
+    )
+
+    from paddle import Tensor
+
+    from ...types import (
+        Shape,
+        Size,
+    )
+
+
+def append_op(
+    name: str, like: Tensor, inputs: dict[str, Any], attrs: dict[str, Any]
+) -> Tensor:
+    """Its result has the dtype of `like`."""
+    helper = private.LayerHelper(name)
+    out = helper.create_variable_for_type_inference(like.dtype)
+    helper.append_op(
+        type=name, inputs=inputs, outputs={'Out': out}, attrs=attrs
+    )
+    return out
+
+
+def as_vector(sizes: Shape) -> Tensor:
+    """Ints and 0-D tensors as one int32 tensor."""
+    return paddle.concat(
+        [
+            paddle.full([1], n, 'int32')
+            if isinstance(n, int)
+            else n.reshape([1]).astype('int32')
+            for n in sizes
+        ]
+    )
+
+
+def concat_op(parts: Sequence[Tensor], axis: int) -> Tensor:
+    """paddle.concat refuses the complex inputs that its kernel takes."""
+    if parts[0].persistable:
+        # A pass of the predictor crashes if no op produces the first input.
+        parts = [paddle.assign(parts[0]), *parts[1:]]
+    inputs = {'X': parts}
+    shape = [max(sizes) for sizes in zip(*(part.shape for part in parts))]
+    lengths = [part.shape[axis] for part in parts]
+    shape[axis] = -1 if -1 in lengths else sum(lengths)
+    if dtype_name(parts[0]) == 'float32':
+        # oneDNN's concat crashes on empty inputs (onednn-empty-concat.md).
+        inputs['AxisTensor'] = [paddle.full([1], axis, 'int32')]
+    out = append_op('concat', parts[0], inputs, {'axis': axis})
+    private.set_shape(out.desc, shape)
+    return out
+
+
+def slice_op(x: Tensor, axis: int, start: Size, end: Size) -> Tensor:
+    if dtype_name(x) != 'float32' or not isinstance(end, int):
+        return paddle.slice(x, [axis], [start], [end])
+    # oneDNN's slice permutes the axes of a channels-last tensor.
+    out = paddle.slice(x, [axis], [start], [paddle.full([1], end, 'int32')])
+    shape = [*x.shape[:axis], end - start, *x.shape[axis + 1 :]]
+    private.set_shape(out.desc, shape)
+    return out

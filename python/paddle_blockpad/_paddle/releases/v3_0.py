@@ -1,0 +1,75 @@
+"""Paddle 3.0.
+
+The CPU's concat crashes if all its inputs are empty. It survives along the
+first axis, with fewer than ten inputs. So where no input is sure to have an
+element, the methods here keep to that.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import paddle
+
+from ..sizes import are_ints
+from .v3_2 import Paddle32
+
+if TYPE_CHECKING:
+    from collections.abc import (
+        Callable,
+        Iterable,
+        Sequence,
+    )
+
+    from paddle import Tensor
+
+    from ..types import Map, Shape, Size
+
+
+def _all_may_be_empty(shapes: Iterable[Shape]) -> bool:
+    return not any(are_ints(shape) and min(shape) > 0 for shape in shapes)
+
+
+def _swapped(items: Shape, axis: int) -> list[Size]:
+    items = list(items)
+    items[0], items[axis] = items[axis], items[0]
+    return items
+
+
+def _swap_with_first(x: Tensor, axis: int) -> Tensor:
+    return paddle.transpose(x, _swapped(range(x.ndim), axis)) if axis else x
+
+
+class Paddle30(Paddle32):
+    def to_float64(self, x: Tensor) -> Tensor:
+        if x.shape[-1] == 0 and -1 not in x.shape:
+            # The backward of cast raises for an empty last axis.
+            return paddle.zeros(x.shape, 'float64')
+        return super().to_float64(x)
+
+    def concat(self, parts: Sequence[Tensor], axis: int) -> Tensor:
+        if not _all_may_be_empty(part.shape for part in parts):
+            return self.concat_op(parts, axis)
+        parts = [_swap_with_first(part, axis) for part in parts]
+        while len(parts) > 9:
+            groups = range(0, len(parts), 9)
+            parts = [self.concat_op(parts[i : i + 9], 0) for i in groups]
+        return _swap_with_first(self.concat_op(parts, 0), axis)
+
+    def concat_fills(
+        self,
+        x: Tensor,
+        shapes: Sequence[Shape | None],
+        axis: int,
+        make: Callable[[Shape], Tensor],
+        tag: Map,
+        may_be_empty: bool,
+    ) -> Tensor:
+        inputs = [x.shape, *filter(None, shapes)]
+        if not (axis and may_be_empty and _all_may_be_empty(inputs)):
+            return super().concat_fills(x, shapes, axis, make, tag, False)
+        # The fills are made with that axis first, since oneDNN cannot transpose
+        # an empty tensor.
+        before, after = ([make(_swapped(s, axis))] if s else [] for s in shapes)
+        out = self.concat_op([*before, _swap_with_first(x, axis), *after], 0)
+        return tag(_swap_with_first(out, axis))

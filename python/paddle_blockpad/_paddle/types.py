@@ -1,0 +1,26 @@
+"""The types that the signatures name."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Union
+
+import numpy.typing as npt
+
+from paddle import Tensor
+
+Array = npt.NDArray[Any]
+Map = Callable[[Tensor], Tensor]
+
+# In a graph, a size that is not known yet is a 0-D int64 tensor.
+Size = Union[int, Tensor]
+Shape = Sequence[Size]
+
+# What a user gives a pad, and the (before, after) pairs that it stands for.
+Padding = Union[int, Sequence[Size], Array, Tensor]
+Amounts = list[Size]
+
+# What a pad adds: a number, or in a graph also a tensor of one element.
+Fill = Union[float, Tensor]
+
+# By each axis that a pad may crop: where its result starts in the input with
+# its fills, and the result's size.
+Windows = dict[int, tuple[Size, Size]]

@@ -1,1 +1,0 @@
-"""The call forms of the public names, and the checks on them."""

@@ -1,0 +1,188 @@
+import json
+import site
+import sys
+
+import pytest
+from support import command, python
+
+import paddle
+from paddle_blockpad import cli
+from paddle_blockpad._paddle.private import C_ops
+from paddle_blockpad.native import choice, chosen
+
+PROGRAM = """
+import json, os, sys
+assert 'paddle' not in sys.modules  # So that a program can set its flags.
+import paddle
+x = paddle.ones([1])
+joined = paddle.block_diag(x, x).tolist()
+script = os.path.basename(sys.argv[0])
+print(json.dumps([__name__, sys.argv[1:], script, joined]))
+sys.exit(7)
+"""
+
+
+@pytest.mark.parametrize('target', [['program.py'], ['-m', 'program']])
+def test_run_keeps_argv_and_exit_status(tmp_path, target):
+    (tmp_path / 'program.py').write_text(PROGRAM)
+    arguments = ['--help', '-m', '--', 'two words', '']
+    result = command('run', *target, *arguments, cwd=tmp_path, status=7)
+    expected = ['__main__', arguments, 'program.py', [[1, 0], [0, 1]]]
+    assert json.loads(result.stdout) == expected
+
+
+@pytest.mark.parametrize(
+    'child',
+    [
+        '{} program.py',
+        'PYTHONPATH=elsewhere {} program.py',
+        '{} -E program.py',
+        '{} -I program.py',
+        '{0} -m paddle_blockpad run -m paddle_blockpad run program.py',
+    ],
+)
+def test_run_wires_child_processes(tmp_path, child):
+    (tmp_path / 'program.py').write_text(PROGRAM)
+    parent = f'import os; os.system({child.format(sys.executable)!r})'
+    result = command('run', '-c', parent, cwd=tmp_path)
+    assert json.loads(result.stdout)[-1] == [[1, 0], [0, 1]]
+
+
+def test_without_run_python_starts_as_ever():
+    program = 'import sys; print("paddle_blockpad" in sys.modules)'
+    assert python('-c', program).stdout == 'False\n'
+    assert command('run', '-I', '-c', program).stdout == 'True\n'
+
+
+def test_run_refuses_to_go_on_without_its_hook(monkeypatch, capsys):
+    monkeypatch.setattr(site, 'getsitepackages', list)
+    monkeypatch.setattr(site, 'ENABLE_USER_SITE', False)
+    with pytest.raises(SystemExit, match='2'):
+        cli.main(['run', 'script.py'])
+    assert 'needs the package installed' in capsys.readouterr().err
+
+
+def test_run_a_program_that_imports_the_package_first():
+    program = (
+        'import paddle_blockpad.layers, paddle;'
+        'print(paddle.block_diag.__module__)'
+    )
+    assert command('run', '-c', program).stdout.startswith('paddle_blockpad')
+
+
+def test_run_keeps_the_users_sitecustomize(tmp_path):
+    (tmp_path / 'sitecustomize.py').write_text('import sys; sys.mine = 5')
+    program = 'import sys; print(sys.mine)'
+    result = command('run', '-c', program, env={'PYTHONPATH': str(tmp_path)})
+    assert result.stdout == '5\n'
+
+
+def test_run_reports_errors_as_python_does(tmp_path):
+    (tmp_path / 'bad.py').write_text('1 / 0')
+    error = command('run', tmp_path / 'bad.py', status=1).stderr
+    assert error.count('File "') == 1
+    assert "can't open" in command('run', tmp_path / 'no.py', status=2).stderr
+
+
+def test_importing_the_package_leaves_paddle_for_later():
+    program = (
+        'import os, sys, paddle_blockpad; assert "paddle" not in sys.modules;'
+        'os.environ["FLAGS_call_stack_level"] = "2"; import paddle;'
+        'print(*paddle.get_flags("FLAGS_call_stack_level").values(),'
+        ' paddle.block_diag.__module__)'
+    )
+    assert command('run', '-c', program).stdout.startswith('2 paddle_blockpad')
+
+
+def test_run_passes_over_a_finder_without_find_spec():
+    program = (
+        'import sys\n'
+        'class Old:\n'
+        '    def find_module(self, name, path=None): return None\n'
+        'sys.meta_path.insert(1, Old())\n'
+        'import paddle; print(paddle.block_diag.__module__)'
+    )
+    assert command('run', '-c', program).stdout.startswith('paddle_blockpad')
+
+
+@pytest.mark.parametrize(
+    'options', [['-S'], ['-uS'], ['-W', 'error', '-S'], ['-Xdev', '-S']]
+)
+def test_run_refuses_a_python_without_site(options):
+    error = command('run', *options, '-c', 'pass', status=2).stderr
+    assert 'would run stock Paddle' in error
+
+
+@pytest.mark.parametrize('options', [[], ['-Wignore::ImportWarning'], ['-u']])
+def test_run_leaves_the_programs_own_options_alone(options):
+    program = 'import sys; print(sys.argv[1:])'
+    result = command('run', *options, '-c', program, '-S', '--no-pad')
+    assert result.stdout == "['-S', '--no-pad']\n"
+
+
+@pytest.mark.parametrize('options', [[], ['--pad'], ['--no-pad']])
+def test_run_routes_f_pad_unless_told_not_to(options):
+    program = (
+        'import paddle; x = paddle.ones([1], "bool");'
+        'paddle.nn.functional.pad(x, [1, 0])'  # Stock has no kernel for it.
+    )
+    command('run', *options, '-c', program, status=int('--no-pad' in options))
+
+
+@pytest.mark.parametrize(
+    ('typed', 'right'),
+    [
+        ('pytest -q', 'run -m pytest -q'),
+        ('--no-pad python x.py 1', 'run --no-pad x.py 1'),
+        ('python3.11 -m x', 'run -m x'),
+    ],
+)
+def test_run_says_what_to_type_for_a_command(typed, right):
+    error = command('run', *typed.split(), status=2).stderr
+    assert error.endswith(f'Type: paddle-blockpad {right}\n')
+
+
+@pytest.mark.parametrize('platform', ['darwin', 'win32'])
+def test_the_kernel_is_for_linux(platform, monkeypatch, capsys):
+    monkeypatch.setattr(sys, 'platform', platform)
+    with pytest.raises(SystemExit, match='1'):
+        cli.main(['build'])
+    assert 'for Linux only' in capsys.readouterr().err
+    monkeypatch.setenv('PADDLE_BLOCKPAD_NATIVE', '1')
+    assert 'for Linux only' in choice.choose().reason
+
+
+def test_check():
+    lines = command('check', '--device', 'cpu').stdout.splitlines()
+    assert lines[0].endswith('on cpu')
+    assert [line.split()[0] for line in lines[1:]] == ['ok'] * 67
+    assert 'gpu:99' in command('check', '--device=gpu:99', status=2).stderr
+
+
+def test_check_finds_a_wrong_op(monkeypatch, capsys):
+    right = C_ops.pad
+    monkeypatch.setattr(C_ops, 'pad', lambda x, sides, _: right(x, sides, 1.0))
+    monkeypatch.setattr(chosen, 'kernel', None)
+    assert cli.main(['check']) == 1
+    printed = capsys.readouterr().out
+    assert 'FAILED  ZeroPad, float32: AssertionError' in printed
+    assert 'ok      ZeroPad, to_static' in printed
+
+
+def test_usage():
+    assert 'needs a script' in command('run', status=2).stderr
+    assert '-m module' in command('run', '--help').stdout
+    assert 'invalid choice' in command('walk', status=2).stderr
+
+
+def test_status_and_build_without_a_compiler(tmp_path):
+    env = {'XDG_CACHE_HOME': str(tmp_path), 'PADDLE_BLOCKPAD_NATIVE': '1'}
+    text = command('status', env=env).stdout
+    assert f'Paddle {paddle.__version__} (tested)' in text
+    assert 'path: Python (there is no build' in text
+    result = command('build', env={**env, 'CXX': 'no-such-c++'}, status=1)
+    assert 'apt install g++' in result.stderr
+    program = 'import paddle; print(paddle.block_diag(paddle.ones([1])).item())'
+    result = command('run', '-c', program, env={**env, 'CXX': 'no-such-c++'})
+    assert (result.stdout, 'blockpad:' in result.stderr) == ('1.0\n', False)
+    assert not list(tmp_path.iterdir())

@@ -1,0 +1,222 @@
+import doctest
+import pickle
+import re
+import warnings
+
+import pytest
+from support import ROOT, python
+
+import paddle
+import paddle_blockpad
+from paddle import nn
+from paddle.jit import to_static
+from paddle_blockpad._paddle import private
+
+LAYERS = ('ZeroPad1D', 'ZeroPad2D', 'ZeroPad3D')
+
+SNAPSHOT = """
+import inspect, zlib, paddle, paddle.jit.sot
+from paddle import nn
+
+def snapshot():
+    layers = [v for k, v in vars(nn).items() if 'Pad' in k]
+    owners = [paddle, paddle.tensor, paddle.tensor.manipulation, paddle.sparse,
+              paddle.Tensor, paddle.pir.Value, paddle.static.Variable, nn,
+              nn.functional, nn.functional.common, paddle.inference.Config,
+              paddle.pir.Block,
+              nn.layer, nn.layer.common, paddle.jit.sot.utils, *layers]
+    return [
+        {k: list(v) if type(v) is list else id(v) for k, v in vars(o).items()}
+        for o in owners
+    ] + [(f.__code__, f.__kwdefaults__, dict(vars(f))) for f in functions]
+
+functions = [nn.functional.pad, getattr(paddle, 'block_diag', snapshot)]
+functions = list(map(inspect.unwrap, functions))
+before = snapshot()
+from paddle_blockpad import *
+assert snapshot() == before, 'the import changed Paddle'
+for _ in range(2):
+    install(pad=False)
+    installed = snapshot()
+    assert installed != before
+    install(pad=False)
+    assert snapshot() == installed, 'a second install() changed Paddle'
+    install()
+    assert snapshot() != installed
+    install()
+    uninstall()
+    uninstall()
+    assert snapshot() == before, 'uninstall() left something'
+print('restored')
+"""
+
+
+def test_public_names():
+    assert paddle_blockpad.__all__ == [
+        'BlockDiag',
+        *LAYERS,
+        'block_diag',
+        'block_diag_indices',
+        'block_diag_mask',
+        'install',
+        'sparse_block_diag',
+        'uninstall',
+    ]
+    assert set(paddle_blockpad.__all__) <= set(dir(paddle_blockpad))
+    assert not hasattr(paddle_blockpad, 'ZeroPad4D')
+
+
+def test_import_changes_nothing_and_uninstall_restores_everything():
+    assert python('-c', SNAPSHOT).stdout == 'restored\n'
+
+
+def test_every_route():
+    for owner in (
+        paddle,
+        paddle.tensor,
+        paddle.Tensor,
+        paddle.pir.Value,
+        paddle.static.Variable,
+    ):
+        assert owner.block_diag is paddle_blockpad.block_diag
+    x = paddle.ones([1])
+    assert paddle.tensor.manipulation.block_diag(x, x).shape == [2, 2]
+    assert paddle.sparse.block_diag is paddle_blockpad.sparse_block_diag
+    assert nn.layer.ZeroPad2D is nn.ZeroPad2D
+    assert pickle.loads(pickle.dumps(paddle.block_diag)) is paddle.block_diag
+
+
+def test_existing_layers_are_upgraded(stock):
+    layer, x = nn.ZeroPad2D([1, 0, 0, 0]), paddle.ones([1, 1], 'uint8')
+    text = repr(layer)
+    paddle_blockpad.install()
+    assert type(layer) is nn.ZeroPad2D
+    assert layer(x).tolist() == [[0, 1]]
+    assert repr(nn.ZeroPad2D([1, 0, 0, 0])) == text
+
+
+class Earlier(nn.Layer):
+    def __init__(self):
+        super().__init__()
+        self.pad = nn.functional.pad
+        # Paddle 2.6 has none to hold.
+        self.join = getattr(paddle, 'block_diag', paddle_blockpad.block_diag)
+
+    def forward(self, a, b):
+        return self.join(a, self.pad(b, [0, 0, -1, 0]))
+
+
+@pytest.mark.parametrize('full_graph', [None, True, False])
+def test_references_taken_earlier_are_upgraded(stock, full_graph):
+    net = Earlier()
+    paddle_blockpad.install()
+    held = [net.pad, net.join]
+    assert pickle.loads(pickle.dumps(held)) == held
+    if full_graph is not None:
+        net = to_static(net, full_graph=full_graph)
+    out = net(paddle.ones([2, 2]), paddle.to_tensor([[4.0, 5.0]]))
+    assert out.tolist() == [[1, 1, 0], [1, 1, 0], [0, 0, 5]]
+
+
+@pytest.mark.parametrize('name', LAYERS)
+def test_layers_work_without_install(stock, name):
+    layer = getattr(paddle_blockpad, name)([1, -1])
+    twin = pickle.loads(pickle.dumps(layer))
+    assert twin(input=paddle.to_tensor([1, 2])).tolist() == [0, 1]
+    assert isinstance(layer, getattr(nn, name, nn.Layer))
+
+
+class Direct(nn.Layer):
+    def __init__(self):
+        super().__init__()
+        self.pad = paddle_blockpad.ZeroPad1D([1, -1])
+
+    def forward(self, x):
+        return paddle_blockpad.block_diag(b for b in (self.pad(x), x))
+
+
+@pytest.mark.parametrize('full_graph', [True, False])
+def test_to_static_without_install(stock, full_graph):
+    x = paddle.to_tensor([1.0, 2.0], stop_gradient=False)
+    out = to_static(Direct(), full_graph=full_graph)(x)
+    out.sum().backward()
+    assert out.tolist() == [[0, 1, 0, 0], [0, 0, 1, 2]]
+    assert x.grad.tolist() == [2, 1]
+
+
+FIRST_CALL = """
+import paddle_blockpad, paddle
+paddle_blockpad.install()
+
+def join(a, b):
+    return paddle.block_diag(block for block in (a, b))
+
+static = paddle.jit.to_static(join, full_graph=False)
+print(static(paddle.ones([1]), paddle.ones([1, 0])).tolist())
+"""
+
+
+def test_first_call_may_follow_a_graph_break(tmp_path):
+    (tmp_path / 'program.py').write_text(FIRST_CALL)
+    result = python('program.py', cwd=tmp_path)
+    assert result.stdout.endswith('[[1.0], [0.0]]\n')
+
+
+def test_a_private_name_may_first_be_needed_after_a_graph_break(monkeypatch):
+    for name in set(private.PATHS) & set(vars(private)):
+        monkeypatch.delattr(private, name)
+    x = paddle.to_tensor([1.0, 2.0], stop_gradient=False)
+    to_static(Direct(), full_graph=False)(x).sum().backward()
+    assert x.grad.tolist() == [2, 1]
+
+
+def test_untested_release_warns_once(stock, monkeypatch):
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter('always')
+        for release in (paddle.__version__, '9.9.9', '9.9.9'):
+            monkeypatch.setattr(paddle, '__version__', release)
+            paddle_blockpad.install()
+            paddle_blockpad.uninstall()
+    assert ['9.9.9' in str(warning.message) for warning in caught] == [True]
+
+
+def test_missing_paddle():
+    options = {'env': {'PYTHONPATH': str(ROOT / 'python')}, 'status': 1}
+    for arguments in (
+        ('-c', 'from paddle_blockpad import install'),
+        ('-m', 'paddle_blockpad', 'run', 'script.py'),
+    ):
+        error = python('-S', *arguments, **options).stderr
+        assert 'pip install paddlepaddle' in error
+    assert 'Traceback' not in error
+
+
+def assert_examples_pass(text, name):
+    examples = doctest.DocTestParser().get_doctest(text, {}, name, '', 0)
+    failed, attempted = doctest.DocTestRunner().run(examples)
+    assert (failed, attempted > 2) == (0, True)
+
+
+@pytest.mark.parametrize(
+    'name', [name for name in paddle_blockpad.__all__ if 'install' not in name]
+)
+def test_docstring_examples(name):
+    assert_examples_pass(getattr(paddle_blockpad, name).__doc__, name)
+
+
+@pytest.mark.parametrize(
+    'page',
+    [
+        'README.md',
+        'docs/api.md',
+        'docs/block-diag-operator.md',
+        'docs/masks.md',
+    ],
+)
+def test_examples_in_the_docs(page):
+    text = ''.join(
+        re.findall(
+            r'```pycon\n(.*?)```', (ROOT / page).read_text('utf-8'), re.S
+        )
+    )
+    assert_examples_pass(text, page)

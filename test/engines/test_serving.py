@@ -1,0 +1,174 @@
+"""Saved models in the default predictor, and the ops that they hold."""
+
+import numpy as np
+import pytest
+from block_diag_test_utils import reference
+from support import IS_2_6, ROOT, op_names, paddle_fault, python
+from tensor_test_utils import predict, sample, to_paddle
+
+import paddle
+from paddle import nn
+from paddle.jit import to_static
+
+
+class Net(nn.Layer):
+    def __init__(self, *layers):
+        super().__init__()
+        self.layers = nn.Sequential(*layers)
+
+    def forward(self, x):
+        return self.layers(x)
+
+
+def conv_pad_relu(layout):
+    n = len(layout) - 2
+    conv = getattr(nn, f'Conv{n}D')(
+        8, 8, 3, data_format=layout, bias_attr=False
+    )
+    return Net(conv, getattr(nn, f'ZeroPad{n}D')(1, layout), nn.ReLU())
+
+
+# On 2.6.2 oneDNN gets every op after an NDHWC convolution wrong.
+@pytest.mark.parametrize('layout', ['NLC', 'NHWC', 'NDHWC'][: 3 - IS_2_6])
+@pytest.mark.parametrize('spec', [True, False])
+def test_a_pad_after_a_channels_last_convolution(layout, spec, tmp_path):
+    """Without a spec, jit.save takes the shapes of the program that trained."""
+    net, array = conv_pad_relu(layout), sample([2] + [8] * (len(layout) - 1))
+    expected = net(to_paddle(array)).numpy()
+    static = to_static(net, full_graph=True)
+    static(to_paddle(array)).sum().backward()
+    specs = [paddle.static.InputSpec([-1, *array.shape[1:]])] if spec else None
+    paddle.jit.save(static, str(tmp_path / 'model'), input_spec=specs)
+    served = predict(str(tmp_path / 'model'), [array], onednn=True)
+    np.testing.assert_allclose(served, expected, atol=1e-4)
+
+
+class Unchanged(Net):
+    def forward(self, x):
+        return self.layers[0](x), self.layers[1](x)
+
+
+@paddle_fault(
+    '2.6.2',
+    raises=AssertionError,
+    reason='its predictor turns any -0.0 into 0.0',
+)
+@pytest.mark.parametrize('batch', [1, -1])
+def test_channels_last_keeps_every_bit(case, batch):
+    array = np.array([[[7], [-0.0], [np.inf], [np.nan]]], 'float32')
+    net = Unchanged(nn.ZeroPad1D([-1, 1], 'NLC'), nn.PReLU())
+    served = predict(case.save(net, [[batch, 4, 1]]), [array])
+    case.assert_same(served, np.pad(array[:, 1:], [(0, 0), (0, 1), (0, 0)]))
+
+
+class Computed(Net):
+    def forward(self, x):
+        one = (x.sum() > 0).astype('int64')
+        pad = nn.ZeroPad2D([one, 2, 0, -one], 'NHWC')
+        return self.layers[2](pad(self.layers[0](x)))
+
+
+@pytest.mark.parametrize('batch', [2, -1])
+def test_computed_amounts_after_a_channels_last_convolution(case, batch):
+    net, array = Computed(*conv_pad_relu('NHWC').layers), sample([2, 8, 8, 8])
+    expected = net(to_paddle(array)).numpy()
+    served = predict(case.save(net, [[batch, 8, 8, 8]]), [array], onednn=True)
+    np.testing.assert_allclose(served, expected, atol=1e-4)
+
+
+@pytest.mark.parametrize('layout', ['NCL', 'NCHW', 'NCDHW', 'NLC', 'NHWC'])
+def test_a_saved_unknown_batch_brings_no_transposes(layout, case, request):
+    reason = 'concat crashes on empty inputs off the first axis'
+    request.applymarker(
+        paddle_fault('3.0.0', reason=reason, raises=AssertionError)
+    )
+    n = len(layout) - 2
+    net = Net(getattr(nn, f'ZeroPad{n}D')(1, layout))
+    loaded = paddle.jit.load(case.save(net, [[-1] + [4] * (n + 1)]))
+    names = op_names(loaded.program())
+    assert not [name for name in names if 'transpose' in name]
+    assert ('pad3d' in names) == IS_2_6
+
+
+EMPTY_INPUT = """
+import numpy as np, paddle
+from paddle import nn
+from tensor_test_utils import TensorCase, predict
+
+class Rest(nn.Layer):
+    def forward(self, x):
+        return x[1:]
+
+def twice(between):
+    return [nn.ZeroPad2D(1), between, nn.ZeroPad2D(1), nn.PReLU()]
+
+case = TensorCase()
+pad, last, four = nn.ZeroPad2D, nn.PReLU, [-1, 6, 6, 6]
+for layers, declared, shape, expected in [
+    ([pad(1), nn.Conv2D(6, 4, 3)], four, [0, 6, 6, 6], [0, 4, 6, 6]),
+    ([pad([1, -1, 2, 0]), last()], four, [0, 6, 6, 6], [0, 6, 8, 6]),
+    ([pad(1, 'NHWC'), last()], four, [0, 6, 6, 6], [0, 8, 8, 6]),
+    ([pad(1), last()], [-1, 6, 6], [0, 6, 6], [0, 8, 8]),
+    ([pad(1), last()], [1, -1, -1], [1, 0, 6], [1, 2, 8]),
+    ([pad(1), last()], [1, 6, -1], [1, 6, 0], [1, 8, 2]),
+    (twice(nn.ReLU()), four, [0, 6, 6, 6], [0, 6, 10, 10]),
+    (twice(Rest()), four, [1, 6, 6, 6], [0, 6, 10, 10]),
+]:
+    path = case.save(nn.Sequential(*layers), [declared])
+    x = np.ones(shape, 'float32')
+    try:
+        out = predict(path, [x])
+    except (RuntimeError, ValueError):
+        print('refused')
+    else:
+        print('right' if list(out.shape) == expected else out.shape)
+"""
+
+
+def test_an_empty_input_gives_a_result_or_an_exception(tmp_path):
+    (tmp_path / 'program.py').write_text(EMPTY_INPUT)
+    env = {'PYTHONPATH': str(ROOT / 'test/legacy_test')}
+    run = '-m', 'paddle_blockpad', 'run', 'program.py'
+    outcomes = python(*run, cwd=tmp_path, env=env).stdout.split()
+    assert len(outcomes) == 8
+    assert set(outcomes) <= {'right', 'refused'}
+
+
+def test_pads_that_share_a_batch_share_a_probe(case):
+    layers = [
+        layer
+        for _ in range(3)
+        for layer in (nn.ZeroPad1D([2, 0]), nn.Conv1D(2, 2, 3), nn.Tanh())
+    ]
+    loaded = paddle.jit.load(case.save(Net(*layers), [[-1, 2, 8]]))
+    assert op_names(loaded.program()).count('maximum') == 1 - IS_2_6
+
+
+class Joined(nn.Layer):
+    def __init__(self):
+        super().__init__()
+        self.block = self.create_parameter([1, 2])
+
+    def forward(self, x):
+        return paddle.block_diag(x, self.block)
+
+
+class Sized(Joined):
+    def forward(self, x):
+        rows = paddle.shape(x).astype('int64')
+        pad = nn.ZeroPad1D([rows[0] + rows[1], 0 - rows[0]])
+        return pad(paddle.block_diag(x)), self.block * 2
+
+
+def test_sizes_that_the_graph_adds_and_scales(case):
+    """The predictor can lose a factor after a sum; see onednn-lost-scale.md."""
+    net, stack = Sized(), sample((3, 2, 4))
+    for declared in ([-1, 2, 4], [-1, -1, 4], [-1] * 3):
+        served = predict(case.save(Sized(), [declared]), [stack])
+        case.assert_same(served, net(to_paddle(stack))[0].numpy())
+
+
+def test_a_block_with_no_rows(case):
+    net, empty = Joined(), sample((0, 3))
+    served = predict(case.save(net, [[-1, 3]]), [empty])
+    case.assert_same(served, reference([empty, net.block.numpy()]))

@@ -1,0 +1,74 @@
+"""Helpers for the pytest suites."""
+
+import itertools
+import os
+import random
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import paddle
+
+ROOT = Path(__file__).parents[2]
+HELPERS = ROOT / 'test' / 'helpers'
+EXAMPLES = ROOT / 'docs' / 'examples'
+
+
+def python(*arguments, env=None, cwd=None, status=0, executable=sys.executable):
+    """Run Python, and check its exit status unless `status` is None."""
+    result = subprocess.run(
+        [executable, *map(str, arguments)],
+        env={**os.environ, **(env or {})},
+        cwd=cwd,
+        capture_output=True,
+        text=True,
+        timeout=300,
+    )
+    if status is not None:
+        assert result.returncode == status, result.stdout + result.stderr
+    return result
+
+
+def command(*arguments, **options):
+    return python('-m', 'paddle_blockpad', *arguments, **options)
+
+
+def example(name):
+    return runpy.run_path(str(EXAMPLES / f'{name}.py'))
+
+
+def paddle_fault(*releases, reason, raises):
+    """A strict expected failure: the test runs, and a fix in Paddle shows."""
+    return pytest.mark.xfail(
+        paddle.__version__ in releases, reason=reason, raises=raises
+    )
+
+
+def pairwise(rows):
+    """Few of the rows, with each pair of values that any of the rows has."""
+    rows = list(rows)
+    random.Random(0).shuffle(rows)
+    pairs = [set(itertools.combinations(enumerate(row), 2)) for row in rows]
+    seen, chosen = set(), []
+    for fewest in range(len(pairs[0]), 0, -1):
+        for row, own in zip(rows, pairs):
+            if len(own - seen) >= fewest:
+                seen |= own
+                chosen.append(row)
+    return chosen
+
+
+IS_2_6 = paddle.__version__.startswith('2.')
+needs_onnx = paddle_fault(
+    '2.6.2',
+    raises=(ImportError, ValueError),
+    reason='paddle2onnx 2 needs Paddle 3',
+)
+
+
+def op_names(program):
+    ops = program.global_block().ops
+    return [op.type if IS_2_6 else op.name().split('.')[1] for op in ops]

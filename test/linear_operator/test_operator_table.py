@@ -1,0 +1,92 @@
+"""The values and derivatives of every member of BlockDiag, by operator_cells.
+
+Eager mode runs every cell. Compiling is slow, so it runs pairwise combinations.
+"""
+
+import numpy as np
+import pytest
+from operator_cells import CELLS, MEMBERS, SQUARE_MEMBERS, Cell, operator
+from support import paddle_fault, pairwise
+from tensor_test_utils import to_paddle
+
+import paddle
+from paddle.jit import to_static
+from paddle_blockpad._paddle.releases import TESTED_RELEASES as ALL
+
+pytestmark = pytest.mark.filterwarnings('ignore:Casting complex')
+DTYPES = 'float64', 'complex128'
+
+
+def expect_no_complex_sparse(kind, dtype, request):
+    if kind == 'sparse' and dtype == 'complex128':
+        reason = 'no complex sparse tensors'
+        mark = paddle_fault('2.6.2', raises=RuntimeError, reason=reason)
+        request.applymarker(mark)
+
+
+@pytest.mark.parametrize('dtype', DTYPES)
+@pytest.mark.parametrize(('kind', 'member'), CELLS)
+def test_values_and_gradients(kind, member, dtype, request):
+    expect_no_complex_sparse(kind, dtype, request)
+    for trainable in Cell(kind, member, dtype).subsets():
+        Cell(kind, member, dtype).check(trainable)
+
+
+@pytest.mark.parametrize(
+    ('kind', 'member', 'dtype', 'subset', 'full_graph'),
+    pairwise(
+        (*cell, dtype, subset, full_graph)
+        for cell in CELLS
+        for dtype in DTYPES
+        for subset in (0, 1, -1)
+        for full_graph in (True, False)
+        if full_graph or cell[0] in ('ragged', 'sparse')
+    ),
+)
+def test_compiled_gradients(kind, member, dtype, subset, full_graph, request):
+    expect_no_complex_sparse(kind, dtype, request)
+    cell = Cell(kind, member, dtype)
+    subsets = cell.subsets()
+    to_static(cell, full_graph=full_graph)
+    cell.check(subsets[subset % len(subsets)], compiled=True)
+
+
+@pytest.mark.parametrize(('kind', 'member'), CELLS)
+def test_second_derivatives(kind, member, request):
+    subsets = Cell(kind, member, 'float64').subsets()
+    if member in SQUARE_MEMBERS:
+        reason = 'the op has no second derivative'
+        request.applymarker(
+            paddle_fault(*ALL, raises=RuntimeError, reason=reason)
+        )
+    if kind == 'sparse':  # Nor have the ops that take a sparse block apart.
+        subsets = [subset for subset in subsets if 'first' not in subset]
+        if MEMBERS[member][2] in ('op', ''):
+            subsets = [('rest',)]
+    for trainable in subsets:
+        Cell(kind, member, 'float64').check(trainable, order=2)
+
+
+@pytest.mark.parametrize('trainable', [['first'], ['first', 'rest', 'other']])
+@pytest.mark.parametrize('member', ['batch', 'rows'])
+@pytest.mark.parametrize('kind', ['ragged', 'stack', 'oblong'])
+def test_second_derivatives_in_a_graph(case, kind, member, trainable):
+    cell = Cell(kind, member, 'float64')
+
+    def second(*leaves):
+        for leaf, role in zip(leaves, cell.roles):
+            leaf.stop_gradient = role not in trainable
+        eager = paddle.in_dynamic_mode()
+        y = cell.compute(list(leaves), operator, MEMBERS[member][0])[0]
+        for last in (False, True):
+            y = (y * y).sum()
+            if eager:
+                (y,) = paddle.grad(y, leaves[0], create_graph=not last)
+            else:
+                (y,) = paddle.static.gradients(y, leaves[0])
+        return y
+
+    expected = second(*map(to_paddle, cell.arrays)).numpy()
+    np.testing.assert_allclose(
+        case.run_static(second, cell.arrays)[1], expected
+    )
