@@ -62,12 +62,11 @@ def positions(
     """
     totals = lengths.sum(-1)
     size = paddle.tensor.max(totals) if size is None else size
-    wrongs: list[Tensor] = [lengths < 0, totals > size]
-    for wrong in wrongs:
-        faults = faults + wrong.astype('int64').sum()
+    for wrong in (lengths < 0, totals > size):
+        faults = graph.total(faults, paddle.cast(wrong, 'int64').sum())
     # The predictor would drop the negation of the sum itself
     # (onednn-lost-scale.md), so this negates a comparison.
-    zero = graph.not_negative(0 - (faults > 0).astype('int64'))
+    zero = graph.not_negative(0 - paddle.cast(faults > 0, 'int64'))
     return paddle.arange(0, graph.total(size, zero), dtype='int64')
 
 
