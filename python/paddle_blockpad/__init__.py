@@ -19,31 +19,31 @@ if TYPE_CHECKING:
     from .wiring import install, uninstall
 
 __version__ = '0.2.0'
-__all__ = [
-    'BlockDiag',
-    'ZeroPad1D',
-    'ZeroPad2D',
-    'ZeroPad3D',
-    'block_diag',
-    'block_diag_indices',
-    'block_diag_mask',
-    'install',
-    'sparse_block_diag',
-    'uninstall',
-]
-
+# Each public name, and its module.
 _MODULES = {
-    'BlockDiag': 'linear_operator',
+    'block_diag': 'functions',
     'ZeroPad1D': 'layers',
     'ZeroPad2D': 'layers',
     'ZeroPad3D': 'layers',
-    'block_diag': 'functions',
-    'block_diag_indices': 'masks',
-    'block_diag_mask': 'masks',
-    'install': 'wiring',
     'sparse_block_diag': 'functions',
+    'BlockDiag': 'linear_operator',
+    'block_diag_mask': 'masks',
+    'block_diag_indices': 'masks',
+    'install': 'wiring',
     'uninstall': 'wiring',
 }
+__all__ = [  # noqa: RUF022  # The three APIs come first.
+    'block_diag',
+    'ZeroPad1D',
+    'ZeroPad2D',
+    'ZeroPad3D',
+    'sparse_block_diag',
+    'BlockDiag',
+    'block_diag_mask',
+    'block_diag_indices',
+    'install',
+    'uninstall',
+]
 
 
 def require_paddle() -> None:

@@ -19,10 +19,20 @@ from .linear_operator import BlockDiag
 from .masks import block_diag_indices, block_diag_mask
 
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Callable, Iterator, Sequence
+
+    from numpy.typing import ArrayLike
+
+    from paddle import Tensor
+
+    from ._paddle.types import Array
+
+    Function = Callable[..., Tensor]
+    Reference = Callable[..., Array]
+    Shapes = Sequence[tuple[int, ...]]
 
 
-def _on_diagonal(*blocks: Any) -> Any:
+def _on_diagonal(*blocks: Array) -> Array:
     blocks = tuple(blocks[0]) if blocks[0].ndim == 3 else blocks
     ends = np.cumsum([block.shape[1] for block in blocks])
     strips = [
@@ -60,7 +70,7 @@ _CASES: dict[str, list[Any]] = {
 }
 
 
-def _inputs(shapes: list[Any], dtype: str) -> tuple[list[Any], list[Any]]:
+def _inputs(shapes: Shapes, dtype: str) -> tuple[list[Array], list[Tensor]]:
     """Small whole numbers, which every dtype holds, and tensors of them."""
     random = np.random.default_rng(0)
     top = 2 if dtype == 'bool' else 6
@@ -71,13 +81,15 @@ def _inputs(shapes: list[Any], dtype: str) -> tuple[list[Any], list[Any]]:
     return arrays, tensors
 
 
-def _compare(out: Any, expected: Any, dtype: str) -> None:
+def _compare(out: Tensor, expected: ArrayLike, dtype: str) -> None:
     np.testing.assert_equal(dtype_name(out), dtype)
     wide = out.astype('float32') if dtype == 'bfloat16' else out
     np.testing.assert_array_equal(wide.numpy(), expected)
 
 
-def _values(function: Any, reference: Any, shapes: Any, dtype: str) -> None:
+def _values(
+    function: Function, reference: Reference, shapes: Shapes, dtype: str
+) -> None:
     arrays, tensors = _inputs(shapes, dtype)
     out = function(*tensors)
     _compare(out, reference(*arrays), dtype)
@@ -86,7 +98,7 @@ def _values(function: Any, reference: Any, shapes: Any, dtype: str) -> None:
         _compare(tensors[0].grad, _kept(reference, arrays), dtype)
 
 
-def _kept(reference: Any, arrays: list[Any]) -> Any:
+def _kept(reference: Reference, arrays: list[Array]) -> Array:
     """The first input, with zeros for the elements that the result lacks."""
     numbers = np.arange(1, arrays[0].size + 1).reshape(arrays[0].shape)
     numbers += 1  # A fill of 1 is none of them.
@@ -94,7 +106,9 @@ def _kept(reference: Any, arrays: list[Any]) -> Any:
     return arrays[0] * np.isin(numbers, seen)
 
 
-def _derivatives(function: Any, reference: Any, shapes: Any) -> None:
+def _derivatives(
+    function: Function, reference: Reference, shapes: Shapes
+) -> None:
     arrays, tensors = _inputs(shapes, 'float32')
     y, x = function(*tensors) ** 4, _kept(reference, arrays)
     for order, expected in enumerate([4 * x**3, 12 * x**2, 24 * x], 1):
@@ -102,7 +116,9 @@ def _derivatives(function: Any, reference: Any, shapes: Any) -> None:
         np.testing.assert_allclose(y.numpy(), expected, 1e-5)
 
 
-def _auto_cast(function: Any, reference: Any, shapes: Any) -> None:
+def _auto_cast(
+    function: Function, reference: Reference, shapes: Shapes
+) -> None:
     arrays, tensors = _inputs(shapes, 'float32')
     for level, promote in itertools.product(['O1', 'O2'], [True, False]):
         with paddle.amp.auto_cast(level=level, use_promote=promote):
@@ -111,20 +127,22 @@ def _auto_cast(function: Any, reference: Any, shapes: Any) -> None:
 
 
 class _Calling(paddle.nn.Layer):
-    def __init__(self, function: Any) -> None:
+    def __init__(self, function: Function) -> None:
         super().__init__()
         self.function = function
 
-    def forward(self, inputs: Any) -> Any:
+    def forward(self, inputs: Sequence[Tensor]) -> Tensor:
         return self.function(*inputs)
 
 
-def _to_static(function: Any, reference: Any, shapes: Any) -> None:
+def _to_static(
+    function: Function, reference: Reference, shapes: Shapes
+) -> None:
     compiled = paddle.jit.to_static(_Calling(function), full_graph=True)
     _values(lambda *inputs: compiled(inputs), reference, shapes, 'float32')
 
 
-def _close(out: Any, expected: Any) -> None:
+def _close(out: Tensor, expected: Array) -> None:
     wide = out.astype('float32') if 'float16' in dtype_name(out) else out
     np.testing.assert_allclose(wide.numpy(), expected, 1e-3, 1e-3)
 
@@ -166,11 +184,11 @@ def _sparse(dtype: str) -> None:
 
 
 def _masks(compiled: bool) -> None:
-    def both(lengths: Any) -> Any:
+    def both(lengths: Tensor) -> tuple[Tensor, Tensor]:
         mask = block_diag_mask(lengths, True, size=4)
         return mask, block_diag_indices(lengths, True)
 
-    function: Any = _Calling(both)
+    function: Function = _Calling(both)
     if compiled:
         function = paddle.jit.to_static(function, full_graph=True)
     mask, indices = function([paddle.to_tensor([1, 3])])

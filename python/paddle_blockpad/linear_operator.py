@@ -191,7 +191,7 @@ class BlockDiag:
 
     @property
     @untraced
-    def blocks(self) -> Any:
+    def blocks(self) -> tuple[Tensor, ...] | Tensor:
         """The blocks as they were given: a tuple, or else the one stack."""
         stored = self._storage.as_given(self._tensors)
         transposed = self._storage.transposed

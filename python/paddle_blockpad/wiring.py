@@ -67,7 +67,9 @@ def _warn_if_untested(version: str) -> None:
         )
 
 
-def _set(undo: contextlib.ExitStack, owner: Any, name: str, value: Any) -> None:
+def _set(
+    undo: contextlib.ExitStack, owner: object, name: str, value: object
+) -> None:
     if name in vars(owner):
         undo.callback(setattr, owner, name, vars(owner)[name])
     else:

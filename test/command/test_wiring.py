@@ -53,13 +53,13 @@ print('restored')
 
 def test_public_names():
     assert paddle_blockpad.__all__ == [
-        'BlockDiag',
-        *LAYERS,
         'block_diag',
-        'block_diag_indices',
-        'block_diag_mask',
-        'install',
+        *LAYERS,
         'sparse_block_diag',
+        'BlockDiag',
+        'block_diag_mask',
+        'block_diag_indices',
+        'install',
         'uninstall',
     ]
     assert set(paddle_blockpad.__all__) <= set(dir(paddle_blockpad))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
     from paddle import Tensor
 
+    from .._paddle.types import Inputs
+
 
 DTYPES = 'bool uint8 int8 int16 int32 int64 float16 bfloat16'.split()
 DTYPES += 'float32 float64 complex64 complex128'.split()
@@ -33,8 +35,8 @@ class Blocks(NamedTuple):
 
 
 def read_blocks(
-    inputs: Any,
-    more: Sequence[Any] = (),
+    inputs: Inputs,
+    more: Sequence[object] = (),
     name: str | None = None,
     batched: bool = False,
     sparse: bool = False,
@@ -61,12 +63,12 @@ def read_blocks(
 
 def _gather_blocks(
     inputs: Any,
-    more: Sequence[Any],
+    more: Sequence[object],
     name: str | None,
     batched: bool,
     caller: str,
     label: str,
-) -> tuple[list[Any], bool]:
+) -> tuple[list[Tensor], bool]:
     """The blocks of any call form, and whether they are one (n, h, w) stack."""
     if not isinstance(batched, (bool, np.bool_)):
         raise TypeError(f'batched must be a bool, but got {batched!r}.')
@@ -93,7 +95,7 @@ def _gather_blocks(
 
 
 def _check_kinds(
-    blocks: Sequence[Any], kinds: tuple[str, ...], label: str
+    blocks: Sequence[object], kinds: tuple[str, ...], label: str
 ) -> None:
     for i, kind in enumerate(map(kind_of, blocks)):
         if kind not in kinds:

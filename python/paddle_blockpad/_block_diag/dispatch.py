@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from paddle import in_dynamic_mode
 
@@ -17,10 +17,12 @@ from .arguments import promoted_dtype, read_blocks
 if TYPE_CHECKING:
     from paddle import Tensor
 
+    from .._paddle.types import Inputs
+
 
 @one_call
 def block_diag(
-    inputs: Any, more: tuple[Any, ...], name: str | None, batched: bool
+    inputs: Inputs, more: tuple[object, ...], name: str | None, batched: bool
 ) -> Tensor:
     kernel = chosen.kernel
     if kernel and batched is False and in_dynamic_mode():
@@ -60,7 +62,7 @@ def _require_dynamic_mode() -> None:
 
 
 def sparse_block_diag(
-    inputs: Any, more: tuple[Any, ...], name: str | None, batched: bool
+    inputs: Inputs, more: tuple[object, ...], name: str | None, batched: bool
 ) -> Tensor:
     _require_dynamic_mode()
     if (kernel := chosen.kernel) and batched is False:

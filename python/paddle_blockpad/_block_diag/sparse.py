@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 import math
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -82,7 +82,9 @@ def _entries(
         where = np.indices(shape, 'int64').reshape(len(shape), math.prod(shape))
         return eager.copy_to(where, blocks[0].place)
 
-    def fitted(where: Tensor, values: Tensor, shape: Any) -> Any:
+    def fitted(
+        where: Tensor, values: Tensor, shape: Sequence[int]
+    ) -> tuple[Tensor, Tensor]:
         if 0 in values.shape:
             return where, values
         if 0 in batch:
@@ -94,7 +96,7 @@ def _entries(
         if len(shape) < rank:
             lead = eager.full(where, [rank - len(shape), where.shape[1]])
             where = paddle.concat([lead, where])
-        lifted = (1,) * (rank - len(shape)) + shape
+        lifted = (1,) * (rank - len(shape)) + tuple(shape)
         spans = [goal // size for goal, size in zip(batch, lifted)]
         if (copies := math.prod(spans)) == 1:
             return where, values
@@ -130,7 +132,9 @@ def _shifted(
     return where.add_(paddle.to_tensor(offsets, place=where.place))
 
 
-def _sorted(where: Tensor, values: Tensor, shape: list[int]) -> Any:
+def _sorted(
+    where: Tensor, values: Tensor, shape: list[int]
+) -> tuple[Tensor, Tensor]:
     """Put entries in row-major order, and sum those that share a position."""
     keys = where[0]
     for axis in range(1, len(shape)):
@@ -210,7 +214,9 @@ def from_blocks(
     return sparse.coo_tensor(where, values, shape)
 
 
-def stored_positions(blocks: list[Tensor]) -> tuple[Any, list[int]]:
+def stored_positions(
+    blocks: list[Tensor],
+) -> tuple[Sequence[Tensor], list[int]]:
     """The row and the column of each value that sparse blocks store, in the
     matrix that they make; and its shape."""
     shapes = [tuple(block.shape) for block in blocks]

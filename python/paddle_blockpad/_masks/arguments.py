@@ -14,6 +14,9 @@ from .._paddle.tensors import describe, dtype_name, is_integer, kind_of
 if TYPE_CHECKING:
     pass
 
+if TYPE_CHECKING:
+    from .._paddle.types import Rows
+
 
 def _read(x: Any, label: str, most_axes: int) -> tuple[Any, int]:
     """x as nested lists of ints, or of a graph's tensors; and its rank."""
@@ -86,7 +89,7 @@ def check_key_lengths(keys: Any, rows: Any, same_rank: bool) -> None:
         )
 
 
-def read_causal(causal: Any) -> str | None:
+def read_causal(causal: object) -> str | None:
     """The corner at which each block's triangle starts, if it has one."""
     if isinstance(causal, (bool, np.bool_)):
         return 'upper_left' if causal else None
@@ -98,7 +101,7 @@ def read_causal(causal: Any) -> str | None:
 
 
 def check_each_query_has_a_key(
-    rows: Any, keys: Any, causal: str | None, batched: bool
+    rows: Rows, keys: Rows, causal: str | None, batched: bool
 ) -> None:
     """Attention would give such a query NaN, or the other sequences' values.
 
@@ -119,7 +122,7 @@ def check_each_query_has_a_key(
                     )
 
 
-def read_size(size: Any) -> list[Any]:
+def read_size(size: object) -> list[Any]:
     """The number of queries and that of keys; None stands for the default."""
     if size is None:
         return [None, None]
@@ -132,7 +135,7 @@ def read_size(size: Any) -> list[Any]:
     return [value[0], value[1]] if rank else [value, value]
 
 
-def read_dtype(dtype: Any) -> str:
+def read_dtype(dtype: object) -> str:
     names = 'bool', 'float16', 'bfloat16', 'float32', 'float64'
     name = getattr(dtype, '__name__', str(dtype)).removeprefix('paddle.')
     if name.rstrip('_') not in names:

@@ -18,12 +18,12 @@ if TYPE_CHECKING:
         Sequence,
     )
 
-    from .._paddle.types import (
-        Shape,
-    )
+    from paddle import Tensor
+
+    from .._paddle.types import Shape
 
 
-def read_sizes(M: Any, sizes: Any) -> list[tuple[int, int]]:
+def read_sizes(M: Tensor, sizes: Any) -> list[tuple[int, int]]:
     """The arguments of from_dense, as the (h, w) of each block."""
     check_dense(M, 'M')
     pairs = []
@@ -45,7 +45,7 @@ def read_sizes(M: Any, sizes: Any) -> list[tuple[int, int]]:
     return pairs
 
 
-def is_number(c: Any) -> bool:
+def is_number(c: object) -> bool:
     return isinstance(c, (numbers.Complex, np.bool_))
 
 
@@ -82,7 +82,7 @@ def check_batch(name: str, shape: Sequence[int], own: list[int]) -> None:
         ) from None
 
 
-def check_operand(x: Any, name: str, own: list[int], rows: bool) -> None:
+def check_operand(x: Tensor, name: str, own: list[int], rows: bool) -> None:
     """x is right of a matrix of shape `own`, or left of it with its `rows`."""
     check_dense(x, name)
     shape, size = x.shape, own[-1 - rows]

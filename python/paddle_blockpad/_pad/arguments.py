@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from .._paddle.types import (
         Amounts,
         Padding,
+        Size,
     )
 
 
@@ -46,7 +47,7 @@ def is_channels_last(data_format: str | None, n_dim: int) -> bool:
     return given == last
 
 
-def _read_amount_tensor(t: Tensor, label: str, n_dim: int) -> Any:
+def _read_amount_tensor(t: Tensor, label: str, n_dim: int) -> Size | Amounts:
     """The values of t: ints if they are known, or else 0-D tensors."""
     if not dtype_name(t).startswith(('int', 'uint')):
         raise TypeError(
@@ -68,7 +69,7 @@ def _read_amount_tensor(t: Tensor, label: str, n_dim: int) -> Any:
     return [t[i] for i in range(t.shape[0])]
 
 
-def _read_amount(amount: Any, label: str, n_dim: int) -> Any:
+def _read_amount(amount: Any, label: str, n_dim: int) -> Size:
     is_tensor = kind_of(amount) == 'dense'
     if is_tensor or isinstance(amount, (np.ndarray, np.integer)):
         if len(amount.shape) != 0:
@@ -158,7 +159,7 @@ def _read_ints(
 
 
 def read_call(
-    x: Any, padding: Padding, data_format: str, n_dim: int
+    x: Tensor, padding: Padding, data_format: str, n_dim: int
 ) -> tuple[Amounts, bool]:
     """The amounts for each axis of x, and whether its channels are last."""
     check_dense(x, 'x')

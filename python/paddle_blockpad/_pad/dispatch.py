@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from paddle import in_dynamic_mode
 
@@ -25,7 +25,11 @@ if TYPE_CHECKING:
 
 @one_call
 def zero_pad(
-    x: Any, input: Any, padding: Padding, data_format: str, n_dim: int
+    x: Tensor | None,
+    input: Tensor | None,
+    padding: Padding,
+    data_format: str,
+    n_dim: int,
 ) -> Tensor:
     """The forward pass of the layers."""
     if input is not None:

@@ -29,6 +29,8 @@ if TYPE_CHECKING:
     from .._paddle.types import (
         Amounts,
         Fill,
+        Padding,
+        Size,
     )
 
 
@@ -40,7 +42,7 @@ stock_compat_pad: Any = _compat_pad and copy_of(_compat_pad)
 
 
 def pad(
-    x: Any, pad: Any, mode: str = 'constant', *args: Any, **kwargs: Any
+    x: Tensor, pad: Padding, mode: str = 'constant', *args: Any, **kwargs: Any
 ) -> Tensor:
     if _is_ours(x, mode):
         return _constant(x, pad, *args, **kwargs)
@@ -48,7 +50,7 @@ def pad(
 
 
 def compat_pad(
-    input: Any, pad: Any, mode: str = 'constant', value: Any = 0.0
+    input: Tensor, pad: Padding, mode: str = 'constant', value: Fill = 0.0
 ) -> Tensor:
     """paddle.compat.nn.functional.pad, whose pairs start at the last axis."""
     if _is_ours(input, mode):
@@ -62,16 +64,16 @@ if _compat_pad:
     ROUTES[_compat_pad] = compat_pad
 
 
-def _is_ours(x: Any, mode: str) -> bool:
+def _is_ours(x: Tensor, mode: str) -> bool:
     return mode == 'constant' and kind_of(x) == 'dense' and x.ndim > 0
 
 
 def _constant(
     x: Tensor,
     pad: Any,
-    value: Any = 0.0,
+    value: Fill = 0.0,
     data_format: str | None = None,
-    pad_from_left_axis: Any = True,
+    pad_from_left_axis: object = True,
     name: str | None = None,
 ) -> Tensor:
     rank, listed = x.ndim, isinstance(pad, (list, tuple))
@@ -125,7 +127,7 @@ def _read_ints(*arguments: Any) -> tuple[list[int], bool, str]:
     return _read(rank, listed, data_format, from_left, pad)
 
 
-def _as_stock_reads(amount: Any) -> Any:
+def _as_stock_reads(amount: Any) -> Size:
     """Stock takes some amounts that the layers refuse, and truncates them."""
     if kind_of(amount) == 'dense' and list(amount.shape) in ([], [1]):
         if 'int' not in dtype_name(amount):

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 _hooked: Any = weakref.WeakValueDictionary()  # The blocks, by their ids.
 
 
-def _hook(reference: Any, grad: Tensor) -> Tensor:
+def _hook(reference: weakref.ref[Tensor], grad: Tensor) -> Tensor:
     """paddle.grad runs no hook of a leaf, and so returns COO for one."""
     block, grad = reference(), C_ops.sparse_to_sparse_csr(grad.detach())
     if block is None or not block.is_leaf or block.grad is None:

@@ -22,6 +22,9 @@ if TYPE_CHECKING:
 
     from paddle import Tensor
 
+    from .types import Array
+
+
 MAX_RANK = 6  # Of pad, crop and slice.
 
 
@@ -59,7 +62,7 @@ def full(like: Tensor, shape: Sequence[int], value: float = 0.0) -> Tensor:
     return C_ops.full(shape, value, like.dtype, like.place)
 
 
-def copy_to(array: Any, place: Any) -> Tensor:
+def copy_to(array: Array, place: Any) -> Tensor:
     out = paddle.to_tensor(array, place=place)
     # to_tensor ignores the place for an array of one element (3.1 to 3.3).
     if array.size == 1 and not private.same_place(out.place, place):
@@ -67,7 +70,7 @@ def copy_to(array: Any, place: Any) -> Tensor:
     return out
 
 
-def from_numpy(array: Any, place: Any) -> Tensor:
+def from_numpy(array: Array, place: Any) -> Tensor:
     """On the CPU, the tensor takes over the array's memory."""
     if not place.is_cpu_place():
         return copy_to(array, place)

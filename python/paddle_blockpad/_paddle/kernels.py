@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import paddle
 
@@ -31,7 +31,7 @@ def table() -> dict[str, list[str]]:
     return {op: whole.get(op, []) for op in _OPS}
 
 
-def device_of(place: Any) -> str:
+def device_of(place: object) -> str:
     """'gpu' for Place(gpu:0), and so on. A pinned tensor runs on its GPU."""
     return place_name(place).split(':')[0].removesuffix('_pinned')
 

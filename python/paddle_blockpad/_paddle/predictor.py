@@ -9,10 +9,13 @@ from __future__ import annotations
 import functools
 import re
 import weakref
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from paddle.inference import Config
+
+Method = Callable[..., None]
 
 # A layout as a string of JSON, or as a string attribute of a protocol buffer.
 _CHANNELS_LAST = re.compile(rb'"(NLC|ND?HWC)"|\*[\x03-\x05](NLC|ND?HWC)')
@@ -21,14 +24,14 @@ _CHANNELS_LAST = re.compile(rb'"(NLC|ND?HWC)"|\*[\x03-\x05](NLC|ND?HWC)')
 _chosen: weakref.WeakSet[Any] = weakref.WeakSet()
 
 
-def _choose_for(config: Any, model: bytes) -> None:
+def _choose_for(config: Config, model: bytes) -> None:
     if config not in _chosen and _CHANNELS_LAST.search(model):
         getattr(config, 'disable_onednn', config.disable_mkldnn)()
 
 
-def _naming_a_file(method: Any) -> Any:
+def _naming_a_file(method: Method) -> Method:
     @functools.wraps(method)
-    def call(config: Any, *args: Any) -> None:
+    def call(config: Config, *args: Any) -> None:
         method(config, *args)
         if args and isinstance(args[0], Config):  # A copy keeps its settings.
             if args[0] in _chosen:
@@ -41,25 +44,25 @@ def _naming_a_file(method: Any) -> Any:
     return call
 
 
-def _giving_a_buffer(method: Any) -> Any:
+def _giving_a_buffer(method: Method) -> Method:
     @functools.wraps(method)
-    def call(config: Any, model: str | bytes, *args: Any) -> None:
+    def call(config: Config, model: str | bytes, *args: Any) -> None:
         method(config, model, *args)
         _choose_for(config, model.encode() if isinstance(model, str) else model)
 
     return call
 
 
-def _enabling(method: Any) -> Any:
+def _enabling(method: Method) -> Method:
     @functools.wraps(method)
-    def call(config: Any) -> None:
+    def call(config: Config) -> None:
         _chosen.add(config)
         method(config)
 
     return call
 
 
-def config_methods() -> dict[str, Any]:
+def config_methods() -> dict[str, Method]:
     """Each method to replace, by name. It wraps the one that Config has now."""
     wrappers = {
         '__init__': _naming_a_file,

@@ -68,17 +68,17 @@ def needs_gradient(x: Tensor) -> bool:
     return not (idle or x.stop_gradient)
 
 
-def check_dense(x: Any, name: str) -> None:
+def check_dense(x: object, name: str) -> None:
     if kind_of(x) != 'dense':
         raise TypeError(
             f'{name} must be a dense Tensor, but got {describe(x)}.'
         )
 
 
-def is_integer(n: Any) -> bool:
+def is_integer(n: object) -> bool:
     return isinstance(n, numbers.Integral) and not isinstance(n, bool)
 
 
-def place_name(place: Any) -> str:
+def place_name(place: object) -> str:
     """Such as 'gpu:0', which is what to_tensor takes."""
     return str(place)[len('Place(') : -1]

@@ -1,6 +1,6 @@
 """The types that the signatures name."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Union
 
 import numpy.typing as npt
@@ -24,3 +24,9 @@ Fill = Union[float, Tensor]
 # By each axis that a pad may crop: where its result starts in the input with
 # its fills, and the result's size.
 Windows = dict[int, tuple[Size, Size]]
+
+# What a user gives as blocks: many tensors, or one.
+Inputs = Union[Iterable[Tensor], Tensor]
+
+# Checked lengths of a mask's blocks, one row for each mask of the batch.
+Rows = Union[list[list[Size]], Tensor]

@@ -27,7 +27,7 @@ class Latest:
     has_compat_pad = True
     pad3d_rounds_its_fill = False
 
-    def layer_base(self, n_dim: int) -> Any:
+    def layer_base(self, n_dim: int) -> type:
         """The class that ZeroPad1D, 2D or 3D extends."""
         return getattr(paddle.nn, f'ZeroPad{n_dim}D')
 
@@ -45,7 +45,7 @@ class Latest:
             return [*amounts, *[0] * 2 * rank][: 2 * rank]
         return amounts
 
-    def plain_amount(self, amount: Any) -> Any:
+    def plain_amount(self, amount: Size) -> Size:
         """An amount that is no tensor, as F.pad reads it."""
         return amount
 

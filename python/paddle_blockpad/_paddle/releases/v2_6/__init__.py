@@ -66,7 +66,7 @@ class _MissingLayer(paddle.nn.Layer):
 
 
 class Paddle26(Paddle30):
-    def layer_base(self, n_dim: int) -> Any:
+    def layer_base(self, n_dim: int) -> type:
         return getattr(paddle.nn, f'ZeroPad{n_dim}D', _MissingLayer)
 
     def pads_from_left_axis(self, sixth_argument: object) -> bool:
@@ -75,7 +75,7 @@ class Paddle26(Paddle30):
     def listed_amounts(self, amounts: Amounts, rank: int) -> Amounts:
         return amounts
 
-    def plain_amount(self, amount: Any) -> Any:
+    def plain_amount(self, amount: Size) -> Size:
         return int(amount) if isinstance(amount, np.floating) else amount
 
     def with_backward(self, value: Tensor, x: Tensor, backward: Map) -> Tensor:
