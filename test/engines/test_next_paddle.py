@@ -19,6 +19,8 @@ from paddle_blockpad._paddle import private
 WITHOUT_NAMES = """
 import zlib, warnings, paddle, paddle.jit.sot
 paddle.__version__ = '4.0rc0'
+for name in ('ZeroPad1D', 'ZeroPad3D'):  # Any later Paddle has these.
+    vars(paddle.nn).setdefault(name, paddle.nn.ZeroPad2D)
 del paddle.framework.LayerHelper, paddle.framework.in_pir_mode
 del paddle.base.core.AmpLevel, paddle.base.core.eval_frame_skip_file_prefix
 vars(paddle.base.core).pop('_get_amp_attrs', None)
