@@ -9,17 +9,14 @@ from tensor_test_utils import sample
 
 from paddle_blockpad import BlockDiag
 
-# Most faults are the predictor's, in single precision. There every cell runs.
-ROWS = [
-    ('predictor', *row)
-    for row in pairwise(
-        row for row in engine_table.rows() if row[2] in ('float32', 'complex64')
-    )
-]
-ROWS += pairwise(
-    (engine.__name__, *row)
-    for engine in engines.PADDLES
-    for row in engine_table.rows()
+ROWS = pairwise(
+    (
+        (engine.__name__, *row)
+        for engine in engines.PADDLES
+        for row in engine_table.rows()
+    ),
+    # Most faults are the predictor's, in float32.
+    prefer=lambda row: (row[0] == 'predictor', row[3] == 'float32'),
 )
 
 

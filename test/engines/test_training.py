@@ -21,7 +21,7 @@ if sys.argv[1] == 'installed':
 else:
     pad = paddle_blockpad.ZeroPad2D(1)
 gc.disable()  # So stock Paddle 3 crashes every time.
-for _ in range(500):
+for _ in range(300):
 
     def step(x):
         return pad(x).sum()

@@ -47,10 +47,11 @@ def paddle_fault(*releases, reason, raises):
     )
 
 
-def pairwise(rows):
+def pairwise(rows, prefer=lambda row: 0):
     """Few of the rows, with each pair of values that any of the rows has."""
     rows = list(rows)
     random.Random(0).shuffle(rows)
+    rows.sort(key=prefer, reverse=True)
     pairs = [set(itertools.combinations(enumerate(row), 2)) for row in rows]
     seen, chosen = set(), []
     for fewest in range(len(pairs[0]), 0, -1):

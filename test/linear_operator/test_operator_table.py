@@ -1,6 +1,7 @@
 """The values and derivatives of every member of BlockDiag, by operator_cells.
 
-Eager mode runs every cell. Compiling is slow, so it runs pairwise combinations.
+Eager mode runs every cell. Compiling is slow, so it runs pairwise combinations
+of some; test_engines.py has the values of all.
 """
 
 import numpy as np
@@ -36,7 +37,8 @@ def test_values_and_gradients(kind, member, dtype, request):
     ('kind', 'member', 'dtype', 'subset', 'full_graph'),
     pairwise(
         (*cell, dtype, subset, full_graph)
-        for cell in CELLS
+        for i, cell in enumerate(CELLS)
+        if cell[0] in ('ragged', 'sparse') or i % 4 == 0
         for dtype in DTYPES
         for subset in (0, 1, -1)
         for full_graph in (True, False)

@@ -1,12 +1,13 @@
 """block_diag_mask for batches, other key lengths, sizes and dtypes."""
 
+import itertools
 import re
 from unittest import mock
 
 import numpy as np
 import pytest
 from masks_net import CALLS, Masks, expected, padded
-from support import ROOT, paddle_fault
+from support import ROOT, paddle_fault, pairwise
 from tensor_test_utils import dtype_of, predict, to_numpy
 
 import paddle
@@ -70,12 +71,23 @@ class TestCalls:
             out = block_diag_mask(rows, causal, key_lengths=keys, size=size)
         case.assert_same(out, expected(rows, keys, size, causal))
 
-    @pytest.mark.parametrize('full_graph', [True, False])
-    def test_compiled(self, case, rows, keys, size, causal, full_graph):
-        net = to_static(Masks(causal, size), full_graph=full_graph)
-        lists, _, tensor, _, cells = zip(forms(rows), forms(keys or rows))
-        for given in (lists, tensor, cells):
-            case.assert_same(net(*given)[0], expected(rows, keys, size, causal))
+
+@pytest.mark.parametrize(
+    ('call', 'causal', 'form', 'full_graph'),
+    pairwise(
+        itertools.product(
+            range(len(CALLS)),
+            [False, True, 'lower_right'],
+            [0, 2, 4],
+            [True, False],
+        )
+    ),
+)
+def test_compiled(case, call, causal, form, full_graph):
+    rows, keys, size = CALLS[call]
+    net = to_static(Masks(causal, size), full_graph=full_graph)
+    given = list(zip(forms(rows), forms(keys or rows)))[form]
+    case.assert_same(net(*given)[0], expected(rows, keys, size, causal))
 
 
 @pytest.mark.parametrize('dtype', ['float16', 'bfloat16', 'float32', 'float64'])

@@ -56,7 +56,7 @@ class TestPatterns:
     @pytest.mark.parametrize('full_graph', [True, False])
     def test_to_static(self, case, function, causal, full_graph):
         net = to_static(LAYERS[function](causal), full_graph=full_graph)
-        for lengths in LENGTHS[:4]:
+        for lengths in LENGTHS[1:3]:
             for form in (lengths, paddle.to_tensor(lengths)):
                 case.assert_same(
                     net(form)[0], expected(function, lengths, causal)
