@@ -37,7 +37,7 @@ def test_of_programs_that_start_together_one_builds_for_all(kernel, tmp_path):
     compiler.write_text(QUICK_COMPILER)
     compiler.chmod(0o755)
     env = using(tmp_path / 'a cache', LIBRARY=kernel.__file__)
-    env |= {'CC': str(compiler), 'CXX': str(compiler)}
+    env['CXX'] = str(compiler)
     with ThreadPoolExecutor(3) as pool:
         results = list(
             pool.map(lambda _: command('run', '-c', PROGRAM, env=env), range(3))

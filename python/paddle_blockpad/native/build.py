@@ -90,6 +90,8 @@ def _run_step(
     # The step must find this process's Paddle, and start no build of its own.
     path = os.pathsep.join(map(os.path.abspath, sys.path))
     settings = {'PYTHONPATH': path, 'PADDLE_BLOCKPAD_RUN': ''}
+    if compiler := os.environ.get('CXX'):
+        settings['CC'] = compiler  # setuptools only links with CXX.
     with log.open('w') as output:
         process = subprocess.Popen(
             [sys.executable, *arguments],
