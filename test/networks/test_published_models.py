@@ -8,7 +8,6 @@ from bench.published import MODELS
 from support import needs_onnx
 
 import paddle
-import paddle_blockpad
 from paddle_blockpad._pad import f_pad
 
 
@@ -20,7 +19,7 @@ def build(name):
 
 
 @pytest.mark.parametrize('name', MODELS)
-def test_outputs_and_gradients_equal_stocks(name):
+def test_outputs_and_gradients_equal_stocks(name, request):
     net, array = build(name)
 
     def step():
@@ -32,19 +31,12 @@ def test_outputs_and_gradients_equal_stocks(name):
     with mock.patch.object(f_pad, 'pad_axes', wraps=f_pad.pad_axes) as spy:
         ours = step()
     assert spy.called
-    paddle_blockpad.uninstall()
+    request.getfixturevalue('stock')
     assert ours == step()
 
 
 @pytest.mark.parametrize(
-    'runtime',
-    [
-        'paddle',
-        pytest.param(
-            'onnx',
-            marks=needs_onnx,
-        ),
-    ],
+    'runtime', ['paddle', pytest.param('onnx', marks=needs_onnx)]
 )
 @pytest.mark.parametrize('name', MODELS)
 def test_served_equals_eager(name, runtime, serve, case):
