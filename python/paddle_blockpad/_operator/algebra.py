@@ -107,7 +107,7 @@ def multiply(
 ) -> Tensor:
     """The stacks are not transposed yet, since matmul does that for free."""
     transposed = storage.transposed
-    matmul = linalg.broadcast_matmul if storage.batch else linalg.matmul
+    matmul = linalg.broadcast_matmul if storage.batch else linalg.matmul_for(x)
 
     def step(
         _: Group, stack: Tensor | SparseRun, x: Tensor, rows: bool

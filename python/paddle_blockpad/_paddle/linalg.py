@@ -85,6 +85,12 @@ def matmul(
     return paddle.matmul(*map(graph.unfused, sides))
 
 
+def matmul_for(x: Tensor) -> Callable[..., Tensor]:
+    """`matmul` in x's dtype, chosen once for a loop over many small blocks."""
+    plain = paddle.in_dynamic_mode() and 'int' not in dtype_name(x)
+    return paddle.matmul if plain else matmul
+
+
 def broadcast_matmul(a: Tensor, b: Tensor, *transposed: bool) -> Tensor:
     return matmul(*_aligned(a, b), *transposed)
 
