@@ -101,7 +101,7 @@ def compile_table() -> Table:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument('--rounds', type=int, default=25)
+    parser.add_argument('--rounds', type=int, default=15)
     scope = parser.add_mutually_exclusive_group()
     scope.add_argument('--quick', action='store_true', help='one network')
     scope.add_argument('--update', action='store_true', help='rewrite the page')

@@ -88,7 +88,7 @@ def rewrite_quotes(
     columns = {'native': 'The package', 'Python': 'Without a compiler'}
     columns |= {'patches 1-2': 'First two patches', 'stock': 'Stock'}
     rewrite(README, 'headlines', headlines(tables, columns))
-    gains = zip(models.rows, map(_number, models.ratios('native')))
+    gains = zip(models.rows, map(_number, models.ratios('installed')))
     rewrite(README, 'models', ''.join(f'- {k}: {gain}\n' for k, gain in gains))
     for name, rows in pull_requests.items():
         lines = ['| Case | Before | After |', '|---|---|---|']
