@@ -16,9 +16,7 @@ if TYPE_CHECKING:
     from paddle import Tensor
     from paddle.nn import Layer
 
-    from ._paddle.types import (
-        Padding,
-    )
+    from ._paddle.types import Padding
 
 _Base1D: Any = release.layer_base(1)
 _Base2D: Any = release.layer_base(2)

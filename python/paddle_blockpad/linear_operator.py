@@ -33,18 +33,12 @@ from ._paddle.to_static import one_call, untraced
 from .functions import block_diag
 
 if TYPE_CHECKING:
-    from collections.abc import (
-        Callable,
-        Iterable,
-        Sequence,
-    )
+    from collections.abc import Callable, Iterable, Sequence
 
     from paddle import Tensor
 
     from ._operator.algebra import PairStep
-    from ._paddle.types import (
-        Map,
-    )
+    from ._paddle.types import Map
 
 
 def _for_solvers(dtype: str) -> str:

@@ -13,9 +13,7 @@ from .._paddle.sizes import broadcast_shapes
 from .._paddle.tensors import describe, dtype_name, kind_of
 
 if TYPE_CHECKING:
-    from collections.abc import (
-        Sequence,
-    )
+    from collections.abc import Sequence
 
     from paddle import Tensor
 

@@ -18,9 +18,7 @@ from .._paddle.private import C_ops
 from .._paddle.tensors import place_name
 
 if TYPE_CHECKING:
-    from collections.abc import (
-        Sequence,
-    )
+    from collections.abc import Sequence
 
     from paddle import Tensor
 

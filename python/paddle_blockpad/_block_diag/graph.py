@@ -14,16 +14,11 @@ from .._paddle.sizes import broadcast_shapes, is_zero, sizes_of
 from .._paddle.tensors import as_dtype
 
 if TYPE_CHECKING:
-    from collections.abc import (
-        Sequence,
-    )
+    from collections.abc import Sequence
 
     from paddle import Tensor
 
-    from .._paddle.types import (
-        Shape,
-        Size,
-    )
+    from .._paddle.types import Shape, Size
 
 
 def _expanded(block: Tensor, sizes: Shape, batch: Shape) -> Tensor:

@@ -18,15 +18,11 @@ from .._paddle.releases import release
 from .._paddle.tensors import is_sparse
 
 if TYPE_CHECKING:
-    from collections.abc import (
-        Sequence,
-    )
+    from collections.abc import Sequence
 
     from paddle import Tensor
 
-    from .._paddle.types import (
-        Array,
-    )
+    from .._paddle.types import Array
 
 
 def _chain(

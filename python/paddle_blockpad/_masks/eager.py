@@ -9,9 +9,7 @@ import numpy as np
 from .._block_diag.sparse import run_positions
 
 if TYPE_CHECKING:
-    from .._paddle.types import (
-        Array,
-    )
+    from .._paddle.types import Array
 
 
 def mask_on_host(

@@ -15,16 +15,11 @@ from .._paddle import graph
 from .._paddle.releases import release
 
 if TYPE_CHECKING:
-    from collections.abc import (
-        Sequence,
-    )
+    from collections.abc import Sequence
 
     from paddle import Tensor
 
-    from .._paddle.types import (
-        Shape,
-        Size,
-    )
+    from .._paddle.types import Shape, Size
 
 
 def rectangular(rows: Sequence[Shape]) -> list[list[Size]]:

@@ -14,9 +14,7 @@ from .._paddle.tensors import kind_of
 from .sparse_run import SparseRun
 
 if TYPE_CHECKING:
-    from collections.abc import (
-        Callable,
-    )
+    from collections.abc import Callable
 
     from paddle import Tensor
 

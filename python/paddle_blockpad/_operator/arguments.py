@@ -13,10 +13,7 @@ from .._paddle.sizes import broadcast_shapes
 from .._paddle.tensors import check_dense, is_integer
 
 if TYPE_CHECKING:
-    from collections.abc import (
-        Iterable,
-        Sequence,
-    )
+    from collections.abc import Iterable, Sequence
 
     from paddle import Tensor
 

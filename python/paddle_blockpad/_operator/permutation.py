@@ -16,9 +16,7 @@ from .._paddle.kernels import ops_for
 if TYPE_CHECKING:
     from paddle import Tensor
 
-    from .._paddle.types import (
-        Array,
-    )
+    from .._paddle.types import Array
 
 
 class Permutation:

@@ -15,9 +15,7 @@ from .._paddle import private, sparse
 from .._paddle.tensors import kind_of
 
 if TYPE_CHECKING:
-    from collections.abc import (
-        Callable,
-    )
+    from collections.abc import Callable
 
     from paddle import Tensor
 

@@ -16,9 +16,7 @@ from .._paddle.tensors import dtype_name
 from .algebra import over_groups
 
 if TYPE_CHECKING:
-    from collections.abc import (
-        Callable,
-    )
+    from collections.abc import Callable
 
     from paddle import Tensor
 

@@ -23,16 +23,11 @@ from .._paddle.tensors import as_dtype, kind_of
 from .permutation import Permutation
 
 if TYPE_CHECKING:
-    from collections.abc import (
-        Sequence,
-    )
+    from collections.abc import Sequence
 
     from paddle import Tensor
 
-    from .._paddle.types import (
-        Array,
-        Shape,
-    )
+    from .._paddle.types import Array, Shape
 
 
 # Stacking takes a few more ops, and a copy of the blocks in each call.

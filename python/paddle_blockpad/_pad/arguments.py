@@ -19,11 +19,7 @@ from .._paddle.tensors import (
 if TYPE_CHECKING:
     from paddle import Tensor
 
-    from .._paddle.types import (
-        Amounts,
-        Padding,
-        Size,
-    )
+    from .._paddle.types import Amounts, Padding, Size
 
 
 # By the number of spatial axes: channels first, and channels last.

@@ -16,11 +16,7 @@ from .arguments import SKIPPED_AXES, check_crops, read_call
 if TYPE_CHECKING:
     from paddle import Tensor
 
-    from .._paddle.types import (
-        Amounts,
-        Fill,
-        Padding,
-    )
+    from .._paddle.types import Amounts, Fill, Padding
 
 
 @one_call

@@ -26,12 +26,7 @@ from .dispatch import pad_axes
 if TYPE_CHECKING:
     from paddle import Tensor
 
-    from .._paddle.types import (
-        Amounts,
-        Fill,
-        Padding,
-        Size,
-    )
+    from .._paddle.types import Amounts, Fill, Padding, Size
 
 
 stock_pad = copy_of(private.f_pad)

@@ -16,13 +16,7 @@ from .._paddle.tensors import as_dtype, dtype_name
 if TYPE_CHECKING:
     from paddle import Tensor
 
-    from .._paddle.types import (
-        Amounts,
-        Fill,
-        Map,
-        Size,
-        Windows,
-    )
+    from .._paddle.types import Amounts, Fill, Map, Size, Windows
 
 
 def _add_fills(x: Tensor, amounts: Amounts, value: Fill, tag: Map) -> Tensor:

@@ -19,9 +19,7 @@ from .releases import release
 from .sizes import sizes_of
 
 if TYPE_CHECKING:
-    from collections.abc import (
-        Sequence,
-    )
+    from collections.abc import Sequence
 
     from paddle import Tensor
 

@@ -17,9 +17,7 @@ from .releases import release
 from .tensors import as_dtype, dtype_name
 
 if TYPE_CHECKING:
-    from collections.abc import (
-        Iterator,
-    )
+    from collections.abc import Iterator
 
     from paddle import Tensor
 

@@ -16,10 +16,7 @@ from .releases import release
 from .sizes import is_zero
 
 if TYPE_CHECKING:
-    from collections.abc import (
-        Callable,
-        Sequence,
-    )
+    from collections.abc import Callable, Sequence
 
     from paddle import Tensor
 

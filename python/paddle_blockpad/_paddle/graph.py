@@ -17,9 +17,7 @@ from .sizes import are_ints, is_zero
 from .tensors import as_dtype, dtype_name, is_eager
 
 if TYPE_CHECKING:
-    from collections.abc import (
-        Callable,
-    )
+    from collections.abc import Callable
 
     from paddle import Tensor
 

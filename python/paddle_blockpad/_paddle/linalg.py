@@ -21,10 +21,7 @@ from .sizes import are_ints, broadcast_shapes, sizes_of
 from .tensors import as_dtype, dtype_name, needs_gradient
 
 if TYPE_CHECKING:
-    from collections.abc import (
-        Callable,
-        Iterable,
-    )
+    from collections.abc import Callable, Iterable
 
     from paddle import Tensor
 

@@ -11,10 +11,7 @@ from ..private import C_ops
 from ..tensors import as_dtype, dtype_name
 
 if TYPE_CHECKING:
-    from collections.abc import (
-        Callable,
-        Sequence,
-    )
+    from collections.abc import Callable, Sequence
 
     from paddle import Tensor
 

@@ -15,11 +15,7 @@ from ..sizes import are_ints
 from .v3_2 import Paddle32
 
 if TYPE_CHECKING:
-    from collections.abc import (
-        Callable,
-        Iterable,
-        Sequence,
-    )
+    from collections.abc import Callable, Iterable, Sequence
 
     from paddle import Tensor
 

@@ -10,16 +10,11 @@ from ... import private
 from ...tensors import dtype_name
 
 if TYPE_CHECKING:
-    from collections.abc import (
-        Sequence,
-    )
+    from collections.abc import Sequence
 
     from paddle import Tensor
 
-    from ...types import (
-        Shape,
-        Size,
-    )
+    from ...types import Shape, Size
 
 
 def append_op(

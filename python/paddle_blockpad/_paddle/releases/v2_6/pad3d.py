@@ -19,11 +19,7 @@ from .ops import append_op, as_vector, slice_op
 if TYPE_CHECKING:
     from paddle import Tensor
 
-    from ...types import (
-        Amounts,
-        Size,
-        Windows,
-    )
+    from ...types import Amounts, Size, Windows
 
 
 def spatial_axes(x: Tensor, channels_last: bool) -> range:
