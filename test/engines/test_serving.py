@@ -4,20 +4,11 @@ import numpy as np
 import pytest
 from block_diag_test_utils import reference
 from support import IS_2_6, ROOT, op_names, paddle_fault, python
-from tensor_test_utils import predict, sample, to_paddle
+from tensor_test_utils import Net, predict, sample, to_paddle
 
 import paddle
 from paddle import nn
 from paddle.jit import to_static
-
-
-class Net(nn.Layer):
-    def __init__(self, *layers):
-        super().__init__()
-        self.layers = nn.Sequential(*layers)
-
-    def forward(self, x):
-        return self.layers(x)
 
 
 def conv_pad_relu(layout):

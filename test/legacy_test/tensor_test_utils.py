@@ -73,6 +73,15 @@ def predict(path, arrays, onednn=False):
     return output.copy_to_cpu()
 
 
+class Net(paddle.nn.Layer):
+    def __init__(self, *layers):
+        super().__init__()
+        self.layers = paddle.nn.Sequential(*layers)
+
+    def forward(self, x):
+        return self.layers(x)
+
+
 class TensorCase(unittest.TestCase):
     def setUp(self):
         paddle.disable_static()

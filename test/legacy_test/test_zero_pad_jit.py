@@ -1,6 +1,7 @@
 import itertools
 import unittest
 
+from tensor_test_utils import Net
 from zero_pad_test_utils import (
     CASES,
     FLOATING,
@@ -16,15 +17,6 @@ from zero_pad_test_utils import (
 import paddle
 from paddle import nn
 from paddle.jit import to_static
-
-
-class Net(nn.Layer):
-    def __init__(self, *layers):
-        super().__init__()
-        self.layers = nn.Sequential(*layers)
-
-    def forward(self, x):
-        return self.layers(x)
 
 
 class Subclass(nn.ZeroPad1D):
