@@ -12,6 +12,7 @@ import pytest
 from hypothesis import settings
 
 import paddle_blockpad
+from paddle_blockpad.native import chosen
 from paddle_blockpad.native.choice import status
 
 os.environ['MIN_GRAPH_SIZE'] = '0'
@@ -61,6 +62,12 @@ def stock():
     paddle_blockpad.uninstall()
     yield
     paddle_blockpad.install()
+
+
+@pytest.fixture
+def python_path(monkeypatch):
+    """The package without its kernel, as on a GPU."""
+    monkeypatch.setattr(chosen, 'kernel', None)
 
 
 @pytest.fixture

@@ -7,75 +7,32 @@ import math
 import operator
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 import paddle
 
 from ._block_diag.arguments import inexact, promoted_dtype, read_blocks
-from ._operator import algebra, arguments, saving, solvers, sparse_run
-from ._operator.storage import (
-    Cut,
-    Group,
-    Listed,
-    Stacked,
-    Storage,
-    group_by_size,
-)
-from ._paddle import any_mode, autocast, eager, graph, linalg, sparse
+from ._operator import algebra, arguments, on_kernel, saving, solvers
+from ._operator.base import Operator, for_solvers
+from ._operator.matrices import Matrices
+from ._operator.on_kernel import KernelMatrices
+from ._operator.on_paddle import quotient
+from ._operator.storage import Cut, Sized, Stacked, Storage, group_by_size
+from ._paddle import any_mode, autocast, graph, linalg
 from ._paddle.any_mode import swap
-from ._paddle.tensors import (
-    as_dtype,
-    check_dense,
-    describe,
-    dtype_name,
-    is_eager,
-    kind_of,
-)
-from ._paddle.to_static import one_call, untraced
+from ._paddle.tensors import as_dtype, check_dense, dtype_name, kind_of
+from ._paddle.to_static import untraced
 from .functions import block_diag
 
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable, Sequence
+    from collections.abc import Callable, Iterable
 
     from paddle import Tensor
 
-    from ._operator.algebra import PairStep
-    from ._paddle.types import Map
+    from ._paddle.types import Array
 
 
-def _for_solvers(dtype: str) -> str:
-    return 'float32' if 'float16' in dtype else inexact(dtype)
-
-
-def _kinds(tensors: list[Tensor]) -> list[Tensor]:
-    """A tensor of each dtype, as they are now: all that promotion needs."""
-    return list({x.dtype: x for x in tensors}.values())
-
-
-@one_call
-def _product(
-    storage: Storage,
-    pieces: list[Tensor],
-    tensors: list[Tensor],
-    x: Tensor,
-    rows: bool,
-) -> Tensor:
-    """M @ x, or else x @ M, which applies the transpose to the `rows` of x.
-
-    The pieces are the operator's tensors, or what stands for them in `storage`.
-    """
-    arguments.check_operand(x, 'x', storage.shape, rows)
-    kinds = _kinds(tensors)
-    alike = len(kinds) == 1 and kinds[0].dtype == x.dtype
-    dtype = dtype_name(x) if alike else promoted_dtype([*kinds, x])
-    working = linalg.for_arithmetic(dtype, x)
-    stacks = storage.stacks(
-        pieces, None if alike and working == dtype else working
-    )
-    x = as_dtype(graph.variable(x), working)
-    out = algebra.multiply(storage.T if rows else storage, stacks, x, rows)
-    return as_dtype(out, dtype)
-
-
-class BlockDiag:
+class BlockDiag(Operator):
     """
     A block-diagonal matrix M that keeps its blocks, and works on them alone.
 
@@ -105,6 +62,10 @@ class BlockDiag:
         *more: Tensor,
         batched: bool = False,
     ) -> None:
+        if not more and batched is False:
+            if sizes := on_kernel.sizes_of(blocks):
+                self._hold(Sized(sizes, []), list(blocks), dense=True)
+                return
         tensors, shapes, batch, stacked, _ = read_blocks(
             blocks, more, None, batched, True, ('BlockDiag', 'blocks')
         )
@@ -115,23 +76,16 @@ class BlockDiag:
                 )
         storage: Storage
         if not stacked:
-            groups = group_by_size([(1, 1, *shape)[-2:] for shape in shapes])
-            storage = Listed(groups, batch)
+            storage = Sized([(1, 1, *shape)[-2:] for shape in shapes], batch)
         elif kind_of(tensors[0]) == 'dense':
             storage = Stacked.of_shape(shapes[0])
         else:
             raise TypeError('A stack must be dense; list the sparse blocks.')
         self._hold(storage, tensors)
 
-    def _hold(self, storage: Storage, tensors: list[Tensor]) -> BlockDiag:
-        self._storage, self._tensors = storage, tensors
-        self._has_sparse = 'sparse' in map(kind_of, tensors)
-        self._sparse_runs: list[Any] = []  # The first product makes them.
-        return self
-
-    @property
-    def _kinds(self) -> list[Tensor]:
-        return _kinds(self._tensors)
+    @staticmethod
+    def _holding(storage: Storage, tensors: list[Tensor]) -> BlockDiag:
+        return object.__new__(BlockDiag)._hold(storage, tensors)
 
     @classmethod
     @untraced
@@ -165,6 +119,18 @@ class BlockDiag:
     def __deepcopy__(self, memo: dict[int, Any]) -> BlockDiag:
         other = object.__new__(type(self))
         return other._hold(self._storage, copy.deepcopy(self._tensors, memo))
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        """M for NumPy, which has float32 in the place of bfloat16."""
+        if copy is False:
+            raise ValueError(
+                'A BlockDiag holds no array to give without a copy.'
+            )
+        with paddle.set_grad_enabled(False):
+            dense = self.to_dense()
+        if dtype_name(dense) == 'bfloat16':
+            dense = dense.astype('float32')
+        return np.asarray(dense.numpy(), dtype)
 
     def __repr__(self) -> str:
         count = sum(len(group.members) for group in self._storage.groups)
@@ -221,7 +187,8 @@ class BlockDiag:
     def matmul(self, x: Tensor | BlockDiag) -> Any:
         """M @ x, for a vector, a matrix, a batch of them, or a BlockDiag."""
         if isinstance(x, BlockDiag):
-            return self._arithmetic(linalg.broadcast_matmul, '@', x)
+            product = linalg.broadcast_matmul
+            return self._arithmetic(product, '@', x, KernelMatrices.times)
         return self._times(x, False)
 
     def rmatmul(self, x: Tensor) -> Tensor:
@@ -246,23 +213,39 @@ class BlockDiag:
     @untraced
     def __mul__(self, c: complex | Tensor) -> BlockDiag:
         """c * M, for a number or a 0-D tensor."""
-        factor: Any = c
-        dtype = promoted_dtype(self._kinds)
-        if arguments.is_number(c):
-            number, dtype = arguments.read_number(c, dtype)
-            factor = any_mode.constant(number, self._kinds[0])
-        elif kind_of(c) == 'dense' and factor.ndim == 0:
-            factor = graph.variable(c)
-            dtype = promoted_dtype([*self._kinds, factor])
-        else:
-            raise TypeError(
-                'A BlockDiag is scaled by a number or a 0-D Tensor, but got '
-                f'{describe(c)}. For a matrix product, use @.'
-            )
+        arguments.check_scalar(c, 'scaled')
+        factor, dtype = self._scalar(c)
         factor = as_dtype(factor, linalg.for_arithmetic(dtype, factor))
         return self._elementwise(lambda x: x * factor, dtype)
 
     __rmul__ = __mul__
+
+    @untraced
+    def __truediv__(self, c: complex | Tensor) -> BlockDiag:
+        """M / c, for a number or a 0-D tensor. Integers give float64."""
+        arguments.check_scalar(c, 'divided')
+        divisor, dtype = self._scalar(c, inexact)
+        divisor = as_dtype(divisor, linalg.for_arithmetic(dtype, divisor))
+        return self._elementwise(lambda x: quotient(x, divisor), dtype)
+
+    @untraced
+    def __neg__(self) -> BlockDiag:
+        """-M"""
+        dtype = promoted_dtype(self._kinds)
+        if dtype == 'bool':
+            raise TypeError('A BlockDiag of bool has no negative.')
+        return self._elementwise(linalg.negative, dtype)
+
+    @untraced
+    def add_diagonal(self, d: complex | Tensor) -> BlockDiag:
+        """M + diag(d), for a number, or a tensor of shape () or (n,)."""
+        self._require_square()
+        arguments.check_diagonal(d, self.shape[-1])
+        addend, dtype = self._scalar(d)
+        working = linalg.for_arithmetic(dtype, addend)
+        stacks, addend = self._stacks(working), as_dtype(addend, working)
+        outs = algebra.add_diagonal(self._storage, stacks, addend)
+        return self._with(outs, dtype)
 
     @untraced
     def map(self, f: Callable[[Tensor], Tensor]) -> BlockDiag:
@@ -280,40 +263,55 @@ class BlockDiag:
                 mapped.append(out)
         return self._with(stacks, promoted_dtype(mapped or stacks))
 
-    @untraced
-    @autocast.suspended()
     def solve(self, b: Tensor | BlockDiag) -> Any:
         """The x with M @ x == b, for the same kinds of b as in M @ b."""
-        self._require_square()
-        if isinstance(b, BlockDiag):
-            dtype = inexact(promoted_dtype([*self._kinds, *b._kinds]))
-            dtypes = _for_solvers(dtype), dtype
-            return self._pairwise(solvers.solve_group, 'solve', b, *dtypes)
-        arguments.check_operand(b, 'b', self.shape, False)
-        dtype = inexact(promoted_dtype([*self._kinds, b]))
-        stacks = self._stacks(_for_solvers(dtype))
-        b = as_dtype(graph.variable(b), _for_solvers(dtype))
-        return as_dtype(solvers.solve(self._storage, stacks, b), dtype)
+        return self._solve(b, None)
+
+    @untraced
+    def triangular_solve(
+        self, b: Tensor | BlockDiag, upper: bool = True
+    ) -> Any:
+        """`solve` with the upper triangle of M alone, or else with the lower."""
+        if not isinstance(upper, (bool, np.bool_)):
+            raise TypeError(f'upper must be a bool, but got {upper!r}.')
+        return self._solve(b, bool(upper))
 
     def inverse(self) -> BlockDiag:
         """The inverse of each block."""
-        return self._factored(linalg.inverse)
+        return self._factored(Matrices.inverse)
 
     def cholesky(self) -> BlockDiag:
         """The lower triangular L with L @ L.H == M."""
-        return self._factored(linalg.cholesky)
+        return self._factored(Matrices.cholesky)
+
+    @untraced
+    @autocast.suspended()
+    def eigh(self) -> tuple[Tensor, BlockDiag]:
+        """Each block's eigenvalues in turn, ascending, and the eigenvectors as
+        columns. M is Hermitian, and only its lower triangle is read."""
+        self._require_square()
+        dtype = inexact(promoted_dtype(self._kinds))
+        stacks = self._stacks(for_solvers(dtype))
+        values, vectors = solvers.eigh(self._storage, stacks)
+        if 'float16' in dtype:
+            values = as_dtype(values, dtype)
+        return values, self._with(vectors, dtype)
 
     @untraced
     @autocast.suspended()
     def slogdet(self) -> tuple[Tensor, Tensor]:
         """The determinant's sign, and the log of its absolute value."""
+        if blocks := self._on_kernel(square=True):
+            return blocks.slogdet()
         self._require_square()
-        stacks = self._stacks(_for_solvers(promoted_dtype(self._kinds)))
+        stacks = self._stacks(for_solvers(promoted_dtype(self._kinds)))
         return solvers.slogdet(self._storage, stacks)
 
     @untraced
     def diagonal(self) -> Tensor:
         """The diagonal of M, as a new tensor. The blocks must be square."""
+        if blocks := self._on_kernel(square=True):
+            return blocks.diagonal()
         self._require_square()
         dtype = promoted_dtype(self._kinds)
         stacks = self._stacks(linalg.for_arithmetic(dtype, self._kinds[0]))
@@ -331,136 +329,6 @@ class BlockDiag:
         x = as_dtype(x, linalg.for_arithmetic(dtype, x))
         out = any_mode.reshape(x, x.shape[:-1]) if 0 in x.shape else x.sum(-1)
         return as_dtype(out, dtype)
-
-    def _dense_tensors(self) -> list[Tensor]:
-        if not self._has_sparse:
-            return self._tensors
-        self._reserve(sum(math.prod(x.shape) for x in self._tensors))
-        return list(map(sparse_run.to_dense, self._tensors))
-
-    def _reserve(self, count: int) -> None:
-        if kinds := list(filter(is_eager, self._kinds)):
-            eager.reserve(count, max(kinds, key=paddle.Tensor.element_size))
-
-    def _stacks(self, dtype: str) -> list[Tensor]:
-        """A dense tensor for each group, of the blocks as they are now."""
-        cast = [dtype_name(kind) for kind in self._kinds] != [dtype]
-        stacks = self._storage.stacks(
-            self._dense_tensors(), dtype if cast else None
-        )
-        return list(map(swap, stacks) if self._storage.transposed else stacks)
-
-    def _with(self, stacks: list[Tensor], dtype: str) -> BlockDiag:
-        """An operator with the same groups, and these tensors for them."""
-        storage = self._storage.for_results(stacks)
-        return _holding(storage, [as_dtype(x, dtype) for x in stacks])
-
-    def _require_square(self) -> None:
-        for members, size, _ in self._storage.groups:
-            if size[0] != size[1]:
-                raise ValueError(
-                    f'Block {members[0]} must be square, but is {list(size)}.'
-                )
-
-    @untraced
-    @autocast.suspended()
-    def _factored(self, function: Map) -> BlockDiag:
-        self._require_square()
-        dtype = inexact(promoted_dtype(self._kinds))
-        pairs = zip(self._storage.groups, self._stacks(_for_solvers(dtype)))
-        outs = [
-            x if 0 in x.shape else solvers.run_solver(function, g, x)
-            for g, x in pairs
-        ]
-        return self._with(outs, dtype)
-
-    def _elementwise(self, f: Map, dtype: str) -> BlockDiag:
-        """f keeps zeros, so in eager mode a sparse block stays sparse."""
-        working = linalg.for_arithmetic(dtype, self._kinds[0])
-
-        def each(x: Tensor) -> Tensor:
-            if kind_of(x) == 'sparse':
-                where, values = sparse.entries(x)
-                return sparse.coo_tensor(where, each(values), list(x.shape))
-            return as_dtype(
-                x if 0 in x.shape else f(as_dtype(x, working)), dtype
-            )
-
-        if self._has_sparse and paddle.in_dynamic_mode():
-            return _holding(self._storage, list(map(each, self._tensors)))
-        return self._with(list(map(each, self._stacks(working))), dtype)
-
-    @untraced
-    def _arithmetic(
-        self,
-        f: Callable[[Tensor, Tensor], Tensor],
-        symbol: str,
-        other: BlockDiag,
-    ) -> BlockDiag:
-        dtype = promoted_dtype([*self._kinds, *other._kinds])
-        working = linalg.for_arithmetic(dtype, self._kinds[0])
-        return self._pairwise(
-            lambda _, a, b: f(a, b), symbol, other, working, dtype
-        )
-
-    def _pairwise(
-        self,
-        step: PairStep,
-        symbol: str,
-        other: BlockDiag,
-        working: str,
-        dtype: str,
-    ) -> BlockDiag:
-        """`step` on each pair of groups, in the `working` dtype."""
-        arguments.check_batch('the other side', other.shape, self.shape)
-        ops = self, other
-        if _grouping(self._storage.groups) != _grouping(other._storage.groups):
-            sizes = [op._storage.sizes() for op in ops]
-            arguments.check_fit(symbol, *map(enumerate, sizes))
-            ops = self._regrouped(*sizes), other._regrouped(*sizes[::-1])
-        firsts = (
-            [(g.members[0], g.size) for g in op._storage.groups] for op in ops
-        )
-        arguments.check_fit(symbol, *firsts)
-        triples = zip(
-            ops[0]._storage.groups, *(op._stacks(working) for op in ops)
-        )
-        outs = [algebra.pairwise(step, *triple) for triple in triples]
-        return ops[0]._with(outs, dtype)
-
-    def _regrouped(
-        self, sizes: list[tuple[int, ...]], others: list[tuple[int, ...]]
-    ) -> BlockDiag:
-        old, groups = self._storage, group_by_size(sizes, others)
-        if _grouping(groups) == _grouping(old.groups):
-            return self
-        storage = Listed(groups, old.batch, old.transposed)
-        return _holding(storage, old.blocks(self._tensors))
-
-    def _times(self, x: Tensor, rows: bool) -> Tensor:
-        if self._has_sparse:
-            return self._sparse_times(x, rows)
-        return _product(self._storage, self._tensors, self._tensors, x, rows)
-
-    @untraced  # SOT cannot hold a sparse tensor.
-    def _sparse_times(self, x: Tensor, rows: bool) -> Tensor:
-        storage, tensors = self._storage, self._tensors
-        if storage.batch:
-            tensors = self._dense_tensors()
-        else:
-            if not self._sparse_runs:
-                self._sparse_runs += sparse_run.with_runs(tensors)
-            joined, tensors = self._sparse_runs
-            storage = joined.T if storage.transposed else joined
-        return _product(storage, tensors, self._tensors, x, rows)
-
-
-def _holding(storage: Storage, tensors: list[Tensor]) -> BlockDiag:
-    return object.__new__(BlockDiag)._hold(storage, tensors)
-
-
-def _grouping(groups: list[Group]) -> list[tuple[Sequence[int], bool]]:
-    return [(members, stacked) for members, _, stacked in groups]
 
 
 def _transposed(block: Tensor) -> Tensor:

@@ -28,7 +28,6 @@ from paddle_blockpad import BlockDiag
 from paddle_blockpad._block_diag.arguments import read_blocks
 from paddle_blockpad._paddle import eager, kernels, private
 from paddle_blockpad._paddle.private import C_ops
-from paddle_blockpad.native import chosen
 
 FIXTURE = Path(__file__).with_name('gpu_kernels.json')
 SPIED = {
@@ -53,7 +52,7 @@ ARITHMETIC = {
 
 
 @pytest.fixture
-def table(monkeypatch):
+def table(python_path, monkeypatch):
     """The GPU's kernels, as the only ones that the package knows of."""
     listed = {
         op: [
@@ -68,7 +67,6 @@ def table(monkeypatch):
     for name in ('listed', '_for_32_bits'):  # With nothing cached.
         function = getattr(kernels, name).__wrapped__
         monkeypatch.setattr(kernels, name, function)
-    monkeypatch.setattr(chosen, 'kernel', None)
     return listed
 
 

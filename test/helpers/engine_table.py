@@ -88,6 +88,7 @@ FUNCTIONS = {
 PRODUCTS = 'vector', 'matrix', 'batch', 'vector from the left', 'rows'
 PRODUCTS += 'rows of a matrix', 'H', 'product'
 EXACT = *PRODUCTS, 'sum', 'difference', 'to_dense', 'diagonal'
+EXACT += 'negative', 'add a number', 'add a diagonal'
 DTYPES = 'float32', 'float64', 'complex64', 'int32', 'int64'
 
 

@@ -1,9 +1,11 @@
 """Every member of BlockDiag on every kind of blocks, against dense NumPy.
 
-Derivatives are compared with differences of the NumPy function.
+A first derivative is compared with differences of the NumPy function, and each
+higher one with differences of the one before.
 """
 
 import itertools
+import math
 
 import numpy as np
 from block_diag_test_utils import reference
@@ -43,6 +45,12 @@ def cubed(m):
     return m * m * m
 
 
+def square_times(values, vectors, x):
+    """It depends on neither the order nor the phases of the eigenvectors."""
+    y = vectors.H @ x
+    return vectors @ ((values * values).unsqueeze(-1).astype(y.dtype) * y)
+
+
 # Each: the call, the same in NumPy, and the other operand. That is a shape in
 # terms of the matrix's height h and width w, or 'op' for another operator.
 MEMBERS = {
@@ -66,6 +74,8 @@ MEMBERS = {
     ),
     'product': (lambda m, n: m @ n.H, lambda m, n: m @ adjoint(n), 'op'),
     'scaled': (lambda m, c: 0.5 * m * c, None, ''),
+    'negative': (lambda m, _: -m, None, None),
+    'divided': (lambda m, c: m / 3 / c, None, ''),
     'map': (lambda m, _: m.map(cubed), lambda m, _: cubed(m), None),
 }
 SQUARE_MEMBERS = {
@@ -75,6 +85,31 @@ SQUARE_MEMBERS = {
         None,
     ),
     'trace': (lambda m, _: m.trace(), lambda m, _: np.einsum('...ii', m), None),
+    'add a number': (
+        lambda m, c: m.add_diagonal(2).add_diagonal(c),
+        lambda m, c: m + (2 + c) * np.eye(m.shape[-1], dtype=m.dtype),
+        '',
+    ),
+    'add a diagonal': (
+        lambda m, d: m.T.add_diagonal(d),
+        lambda m, d: m.swapaxes(-1, -2) + np.diag(d),
+        'h',
+    ),
+    'eigh': (
+        lambda m, x: square_times(*(m + m.H).eigh(), x),
+        lambda m, x: np.linalg.matrix_power(m + adjoint(m), 2) @ x,
+        'h2',
+    ),
+    'upper triangle': (
+        lambda m, b: m.triangular_solve(b),
+        lambda m, b: np.linalg.inv(np.triu(m)) @ b,
+        '3h2',
+    ),
+    'lower triangle': (
+        lambda m, n: m.T.triangular_solve(n, upper=False),
+        lambda m, n: np.linalg.solve(np.tril(m.swapaxes(-1, -2)), n),
+        'op',
+    ),
     'solve vector': (
         lambda m, b: m.solve(b),
         lambda m, b: np.linalg.inv(m) @ b,
@@ -170,11 +205,11 @@ class Cell(paddle.nn.Layer):
         outs = self.compute(inputs, operator, MEMBERS[self.member][0])
         return [x.to_dense() if isinstance(x, BlockDiag) else x for x in outs]
 
-    def leaves(self, trainable, compiled):
+    def leaves(self, trainable, compiled, arrays=None):
         """Tensors of the arrays. A graph takes sparse blocks as constants."""
         leaves = [
             to_paddle(array, stop_gradient=role not in trainable)
-            for array, role in zip(self.arrays, self.roles)
+            for array, role in zip(arrays or self.arrays, self.roles)
         ]
         self.sparse = {}
         for i in range(0, len(leaves) - 2, 3) if self.kind == 'sparse' else ():
@@ -203,34 +238,32 @@ class Cell(paddle.nn.Layer):
         weights = self.draw(outs[0].shape).astype(outs[0].numpy().dtype)
         steps = [self.draw(x.shape) * m for x, m in zip(leaves, moving)]
 
-        def loss(t):
-            arrays = [a + t * step for a, step in zip(self.arrays, steps)]
-            return (self.expected(arrays)[0] ** order * weights).sum().real
+        def derivatives(leaves, out, highest):
+            """Of the real part of sum(weights * out ** order), along the steps."""
+            y = math.prod([out] * order, start=to_paddle(weights)).sum()
+            inputs, found = list(itertools.compress(leaves, moving)), []
+            for left in range(highest, 0, -1):
+                if left == 1:
+                    y.backward()
+                    grads = [x.grad for x in inputs]
+                else:
+                    grads = paddle.grad(y, inputs, create_graph=True)
+                pairs = zip(grads, itertools.compress(steps, moving))
+                y = sum((g * to_paddle(s.conj())).sum() for g, s in pairs)
+                found.append(y.numpy().real)
+            return found
 
-        inputs = list(itertools.compress(leaves, moving))
-        y = outs[0] * to_paddle(weights) * (outs[0] if order == 2 else 1)
-        for left in range(order, 0, -1):
-            y = y.real() if y.is_complex() else y
-            if left == 1:
-                y.sum().backward()
-                grads = [x.grad for x in inputs]
-            else:
-                grads = paddle.grad(y, inputs, create_graph=True)
-            y = sum(
-                (grad * to_paddle(step.conj())).sum()
-                for grad, step in zip(grads, itertools.compress(steps, moving))
-            )
-        h = 1e-6 if order == 1 else 1e-5
-        if order == 1:
-            expected = (loss(h) - loss(-h)) / (2 * h)
-        else:
-            expected = (loss(h) - 2 * loss(0) + loss(-h)) / h**2
-        np.testing.assert_allclose(
-            y.numpy().real,
-            expected,
-            10.0 ** (order - 5),
-            1e-3 * (order - 1) + 1e-6,
-        )
+        def lower_ones(t):
+            arrays = [a + t * step for a, step in zip(self.arrays, steps)]
+            loss = (self.expected(arrays)[0] ** order * weights).sum().real
+            if order == 1:
+                return np.array([loss])
+            moved = self.leaves(trainable, compiled, arrays)
+            return np.array([loss, *derivatives(moved, self(moved)[0], order - 1)])
+
+        found, h = derivatives(leaves, outs[0], order), 1e-6
+        expected = (lower_ones(h) - lower_ones(-h)) / (2 * h)
+        np.testing.assert_allclose(found, expected, 1e-4, 1e-6)
 
     def subsets(self):
         roles = sorted(set(self.roles))

@@ -342,7 +342,7 @@ def test_slogdet_of_large_blocks(scale):
     assert (sign.item(), log.item()) == (0, -np.inf)
 
 
-def test_constants_are_made_beside_the_blocks(monkeypatch):
+def test_constants_are_made_beside_the_blocks(python_path, monkeypatch):
     """Without a second device, this only sees that a place is given."""
     empty, x = paddle.ones([1, 0]), paddle.ones([2])
     op, square = BlockDiag(empty, paddle.eye(2)), BlockDiag(paddle.eye(2))
@@ -356,7 +356,7 @@ def test_constants_are_made_beside_the_blocks(monkeypatch):
     assert square.inverse().slogdet()[0].item() == 1
 
 
-def test_a_gpus_error_names_the_singular_block(monkeypatch):
+def test_a_gpus_error_names_the_singular_block(python_path, monkeypatch):
     inverse = paddle.linalg.inv
 
     def as_on_a_gpu(x):

@@ -153,7 +153,7 @@ def test_it_follows_a_change_of_dtype():
     np.testing.assert_allclose((op @ x).numpy(), before, atol=1e-6)
 
 
-def test_a_large_stack_is_inverted_in_parts(monkeypatch):
+def test_a_large_stack_is_inverted_in_parts(python_path, monkeypatch):
     """As a GPU needs it."""
     inverse = paddle.linalg.inv
 
@@ -169,7 +169,7 @@ def test_a_large_stack_is_inverted_in_parts(monkeypatch):
 
 
 @pytest.mark.parametrize('scale', [1e-30, 1, 1e30])
-def test_small_blocks_need_no_lu(monkeypatch, scale):
+def test_small_blocks_need_no_lu(python_path, monkeypatch, scale):
     """On a GPU, lu waits for the device once for each matrix."""
     monkeypatch.delattr(paddle.linalg, 'lu')
     stack = np.random.default_rng(0).normal(0, scale, (50, 8, 8)).astype('f4')

@@ -6,13 +6,12 @@ of some; test_engines.py has the values of all.
 
 import numpy as np
 import pytest
-from operator_cells import CELLS, MEMBERS, SQUARE_MEMBERS, Cell, operator
+from operator_cells import CELLS, MEMBERS, Cell, operator
 from support import paddle_fault, pairwise
 from tensor_test_utils import to_paddle
 
 import paddle
 from paddle.jit import to_static
-from paddle_blockpad._paddle.releases import TESTED_RELEASES as ALL
 
 pytestmark = pytest.mark.filterwarnings('ignore:Casting complex')
 DTYPES = 'float64', 'complex128'
@@ -53,20 +52,19 @@ def test_compiled_gradients(kind, member, dtype, subset, full_graph, request):
     cell.check(subsets[subset % len(subsets)], compiled=True)
 
 
+@pytest.mark.parametrize('dtype', DTYPES)
 @pytest.mark.parametrize(('kind', 'member'), CELLS)
-def test_second_derivatives(kind, member, request):
-    subsets = Cell(kind, member, 'float64').subsets()
-    if member in SQUARE_MEMBERS:
-        reason = 'the op has no second derivative'
-        request.applymarker(
-            paddle_fault(*ALL, raises=RuntimeError, reason=reason)
-        )
-    if kind == 'sparse':  # Nor have the ops that take a sparse block apart.
+def test_higher_derivatives(kind, member, dtype, request):
+    """To the fourth with all that is trainable, and the second with a subset."""
+    expect_no_complex_sparse(kind, dtype, request)
+    subsets = Cell(kind, member, dtype).subsets()
+    if kind == 'sparse':  # Paddle's ops that take a sparse block apart have none.
         subsets = [subset for subset in subsets if 'first' not in subset]
         if MEMBERS[member][2] in ('op', ''):
             subsets = [('rest',)]
     for trainable in subsets:
-        Cell(kind, member, 'float64').check(trainable, order=2)
+        order = 4 if trainable == subsets[-1] else 2
+        Cell(kind, member, dtype).check(trainable, order=order)
 
 
 @pytest.mark.parametrize('trainable', [['first'], ['first', 'rest', 'other']])

@@ -6,15 +6,16 @@ from typing import TYPE_CHECKING, Any
 
 import paddle
 
-from .._paddle import graph, linalg
-from .._paddle.any_mode import concat, full, reshape, split, swap
-from .._paddle.autograd import zeros_from
+from .._paddle import linalg
+from .._paddle.any_mode import by_rows, concat, full, reshape, split, swap
+from .._paddle.autograd import linear, zeros_from
 from .._paddle.sizes import broadcast_shapes, sizes_of
 from .._paddle.tensors import kind_of
+from .history import takes_rules
 from .sparse_run import SparseRun
 
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Sequence
 
     from paddle import Tensor
 
@@ -48,14 +49,9 @@ def over_groups(
     if 0 in x.shape or 0 in storage.shape:
         return _no_terms(storage, x, stacks, height, axis)
     if x.ndim > 2 and not storage.batch:
-        # Broadcast, each block would be repeated along x's leading axes.
-        x = x if rows else swap(x)
-        *lead, width = sizes_of(x)
-        x = reshape(x, [graph.product(*lead), width])
-        out = reshape(
-            over_groups(storage, step, stacks, x, True), [*lead, height]
+        return by_rows(
+            lambda x: over_groups(storage, step, stacks, x, True), x, rows
         )
-        return out if rows else swap(out)
     if storage.T.by_group:
         x = storage.T.by_group.apply(x, axis)
     outs: list[Any] = []
@@ -128,16 +124,47 @@ def pairwise(step: PairStep, group: Group, a: Tensor, b: Tensor) -> Tensor:
     return zeros_from([a, b], [*lead, a.shape[-2], b.shape[-1]])
 
 
-def diagonal(storage: Storage, stacks: list[Tensor]) -> Tensor:
-    lead = sizes_of(stacks[0])[: len(storage.batch)]
+def block_after_block(storage: Storage, vectors: Sequence[Tensor]) -> Tensor:
+    """One vector, from each group's vectors for its square blocks."""
+    lead = sizes_of(vectors[0])[: len(storage.batch)]
     if 0 in storage.shape:
-        return full(stacks[0], [*lead, storage.shape[-1]])
+        return full(vectors[0], [*lead, storage.shape[-1]])
     outs = [
-        reshape(linalg.diagonal(stack), [*lead, len(members) * size[0]])
-        if size[0]
-        else None
-        for (members, size, _), stack in zip(storage.groups, stacks)
+        reshape(x, [*lead, length]) if length else None
+        for x, length in zip(vectors, storage.heights)
     ]
-    out = in_block_order(storage, outs, -1)
+    return in_block_order(storage, outs, -1)
+
+
+def diagonal(storage: Storage, stacks: list[Tensor]) -> Tensor:
+    def of_group(x: Tensor) -> Tensor:
+        if 0 in x.shape:
+            return full(x, sizes_of(x)[:-1])
+        if not takes_rules(x):
+            return linalg.diagonal(x)
+        return linear(x, linalg.diagonal, linalg.on_diagonal)
+
+    out = block_after_block(storage, list(map(of_group, stacks)))
     # Of a lone stack, it may be a view.
     return out.clone() if paddle.in_dynamic_mode() else out
+
+
+def add_diagonal(
+    storage: Storage, stacks: list[Tensor], d: Tensor
+) -> list[Tensor]:
+    """d is 0-D, or has an element for each row."""
+    if 0 in storage.shape:
+        return stacks
+    if d.ndim == 0:
+        d = d + full(d, storage.shape[-1:])
+    elif storage.by_group:
+        if d.shape[0] == -1:
+            d = reshape(d, storage.shape[-1:])
+        d = storage.by_group.apply(d, 0)
+    parts = zip(storage.groups, stacks, split(d, storage.heights, 0))
+    return [
+        x + linalg.on_diagonal(reshape(part, x.shape[-2 - stacked : -1]))
+        if size[0]
+        else x
+        for (_, size, stacked), x, part in parts
+    ]

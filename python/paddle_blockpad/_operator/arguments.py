@@ -10,7 +10,7 @@ import numpy as np
 
 from .._block_diag.arguments import inexact
 from .._paddle.sizes import broadcast_shapes
-from .._paddle.tensors import check_dense, is_integer
+from .._paddle.tensors import check_dense, describe, is_integer, kind_of
 
 if TYPE_CHECKING:
     from collections.abc import Iterable, Sequence
@@ -46,8 +46,30 @@ def is_number(c: object) -> bool:
     return isinstance(c, (numbers.Complex, np.bool_))
 
 
+def check_scalar(c: Any, verb: str) -> None:
+    if not (is_number(c) or (kind_of(c) == 'dense' and c.ndim == 0)):
+        hint = 'For a matrix product, use @.'
+        raise TypeError(
+            f'A BlockDiag is {verb} by a number or a 0-D Tensor, but got '
+            f'{describe(c)}. {hint if verb == "scaled" else "Or use solve."}'
+        )
+
+
+def check_diagonal(d: Any, size: int) -> None:
+    if is_number(d):
+        return
+    if kind_of(d) != 'dense':
+        raise TypeError(
+            f'd must be a number or a dense Tensor, but got {describe(d)}.'
+        )
+    if list(d.shape) not in ([], [size], [-1]):
+        raise ValueError(
+            f'd must have shape [] or [{size}], but got {list(d.shape)}.'
+        )
+
+
 def read_number(c: Any, dtype: str) -> tuple[complex, str]:
-    """c as a Python number, and the dtype of its product with this dtype.
+    """c as a Python number, and the dtype of its sum or product with this one.
 
     As in NumPy, a Python number changes the kind of dtype, not the width.
     Paddle would read a NumPy uint16 as a bfloat16.
@@ -58,7 +80,7 @@ def read_number(c: Any, dtype: str) -> tuple[complex, str]:
         dtype = 'int64' if dtype == 'bool' else dtype
         if not np.iinfo(dtype).min <= int(c) <= np.iinfo(dtype).max:
             raise ValueError(
-                f'The factor must fit into {dtype}, the dtype of the product, '
+                f'The number must fit into {dtype}, the dtype of the result, '
                 f'but got {c}.'
             )
         return int(c), dtype

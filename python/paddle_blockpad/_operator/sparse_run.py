@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import itertools
+import operator
 from typing import TYPE_CHECKING, Any
 
 import paddle
@@ -12,10 +13,15 @@ import paddle
 from .._block_diag.sparse import from_blocks, stored_positions
 from .._paddle import linalg, private
 from .._paddle.any_mode import concat, constant, full
-from .._paddle.autograd import linear, zeros_from
+from .._paddle.autograd import zeros_from
 from .._paddle.sizes import sizes_of
 from .._paddle.sparse import values_of
 from .._paddle.tensors import as_dtype, dtype_name, is_eager, kind_of
+from ..native import chosen
+from . import on_kernel
+from .entries import KernelEntries, PaddleEntries
+from .history import takes_rules
+from .on_paddle import PaddleMatrices
 from .storage import Listed, Storage, group_by_size
 
 if TYPE_CHECKING:
@@ -70,35 +76,57 @@ class SparseRun:
         """This matrix or its transpose, times the columns of x."""
         if not self.blocks:
             return zeros_from([x], [self.shape[transposed], sizes_of(x)[1]])
-        fixed = all(block.stop_gradient for block in self.blocks)
+        if takes_rules(x):
+            return self._eager_times(x, transposed)
         with _reading(self.blocks):
-            parts = self.views if fixed else list(map(_flat, self.blocks))
-            values = concat(parts, 0)
+            values = concat(self._values(), 0)
         values, *where = map(_from_eager, (values, *self.where))
-        values = as_dtype(values, dtype_name(x))
-
-        def product(values: Tensor, side: bool, x: Tensor) -> Tensor:
-            ends = where[side], where[not side]
-            return linalg.sparse_product(*ends, values, x, self.shape[side])
-
-        if not (fixed and paddle.in_dynamic_mode()):
-            return product(values, transposed, x)
-        # This spares the values' gradient, and has derivatives of any order.
-        return linear(
+        return linalg.sparse_product(
+            *(where[::-1] if transposed else where),
+            as_dtype(values, dtype_name(x)),
             x,
-            functools.partial(product, values, transposed),
-            lambda grad: product(values.conj(), not transposed, grad),
+            self.shape[transposed],
         )
 
+    def _values(self) -> list[Tensor]:
+        fixed = all(map(operator.attrgetter('stop_gradient'), self.blocks))
+        return self.views if fixed else list(map(_flat, self.blocks))
 
-def with_runs(blocks: list[Tensor]) -> tuple[Storage, list[Tensor]]:
-    """The same matrix, with each run of sparse blocks of a dtype as one."""
+    def _eager_times(self, x: Tensor, transposed: bool) -> Tensor:
+        values = self._values()
+        if on_kernel.is_usable():
+            sides = KernelEntries.sides(self._arrangement, values, x)
+            if chosen.kernel.fit(*sides):
+                return self._on_kernel.times(*sides, transposed).tensors[0]
+        joined = as_dtype(concat(values, 0), dtype_name(x))
+        entries = PaddleEntries(self.where, self.shape)
+        return entries.times(
+            PaddleMatrices(joined), PaddleMatrices(x), transposed
+        ).tensor
+
+    @functools.cached_property
+    def _arrangement(self) -> Any:
+        sizes = [(1, len(view)) for view in self.views]
+        return chosen.kernel.Arrangement.listed(sizes)
+
+    @functools.cached_property
+    def _on_kernel(self) -> KernelEntries:
+        return KernelEntries(self.where, self.shape)
+
+
+def with_runs(
+    blocks: list[Tensor],
+) -> tuple[Storage, list[Tensor], list[Tensor]]:
+    """The same matrix, with each run of sparse blocks of a dtype as one piece;
+    the pieces; and each one's first block."""
     pieces: list[Any] = []
+    firsts = []
     for key, run in itertools.groupby(blocks, lambda x: (kind_of(x), x.dtype)):
         found = list(run)
         pieces += [SparseRun(found)] if key[0] == 'sparse' else found
+        firsts += found[:1] if key[0] == 'sparse' else found
     sizes = [(1, 1, *piece.shape)[-2:] for piece in pieces]
     # A SparseRun cannot be stacked. group_by_size stacks no piece that is
     # paired with an empty one, so each run gets such a partner.
     others = [(1,) if kind_of(piece) else (0,) for piece in pieces]
-    return Listed(group_by_size(sizes, others), []), pieces
+    return Listed(group_by_size(sizes, others), []), pieces, firsts

@@ -20,6 +20,7 @@ from .._paddle import graph
 from .._paddle.any_mode import concat, full, reshape, split
 from .._paddle.sizes import are_ints, broadcast_shapes, is_zero, sizes_of
 from .._paddle.tensors import as_dtype, kind_of
+from ..native import chosen
 from .permutation import Permutation
 
 if TYPE_CHECKING:
@@ -75,9 +76,13 @@ class Storage(abc.ABC):
     @cached_property
     def T(self) -> Storage:
         groups = [g._replace(size=g.size[::-1]) for g in self.groups]
-        other = type(self)(groups, self.batch, not self.transposed)
+        other = self._kind(groups, self.batch, not self.transposed)
         vars(other)['T'] = self
         return other
+
+    @property
+    def _kind(self) -> type[Storage]:
+        return type(self)
 
     @property
     def as_held(self) -> Storage:
@@ -109,6 +114,13 @@ class Storage(abc.ABC):
         heights = np.array([group.size[0] for group in self.groups])
         rows = self.owners.repeat(heights[self.owners])
         return Permutation(rows.argsort(kind='stable'))
+
+    @cached_property
+    def arrangement(self) -> Any:
+        """The same, in the kernel's terms."""
+        if self.transposed:
+            return self.T.arrangement.transposed()
+        return self._arranged(chosen.kernel.Arrangement)
 
     def sizes(self) -> list[tuple[int, ...]]:
         return [self.groups[g].size for g in self.owners.tolist()]
@@ -149,6 +161,10 @@ class Storage(abc.ABC):
     def _known_sizes(self) -> Sequence[Sequence[int]]:
         """For each tensor, the sizes of its axes after the batch."""
 
+    @abc.abstractmethod
+    def _arranged(self, Arrangement: Any) -> Any:
+        """`arrangement`, if it is not transposed."""
+
 
 class Listed(Storage):
     """A tensor for each block, as the user gave it. It may be a SparseRun."""
@@ -176,6 +192,28 @@ class Listed(Storage):
     def _known_sizes(self) -> Sequence[Sequence[int]]:
         return self.sizes()
 
+    def _arranged(self, Arrangement: Any) -> Any:
+        return Arrangement.listed(self.sizes())
+
+
+class Sized(Listed):
+    """A list that is grouped only when that is needed, which the kernel never
+    does for a product with a tensor."""
+
+    def __init__(self, sizes: list[tuple[int, ...]], batch: list[int]) -> None:
+        self._sizes, self.batch, self.transposed = sizes, batch, False
+
+    @cached_property
+    def groups(self) -> list[Group]:  # type: ignore[override]
+        return group_by_size(self._sizes)
+
+    @property
+    def _kind(self) -> type[Storage]:
+        return Listed
+
+    def sizes(self) -> list[tuple[int, ...]]:
+        return self._sizes
+
 
 class Cut(Listed):
     """One matrix, on whose diagonal the blocks lie."""
@@ -191,6 +229,9 @@ class Cut(Listed):
 
     def _known_sizes(self) -> Sequence[Sequence[int]]:
         return [self.shape]
+
+    def _arranged(self, Arrangement: Any) -> Any:
+        return super()._arranged(Arrangement).on_diagonal()
 
 
 class Grouped(Storage):
@@ -217,6 +258,9 @@ class Grouped(Storage):
             (len(members), *size) if stacked else size
             for members, size, stacked in self.groups
         ]
+
+    def _arranged(self, Arrangement: Any) -> Any:
+        return Arrangement.grouped(self.groups)
 
 
 class Stacked(Grouped):

@@ -1,4 +1,4 @@
-"""Moves of data for eager mode and graphs alike, with second derivatives.
+"""Moves of data for eager mode and graphs alike, with higher derivatives.
 
 stack and flatten have none, so these use concat, split and reshape. Those crash
 or raise on empty tensors (2.6 and 3.0), so none is given to them.
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
     from paddle import Tensor
 
-    from .types import Shape
+    from .types import Map, Shape
 
 
 def full(like: Tensor, shape: Shape) -> Tensor:
@@ -55,7 +55,7 @@ def reshape(x: Tensor, shape: Shape) -> Tensor:
     if 0 in x.shape:
         return full(x, shape)
     if paddle.in_dynamic_mode():
-        return C_ops.reshape(x, list(shape))
+        return release.reshape(x, list(shape))
     return paddle.reshape(graph.unfused(x), list(shape))
 
 
@@ -104,3 +104,15 @@ def swap(x: Tensor, axis: int = -1) -> Tensor:
     if 0 in x.shape:
         return full(x, [sizes_of(x)[i] for i in order])
     return x.transpose(order)
+
+
+def by_rows(apply: Map, x: Tensor, rows: bool) -> Tensor:
+    """`apply` on one matrix, whose rows are all columns of x, or its `rows`.
+
+    Broadcasting would repeat a block along the leading axes of x.
+    """
+    x = x if rows else swap(x)
+    *lead, width = sizes_of(x)
+    out = apply(reshape(x, [graph.product(*lead), width]))
+    out = reshape(out, [*lead, out.shape[-1]])
+    return out if rows else swap(out)

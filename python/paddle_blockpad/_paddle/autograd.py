@@ -1,4 +1,4 @@
-"""Autograd, of any order, for a linear map whose adjoint is known."""
+"""Autograd, of any order, for a map whose backward is known."""
 
 from __future__ import annotations
 
@@ -112,6 +112,29 @@ def linear_in_all(
         bundle.pack([inputs[i] for i in wanted]),
         lambda grad: linear(grad, packed_adjoint, packed_forward),
     )
+
+
+def with_gradients(
+    value: Tensor,
+    inputs: Sequence[Tensor],
+    backward: Callable[[list[Tensor], bool], list[Tensor]],
+) -> Tensor:
+    """`value`, for a map that need not be linear. Some inputs are trainable.
+
+    backward([grad], create_graph) gives each input's gradient.
+    """
+    wanted = [i for i, x in enumerate(inputs) if not x.stop_gradient]
+    bundle = _Bundle([inputs[i].shape for i in wanted])
+
+    def packed_backward(grad: Tensor) -> Tensor:
+        found = backward([grad], not grad.is_leaf)
+        return bundle.pack([found[i] for i in wanted])
+
+    packed = bundle.pack([inputs[i] for i in wanted])
+    out = release.with_backward(value, packed, packed_backward)
+    # A hook sees create_graph only by the gradient's history, which a constant
+    # gradient lacks. The backward of this op makes that one trainable first.
+    return C_ops.transpose(out, list(range(out.ndim)))
 
 
 def zeros_from(inputs: Sequence[Tensor], shape: Shape) -> Tensor:

@@ -5,6 +5,7 @@ Paddle's own forms the determinant first, and its lu is slow.
 
 from __future__ import annotations
 
+import contextlib
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,7 +14,7 @@ import paddle
 
 from .any_mode import constant
 from .graph import detached
-from .linalg import diagonal, real_matrix, where
+from .linalg import diagonal, inverse, real_matrix, where
 from .tensors import as_dtype, dtype_name, needs_gradient
 
 if TYPE_CHECKING:
@@ -38,6 +39,17 @@ def slogdet(a: Tensor, stacked: bool) -> tuple[Tensor, Tensor]:
     return paddle.complex(*parts), log / 2
 
 
+def inverse_or_nan(a: Tensor) -> Tensor:
+    """For slogdet's gradient in eager mode: NaN where the log is not finite."""
+    total = a.abs().sum([-2, -1], keepdim=True)
+    if paddle.isfinite(total).all():
+        with contextlib.suppress(ValueError, RuntimeError):
+            return inverse(a)
+    bad = ~paddle.isfinite(slogdet(a, False)[1]).reshape(total.shape)
+    out = inverse(where(bad, constant(np.eye(a.shape[-1]), a), a))
+    return where(bad, constant(np.nan, a), out)
+
+
 def _angle(a: Tensor) -> Tensor:
     """The angle of the determinant of a complex matrix, in float64."""
     fixed = detached(a.real()), detached(a.imag())
@@ -54,8 +66,8 @@ def _angle(a: Tensor) -> Tensor:
     angle = paddle.atan2(roots.imag(), roots.real()).sum(-1)
     if not needs_gradient(a):
         return angle
-    # eigvals has no gradient. But a step d in a changes the angle as much as
-    # the step -i d changes the log of the magnitude.
+    # A graph needs a gradient, and eigvals has none. But a step d in a changes
+    # the angle as much as the step -i d changes the log of the magnitude.
     steps = a.real() - fixed[0], a.imag() - fixed[1]
     turned = paddle.complex(fixed[0] + steps[1], fixed[1] - steps[0])
     log = _real_slogdet(real_matrix(turned))[1].astype('float64') / 2

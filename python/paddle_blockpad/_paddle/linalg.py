@@ -14,7 +14,7 @@ import numpy as np
 import paddle
 
 from . import graph, integers
-from .any_mode import concat, constant, reshape, split, swap
+from .any_mode import concat, constant, full, reshape, split, swap
 from .kernels import listed_for
 from .releases import release
 from .sizes import are_ints, broadcast_shapes, sizes_of
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 
 _MOST_MATRICES = 2**16 - 1  # A GPU's inverse raises for more (3.2 and 3.3).
+_MOST_GATHERED = 2**20  # Elements.
 
 
 def for_arithmetic(dtype: str, like: Tensor) -> str:
@@ -93,10 +94,11 @@ def broadcast_matmul(a: Tensor, b: Tensor, *transposed: bool) -> Tensor:
 
 
 def _tied(a: Tensor, b: Tensor) -> Iterable[Tensor]:
-    """a and b as parts of one tensor, so that a backward pass wants both.
+    """a and b as parts of one tensor, so that a graph's backward wants both.
 
     If it wants just one, the backward of solve crashes, and that of
-    send_ue_recv raises (2.6 to 3.3; one-sided-backward.md).
+    send_ue_recv raises (2.6 to 3.3; one-sided-backward.md). In eager mode the
+    operator's own rules stand for those.
     """
     if not (needs_gradient(a) or needs_gradient(b)):
         return a, b
@@ -127,6 +129,23 @@ def sparse_product(
     )
 
 
+def sampled_product(
+    rows: Tensor, columns: Tensor, left: Tensor, right: Tensor
+) -> Tensor:
+    """left @ right.H at these positions alone, in eager mode."""
+    dtype = dtype_name(left)
+    if 'float16' in dtype:
+        left, right = left.astype('float32'), right.astype('float32')
+    count = max(1, _MOST_GATHERED // left.shape[1])
+    parts = [
+        paddle.index_select(left, rows[i : i + count])
+        .multiply(paddle.index_select(right, columns[i : i + count]).conj())
+        .sum(1)
+        for i in range(0, len(rows), count)
+    ]
+    return as_dtype(concat(parts, 0), dtype)
+
+
 def _interleave(first: Tensor, second: Tensor, axis: int) -> Tensor:
     sizes = sizes_of(first)
     sizes[axis] = 2 * sizes[axis]
@@ -150,6 +169,53 @@ def solve(a: Tensor, b: Tensor) -> Tensor:
     if 'complex' in dtype_name(a):
         return _complex_columns(solve(real_matrix(a), _real_columns(b)))
     return paddle.linalg.solve(*_tied(*_aligned(a, b)))
+
+
+def triangular_solve(a: Tensor, b: Tensor, upper: bool) -> Tensor:
+    if 'complex' in dtype_name(a):  # Its real matrix is not triangular.
+        below = np.tri(a.shape[-1], k=-1, dtype='int32')
+        unread = constant(below if upper else below.T.copy(), a).astype('bool')
+        return solve(where(unread, constant(0.0, a), a), b)
+    if paddle.in_dynamic_mode() and (diagonal(a.detach()) == 0).any():
+        raise ValueError('A triangular matrix is singular.')
+    return paddle.linalg.triangular_solve(*_tied(*_aligned(a, b)), upper)
+
+
+def eigh(a: Tensor) -> tuple[Tensor, Tensor]:
+    """NaN for a matrix that is not finite, on which Paddle's raises."""
+    total = graph.detached(a.abs().sum([-2, -1], keepdim=True))
+    bad, nan = ~paddle.isfinite(total), total * paddle.zeros_like(total)
+    a = where(bad, constant(np.eye(a.shape[-1]), a), a)
+    if needs_gradient(a):
+        a = _with_hermitian_gradient(a)
+    values, vectors = paddle.linalg.eigh(a)
+    values = where(bad.squeeze(-1), nan.squeeze(-1), values)
+    return values, where(bad, nan, vectors)
+
+
+def _with_hermitian_gradient(a: Tensor) -> Tensor:
+    """That of Paddle's eigh is not, so a step along it would spoil a."""
+
+    def part(x: Tensor, mirrored: Tensor) -> Tensor:
+        half = (mirrored - x) * 0.5
+        return x + (half - graph.detached(half))
+
+    if not paddle.is_complex(a):
+        return part(a, swap(a))
+    real, imag = a.real(), a.imag()
+    return paddle.complex(part(real, swap(real)), part(imag, -swap(imag)))
+
+
+def negative(x: Tensor) -> Tensor:
+    """The op behind -x rounds large integers, and the predictor may drop it
+    (3.0 to 3.3; onednn-lost-scale.md)."""
+    if paddle.in_dynamic_mode() and 'int' not in dtype_name(x):
+        return -x
+    return x * as_dtype(constant(-1, x), dtype_name(x))
+
+
+def divide(x: Tensor, y: Tensor) -> Tensor:
+    return x / y
 
 
 def inverse(a: Tensor) -> Tensor:
@@ -189,6 +255,16 @@ def passing_nan(
     bad = paddle.isnan(total)
     out = function(where(bad, constant(np.eye(a.shape[-1]), a), a), *more)
     return where(bad, total, out)
+
+
+def on_diagonal(x: Tensor) -> Tensor:
+    """Matrices of zeros, with the last axis of x on their diagonals."""
+    *lead, n = sizes_of(x)
+    column = reshape(x, [*lead, n, 1])
+    # In rows that are longer by one, the diagonal is the first column.
+    rows = concat([column, full(x, [*lead, n, n])], -1)
+    flat, _ = split(reshape(rows, [*lead, n * n + n]), [n * n, n], -1)
+    return reshape(flat, [*lead, n, n])
 
 
 def diagonal(a: Tensor) -> Tensor:

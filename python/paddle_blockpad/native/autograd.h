@@ -1,5 +1,4 @@
-// A node of Paddle's autograd graph for a linear map. Its backward applies the
-// adjoint, and records the same node the other way round for the next order.
+// The kernel's node in Paddle's autograd graph, and its rule for a linear map.
 
 #pragma once
 
@@ -47,10 +46,17 @@ struct __attribute__((visibility("default"))) EagerUtils {
 
 namespace {
 
-struct LinearMap {
-  virtual ~LinearMap() = default;
-  virtual Tensors Apply(const Tensors&) const = 0;
-  virtual Tensors Adjoint(const Tensors&) const = 0;
+// What a backward pass needs is gone, or has changed.
+struct Stale : std::runtime_error {
+  using runtime_error::runtime_error;
+};
+
+// From the outputs' gradients to the inputs'.
+struct Rule {
+  virtual ~Rule() = default;
+  virtual Tensors Gradients(const Tensors&, bool create_graph) const = 0;
+  // If so, a backward pass that does not retain the graph frees the rule.
+  virtual bool HoldsTensors() const { return false; }
 };
 
 // What the kernel asks of Python. The loader sets both, for the process's life.
@@ -67,29 +73,28 @@ bool NeedsGradient(py::handle tensor) {
 
 class Node : public egr::GradNodeBase {
  public:
-  // Records that the map, or else its adjoint, made `outputs` from `inputs`.
-  // It needs the GIL, and returns the last output.
-  static py::object Record(std::shared_ptr<const LinearMap> map, bool forward,
-                           const Tensors& inputs, Tensors& outputs) {
-    auto node = std::make_shared<Node>(std::move(map), forward, outputs);
+  // Records that `outputs` were made from `inputs`, and returns them for Python.
+  // It needs the GIL.
+  static py::list Record(std::shared_ptr<const Rule> rule, const Tensors& inputs,
+                         Tensors& outputs) {
+    auto node = std::make_shared<Node>(std::move(rule), outputs);
     node->SetGradOutMeta(inputs, 0);
-    py::object out;
+    py::list outs;
     for (size_t slot = 0; slot < outputs.size(); ++slot) {
       auto* meta = egr::EagerUtils::autograd_meta(&outputs[slot]);
       egr::EagerUtils::SetOutRankWithSlot(meta, slot);
       egr::EagerUtils::SetHistory(meta, node);
-      out = py::cast(outputs[slot]);
+      const py::object out = py::cast(outputs[slot]);
       py::setattr(out, StopGradient(), Py_False);
       node->SetGradInMeta(outputs[slot], slot);
+      outs.append(out);
     }
-    return out;
+    return outs;
   }
 
-  Node(std::shared_ptr<const LinearMap> map, bool forward,
-       const Tensors& outputs)
+  Node(std::shared_ptr<const Rule> rule, const Tensors& outputs)
       : GradNodeBase(outputs.size(), 1),
-        map_(std::move(map)),
-        forward_(forward),
+        rule_(std::move(rule)),
         dtype_(outputs[0].dtype()) {
     for (const Tensor& out : outputs) shapes_.push_back(out.shape());
   }
@@ -98,13 +103,17 @@ class Node : public egr::GradNodeBase {
     const egr::Slots hooked = ApplyGradientHooks(slots);
     try {
       return Backward(hooked, create_graph);
+    } catch (const Stale& error) {  // Python gets a RuntimeError.
+      PADDLE_THROW(phi::errors::PermissionDenied("%s", error.what()));
     } catch (const std::exception& error) {
       // Any other type than Paddle's own would end the process.
       PADDLE_THROW(phi::errors::InvalidArgument("%s", error.what()));
     }
   }
 
-  void ClearTensorWrappers() override {}
+  void ClearTensorWrappers() override {
+    if (rule_ && rule_->HoldsTensors()) rule_.reset();
+  }
 
   std::shared_ptr<GradNodeBase> Copy() const override {
     return std::make_shared<Node>(*this);
@@ -114,6 +123,11 @@ class Node : public egr::GradNodeBase {
 
  private:
   egr::Slots Backward(const egr::Slots& hooked, bool create_graph) const {
+    if (!rule_) {
+      throw Stale(
+          "An earlier backward pass has freed what this one needs. Give that "
+          "one retain_graph=True.");
+    }
     Tensors grads;
     for (size_t slot = 0; slot < shapes_.size(); ++slot) {
       grads.push_back(Checked(hooked[slot].at(0), shapes_[slot]));
@@ -122,17 +136,7 @@ class Node : public egr::GradNodeBase {
       }
     }
     egr::Slots results(1);
-    results[0] = forward_ ? map_->Adjoint(grads) : map_->Apply(grads);
-    py::gil_scoped_acquire locked;
-    if (create_graph) {
-      Record(map_, !forward_, grads, results[0]);
-      return results;
-    }
-    // Paddle's own gradients have stop_gradient=False. Only Python can set it.
-    for (Tensor& result : results[0]) {
-      egr::EagerUtils::autograd_meta(&result);
-      py::setattr(py::cast(result), StopGradient(), Py_False);
-    }
+    results[0] = rule_->Gradients(grads, create_graph);
     return results;
   }
 
@@ -154,10 +158,39 @@ class Node : public egr::GradNodeBase {
     return grad;
   }
 
-  std::shared_ptr<const LinearMap> map_;
-  bool forward_;
+  std::shared_ptr<const Rule> rule_;
   phi::DataType dtype_;
   std::vector<Shape> shapes_;
+};
+
+struct LinearMap {
+  virtual ~LinearMap() = default;
+  virtual Tensors Apply(const Tensors&) const = 0;
+  virtual Tensors Adjoint(const Tensors&) const = 0;
+};
+
+// The gradient of a linear map is its adjoint, and the other way round.
+struct LinearRule : Rule {
+  LinearRule(std::shared_ptr<const LinearMap> map, bool forward)
+      : map(std::move(map)), forward(forward) {}
+
+  Tensors Gradients(const Tensors& grads, bool create_graph) const override {
+    Tensors results = forward ? map->Adjoint(grads) : map->Apply(grads);
+    py::gil_scoped_acquire locked;
+    if (create_graph) {
+      Node::Record(std::make_shared<LinearRule>(map, !forward), grads, results);
+      return results;
+    }
+    // Paddle's own gradients have stop_gradient=False. Only Python can set it.
+    for (Tensor& result : results) {
+      egr::EagerUtils::autograd_meta(&result);
+      py::setattr(py::cast(result), StopGradient(), Py_False);
+    }
+    return results;
+  }
+
+  std::shared_ptr<const LinearMap> map;
+  bool forward;
 };
 
 // `out` for Python, with a history if there are `trainable` inputs. Only then
@@ -166,7 +199,8 @@ template <typename MakeMap>
 py::object Tracked(Tensor out, const Tensors& trainable, MakeMap make_map) {
   if (trainable.empty() || !is_grad_enabled().cast<bool>()) return py::cast(out);
   Tensors outputs{std::move(out)};
-  return Node::Record(make_map(), true, trainable, outputs);
+  auto rule = std::make_shared<LinearRule>(make_map(), true);
+  return Node::Record(std::move(rule), trainable, outputs)[0];
 }
 
 }  // namespace

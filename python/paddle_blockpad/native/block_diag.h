@@ -151,19 +151,6 @@ struct Blocks : LinearMap {
   }
 };
 
-// Broadcasts `batch` with the axes of t before its last two, if it can.
-bool Broadcast(Shape& batch, const Tensor& t) {
-  const size_t rank = std::max(t.dims().size() - 2, 0);
-  if (rank > batch.size()) batch.insert(batch.begin(), rank - batch.size(), 1);
-  for (size_t axis = 0; axis < rank; ++axis) {
-    const int64_t size = t.dims().Get()[axis];
-    int64_t& goal = batch[batch.size() - rank + axis];
-    if (goal == 1) goal = size;
-    if (size != 1 && size != goal) return false;
-  }
-  return true;
-}
-
 // Joins a list or tuple of blocks of one dtype. It trusts no check in Python,
 // since most calls skip those.
 py::object Join(py::handle inputs, bool batched) {
@@ -181,7 +168,7 @@ py::object Join(py::handle inputs, bool batched) {
     const Tensor& t = blocks.emplace_back(std::move(*block));
     const int rank = t.dims().size();
     if (t.dtype() != blocks[0].dtype() || (rank > 2 && !batched) ||
-        !Broadcast(map.batch, t)) {
+        !Broadcast(map.batch, t, 2)) {
       return py::none();
     }
     height = Add(height, rank > 1 ? t.dims().Get()[rank - 2] : 1);

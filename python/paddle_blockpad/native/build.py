@@ -16,7 +16,7 @@ import time
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from .loader import MODULE, SOURCES, cache_folder, digest, find_build
+from .loader import FOLDER, MODULE, SOURCES, cache_folder, digest, find_build
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -25,7 +25,7 @@ _SETUP = f"""
 from paddle.utils.cpp_extension import BuildExtension, CppExtension
 from setuptools import setup
 
-flags = ['-std=c++17', '-O2', '-g0', '-pthread']
+flags = ['-std=c++17', '-O2', '-g0', '-pthread', '-ffp-contract=fast']
 extension = CppExtension(['kernel.cc'], extra_compile_args=flags)
 extension.name = {MODULE!r}
 command = BuildExtension.with_options(no_python_abi_suffix=True)
@@ -142,7 +142,9 @@ def _compile(folder: Path, progress: bool) -> None:
     with tempfile.TemporaryDirectory(prefix='paddle-blockpad-') as name:
         scratch = Path(name)
         for source in SOURCES:
-            shutil.copy(source, scratch)
+            copy = scratch / source.relative_to(FOLDER)
+            copy.parent.mkdir(exist_ok=True)
+            shutil.copy(source, copy)
         (scratch / 'setup.py').write_text(_SETUP)
         setup = ['setup.py', 'build_ext', '-b', '.']
         _run_step('Compiling', setup, scratch, progress)

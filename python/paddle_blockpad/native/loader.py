@@ -16,11 +16,8 @@ from .._paddle.tensors import unsharded
 if TYPE_CHECKING:
     from types import ModuleType
 
-SOURCES = sorted(
-    path
-    for path in Path(__file__).parent.iterdir()
-    if path.suffix in ('.cc', '.h')
-)
+FOLDER = Path(__file__).parent
+SOURCES = sorted([*FOLDER.glob('*.cc'), *FOLDER.rglob('*.h')])
 MODULE = 'blockpad_kernel'
 
 

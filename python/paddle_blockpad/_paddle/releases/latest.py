@@ -51,6 +51,9 @@ class Latest:
     def with_backward(self, value: Tensor, x: Tensor, backward: Map) -> Tensor:
         return hooks.with_backward(value, x, backward)
 
+    def reshape(self, x: Tensor, shape: list[Size]) -> Tensor:
+        return C_ops.reshape(x, shape)
+
     def cast(self, x: Tensor, dtype: str) -> Tensor:
         return as_dtype(x, dtype)
 

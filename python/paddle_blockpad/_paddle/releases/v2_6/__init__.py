@@ -99,6 +99,13 @@ class Paddle26(Paddle30):
             return zeros
         return self.with_backward(zeros, x, lambda grad: eager.full(grad, own))
 
+    def reshape(self, x: Tensor, shape: list[Size]) -> Tensor:
+        """Paddle's own has no third derivative."""
+        if not needs_gradient(x) or x.is_dist():
+            return C_ops.reshape(x, shape)
+        value, own = C_ops.reshape(x.detach(), shape), x.shape
+        return hooks.with_backward(value, x, lambda g: self.reshape(g, own))
+
     def cast(self, x: Tensor, dtype: str) -> Tensor:
         if 0 not in x.shape:
             return as_dtype(x, dtype)

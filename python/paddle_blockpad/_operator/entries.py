@@ -1,0 +1,124 @@
+"""Products with a sparse matrix in eager mode, and their derivatives."""
+
+from __future__ import annotations
+
+import abc
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+from .._paddle import linalg
+from ..native import chosen
+from .matrices import Matrices
+from .on_kernel import KernelMatrices
+from .on_paddle import PaddleMatrices, conjugate, for_value
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from paddle import Tensor
+
+M = TypeVar('M', bound=Matrices)
+
+
+class Entries(abc.ABC, Generic[M]):
+    """The positions of a sparse matrix S, whose values each call gives."""
+
+    @abc.abstractmethod
+    def _times(self, values: M, x: M, transposed: bool) -> M: ...
+
+    @abc.abstractmethod
+    def _sampled(self, left: M, right: M, like: M, transposed: bool) -> M: ...
+
+    def _conjugate(self, values: M) -> M:
+        return values
+
+    def times(self, values: M, x: M, transposed: bool) -> M:
+        """S @ x, or S.T @ x."""
+
+        def rule(g: M, values: M, x: M) -> tuple[Any, Any]:
+            return (
+                values.trainable and self.sampled(g, x, values, transposed),
+                x.trainable and self._adjoint(values, g, transposed),
+            )
+
+        out = self._times(values, x, transposed)
+        return out.derived(rule, values, x, reads=1 + values.trainable)
+
+    def sampled(self, left: M, right: M, like: M, transposed: bool) -> M:
+        """left @ right.H at the positions of S, or of S.T."""
+
+        def rule(values: M, left: M, right: M) -> tuple[Any, Any]:
+            return (
+                left.trainable and self.times(values, right, transposed),
+                right.trainable and self._adjoint(values, left, transposed),
+            )
+
+        out = self._sampled(left, right, like, transposed)
+        return out.derived(rule, left, right)
+
+    def _adjoint(self, values: M, x: M, transposed: bool) -> M:
+        return self.times(self._conjugate(values), x, not transposed)
+
+
+class PaddleEntries(Entries[PaddleMatrices]):
+    def __init__(self, where: Sequence[Tensor], shape: list[int]) -> None:
+        self.ends, self.shape = (where, where[::-1]), shape
+
+    def _conjugate(self, values: PaddleMatrices) -> PaddleMatrices:
+        return PaddleMatrices(conjugate(values.tensor))
+
+    def _times(
+        self, values: PaddleMatrices, x: PaddleMatrices, transposed: bool
+    ) -> PaddleMatrices:
+        rows, columns = self.ends[transposed]
+        a, b = for_value(values.tensor, x.tensor)
+        height = self.shape[transposed]
+        return PaddleMatrices(
+            linalg.sparse_product(rows, columns, a, b, height)
+        )
+
+    def _sampled(
+        self,
+        left: PaddleMatrices,
+        right: PaddleMatrices,
+        like: PaddleMatrices,
+        transposed: bool,
+    ) -> PaddleMatrices:
+        sides = for_value(left.tensor, right.tensor)
+        out = linalg.sampled_product(*self.ends[transposed], *sides)
+        return PaddleMatrices(out)
+
+
+def _whole(x: Tensor) -> KernelMatrices:
+    height, width = x.shape
+    one = chosen.kernel.Arrangement.listed([(height, width)])
+    return KernelMatrices(one.strips(width, False), [x])
+
+
+class KernelEntries(Entries[KernelMatrices]):
+    def __init__(self, where: Sequence[Tensor], shape: list[int]) -> None:
+        checked = list(map(chosen.kernel.Coordinates, where, shape))
+        self.ends = checked, checked[::-1]
+
+    @staticmethod
+    def sides(
+        arrangement: Any, values: list[Tensor], x: Tensor
+    ) -> tuple[KernelMatrices, KernelMatrices]:
+        return KernelMatrices(arrangement, values), _whole(x)
+
+    def _times(
+        self, values: KernelMatrices, x: KernelMatrices, transposed: bool
+    ) -> KernelMatrices:
+        ends = self.ends[transposed]
+        return _whole(chosen.kernel.sparse_times(*ends, values, x))
+
+    def _sampled(
+        self,
+        left: KernelMatrices,
+        right: KernelMatrices,
+        like: KernelMatrices,
+        transposed: bool,
+    ) -> KernelMatrices:
+        ends = self.ends[transposed]
+        return like.holding(
+            chosen.kernel.sampled_product(*ends, left, right, like)
+        )

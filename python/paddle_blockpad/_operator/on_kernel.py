@@ -1,0 +1,157 @@
+"""Matrices that the kernel reads where they lie, whatever their sizes."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import paddle
+
+from .._paddle import autocast
+from .._paddle.any_mode import by_rows
+from ..native import chosen
+from .matrices import WHOLE, Matrices
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from paddle import Tensor
+
+    from .matrices import Weights
+    from .storage import Group, Storage
+
+# The largest height or width. Beyond the first, Paddle's BLAS gains from packing
+# and threads. Its solvers are slower than the kernel's up to the second at least.
+LARGEST_TO_MULTIPLY, LARGEST_TO_FACTOR = 256, 512
+
+
+def is_usable() -> bool:
+    return (
+        chosen.kernel is not None
+        and paddle.in_dynamic_mode()
+        and not autocast.is_on()
+    )
+
+
+class KernelMatrices(Matrices):
+    """With no tensors, it is a `like` for a result with the whole batch."""
+
+    def __init__(self, arrangement: Any, tensors: list[Tensor]) -> None:
+        self.arrangement, self.tensors = arrangement, tensors
+
+    def holding(self, tensors: list[Tensor]) -> KernelMatrices:
+        return KernelMatrices(self.arrangement, tensors)
+
+    def kept(self) -> tuple[KernelMatrices, bool]:
+        return self.holding(chosen.kernel.aliases(self.tensors)), True
+
+    @property
+    def H(self) -> KernelMatrices:
+        return KernelMatrices(self.arrangement.transposed(), self.tensors)
+
+    def _packed(self, right: KernelMatrices) -> KernelMatrices:
+        return KernelMatrices(self.arrangement.packed(right.arrangement), [])
+
+    def times(
+        self,
+        other: KernelMatrices,
+        like: KernelMatrices | None = None,
+        scale: float = 1.0,
+    ) -> KernelMatrices:
+        def rule(
+            g: KernelMatrices, a: KernelMatrices, b: KernelMatrices
+        ) -> tuple[Any, Any]:
+            return (
+                a.trainable and g.times(b.H, a, scale),
+                b.trainable and a.H.times(g, b, scale),
+            )
+
+        like = like or self._packed(other)
+        out = like.holding(chosen.kernel.times(self, other, like, scale))
+        return out.derived(rule, self, other, reads=1 + self.trainable)
+
+    def moved(
+        self, like: KernelMatrices | None = None, weights: Weights = WHOLE
+    ) -> KernelMatrices:
+        like = like or self._packed(self)
+        out = like.holding(chosen.kernel.move(self, like, weights))
+        return out.derived(lambda g, a: [g.moved(a, weights)], self, reads=0)
+
+    def _solve(
+        self, b: KernelMatrices, upper: bool | None, like: KernelMatrices | None
+    ) -> KernelMatrices:
+        like = like or self._packed(b)
+        return like.holding(chosen.kernel.solve(self, b, like, upper))
+
+    def _inverse(
+        self, like: KernelMatrices | None, lenient: bool
+    ) -> KernelMatrices:
+        like = like or self._packed(self)
+        return like.holding(chosen.kernel.inverse(self, like, lenient))
+
+    def _cholesky(self, like: KernelMatrices | None) -> KernelMatrices:
+        like = like or self._packed(self)
+        return like.holding(chosen.kernel.cholesky(self, like))
+
+    def _slogdet(self) -> tuple[Tensor, Tensor]:
+        return chosen.kernel.slogdet(self)
+
+    def strips(self, x: Tensor, rows: bool) -> KernelMatrices:
+        """A strip as high as each matrix, of the columns of x or of its `rows`."""
+        count = x.shape[-1 - rows] if x.ndim > 1 else None
+        return KernelMatrices(self.arrangement.strips(count, rows), [x])
+
+    def diagonal(self) -> Tensor:
+        vector = KernelMatrices(self.arrangement.strips(None, False), [])
+        diagonals = KernelMatrices(self.arrangement.diagonals(), self.tensors)
+        return diagonals.moved(vector).tensors[0]
+
+
+def sizes_of(blocks: object) -> list[tuple[int, ...]] | None:
+    """For a list of dense matrices that needs no check in Python."""
+    return chosen.kernel.sizes_of(blocks) if is_usable() else None
+
+
+def grouped(groups: list[Group]) -> KernelMatrices:
+    """The `like` for a tensor for each group."""
+    return KernelMatrices(chosen.kernel.Arrangement.grouped(groups), [])
+
+
+def blocks_of(
+    storage: Storage, tensors: list[Tensor], square: bool = False
+) -> KernelMatrices | None:
+    """An operator's blocks, if the kernel takes them: to factor, if `square`."""
+    if not is_usable():
+        return None
+    arrangement = storage.arrangement
+    smallest, largest = arrangement.extremes()
+    limit = LARGEST_TO_FACTOR if square else LARGEST_TO_MULTIPLY
+    if not smallest or largest > limit:
+        return None
+    if square and not arrangement.is_square():
+        return None
+    blocks = KernelMatrices(arrangement, tensors)
+    return blocks if chosen.kernel.fit(blocks) else None
+
+
+def applied(
+    method: Callable[..., KernelMatrices],
+    blocks: KernelMatrices,
+    x: Any,
+    rows: bool,
+    batched: bool,
+) -> Tensor | None:
+    """method(blocks, strips, like=...) on the columns of x, or on its `rows`.
+
+    It is None if the kernel does not take x, as when that is an error.
+    """
+    if not (isinstance(x, paddle.Tensor) and x.ndim):
+        return None
+    strips = blocks.H.strips(x, rows)
+    if not chosen.kernel.fit(blocks, strips):
+        return None
+    if x.ndim > 2 and not batched:
+        return by_rows(
+            lambda x: applied(method, blocks, x, True, False), x, rows
+        )
+    like = blocks.strips(x, rows).holding([])
+    return method(blocks, strips, like=like).tensors[0]

@@ -1,0 +1,144 @@
+"""One group's matrices in one tensor, for Paddle's ops, in any mode."""
+
+from __future__ import annotations
+
+import functools
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+import paddle
+
+from .._paddle import determinant, linalg
+from .._paddle.any_mode import constant, reshape, swap
+from .._paddle.tensors import as_dtype, dtype_name
+from .history import takes_rules
+from .matrices import WHOLE, Matrices
+from .storage import Group
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from paddle import Tensor
+
+    from .matrices import Weights
+
+_ERRORS = ValueError, RuntimeError  # Of a solver on the CPU, and on a GPU.
+_ALONE = Group([0], (), False)
+
+
+def conjugate(x: Tensor) -> Tensor:
+    return x.conj() if paddle.is_complex(x) else x
+
+
+def for_value(*tensors: Tensor) -> list[Tensor]:
+    """The tensors, without their history if a rule is to stand for it."""
+    if all(map(takes_rules, tensors)):
+        return [x.detach() for x in tensors]
+    return list(tensors)
+
+
+class PaddleMatrices(Matrices):
+    """Paddle's products and sums have derivatives of any order already."""
+
+    def __init__(self, *tensors: Tensor, group: Group = _ALONE) -> None:
+        self.tensors, self.group = list(tensors), group
+
+    @property
+    def tensor(self) -> Tensor:
+        return self.tensors[0]
+
+    def holding(self, tensors: list[Tensor]) -> PaddleMatrices:
+        return PaddleMatrices(*tensors, group=self.group)
+
+    def kept(self) -> tuple[PaddleMatrices, bool]:
+        return self.holding([self.tensor.clone()]), False
+
+    @property
+    def H(self) -> PaddleMatrices:
+        return self.holding([swap(conjugate(self.tensor))])
+
+    def times(
+        self,
+        other: PaddleMatrices,
+        like: PaddleMatrices | None = None,
+        scale: float = 1.0,
+    ) -> PaddleMatrices:
+        out = linalg.broadcast_matmul(self.tensor, other.tensor)
+        return self.holding([out if scale == 1 else out * scale]).moved(like)
+
+    def moved(
+        self, like: PaddleMatrices | None = None, weights: Weights = WHOLE
+    ) -> PaddleMatrices:
+        x = self.tensor
+        if like and x.shape != (shape := like.tensor.shape):
+            lifted = [1] * (x.ndim - len(shape)) + list(shape)
+            axes = [i for i, size in enumerate(x.shape) if size != lifted[i]]
+            x = reshape(x.sum(axes) if axes else x, shape)
+        if weights != WHOLE:
+            rows, columns = np.indices(x.shape[-2:])
+            factors = np.choose(np.sign(columns - rows) + 1, weights)
+            x = x * constant(factors.astype(dtype_name(x)), x)
+        return self.holding([x])
+
+    def _solve(
+        self, b: PaddleMatrices, upper: bool | None, like: PaddleMatrices | None
+    ) -> PaddleMatrices:
+        function: Any = linalg.solve
+        if upper is not None:
+            function = functools.partial(linalg.triangular_solve, upper=upper)
+        return self._run(function, 'singular', b.tensor)
+
+    def _inverse(
+        self, like: PaddleMatrices | None, lenient: bool
+    ) -> PaddleMatrices:
+        function = determinant.inverse_or_nan if lenient else linalg.inverse
+        return self._run(function, 'singular')
+
+    def _cholesky(self, like: PaddleMatrices | None) -> PaddleMatrices:
+        return self._run(linalg.cholesky, 'not positive definite')
+
+    def _slogdet(self) -> tuple[Tensor, Tensor]:
+        return determinant.slogdet(*for_value(self.tensor), self.group.stacked)
+
+    def _run(
+        self, function: Callable[..., Tensor], fault: str, *others: Tensor
+    ) -> PaddleMatrices:
+        """If a block makes `function` fail, the error names the block."""
+        a, *b = for_value(self.tensor, *others)
+        if not paddle.in_dynamic_mode():
+            return self.holding([linalg.passing_nan(function, a, *b)])
+        try:
+            return self.holding([function(a, *b)])
+        except _ERRORS:
+            pass
+        try:
+            return self.holding([linalg.passing_nan(function, a, *b)])
+        except _ERRORS:
+            eye = as_dtype(constant(np.eye(a.shape[-1]), a), dtype_name(a))
+            b = [eye] * len(b)
+            function(eye, *b)  # This raises if no block is to blame.
+            for place, i in enumerate(self.group.members):
+                block = a[..., place, :, :] if self.group.stacked else a
+                try:
+                    linalg.passing_nan(function, block, *b)
+                except _ERRORS:
+                    raise ValueError(f'Block {i} is {fault}.') from None
+            raise
+
+
+def quotient(x: Tensor, y: Tensor) -> Tensor:
+    """x / y. Paddle's own has no third derivative."""
+
+    def rule(
+        g: PaddleMatrices,
+        out: PaddleMatrices,
+        x: PaddleMatrices,
+        y: PaddleMatrices,
+    ) -> tuple[PaddleMatrices, PaddleMatrices]:
+        for_x = quotient(g.tensor, conjugate(y.tensor))
+        for_y = -for_x * conjugate(out.tensor)
+        return PaddleMatrices(for_x).moved(x), PaddleMatrices(for_y).moved(y)
+
+    out = PaddleMatrices(linalg.divide(*for_value(x, y)))
+    return out.derived_from_itself(rule, *map(PaddleMatrices, (x, y))).tensor

@@ -1,0 +1,53 @@
+"""eigh of one group's matrices, with derivatives of any order."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from .._paddle import linalg
+from .._paddle.any_mode import constant
+from .._paddle.tensors import as_dtype, dtype_name
+from .history import takes_rules
+from .on_paddle import PaddleMatrices, for_value, quotient
+
+if TYPE_CHECKING:
+    from paddle import Tensor
+
+
+def eigh(a: Tensor) -> tuple[Tensor, Tensor]:
+    """The eigenvalues, ascending, and the eigenvectors as columns."""
+    values, vectors = linalg.eigh(*for_value(a))
+    if not takes_rules(a):
+        return values, vectors
+    return _with_history(PaddleMatrices(a), values, vectors)
+
+
+def _with_history(
+    a: PaddleMatrices, values: Tensor, vectors: Tensor
+) -> tuple[Tensor, Tensor]:
+    """Each has a rule of its own, since that of the vectors divides by the gaps
+    between the values. So equal values spoil no gradient through values alone.
+    """
+    dtype = dtype_name(vectors)
+
+    def of_values(g: PaddleMatrices, a: PaddleMatrices) -> list[PaddleMatrices]:
+        v = PaddleMatrices(_with_history(a, values, vectors)[1])
+        scaled = v.tensor * as_dtype(g.tensor, dtype).unsqueeze(-2)
+        return [PaddleMatrices(scaled).times(v.H)]
+
+    def of_vectors(
+        g: PaddleMatrices, a: PaddleMatrices
+    ) -> list[PaddleMatrices]:
+        w, v = map(PaddleMatrices, _with_history(a, values, vectors))
+        inner = v.H.times(g).moved(weights=(0.5, 0.0, 0.5))
+        gaps = as_dtype(w.tensor.unsqueeze(-2) - w.tensor.unsqueeze(-1), dtype)
+        gaps = gaps + constant(np.eye(values.shape[-1], dtype=dtype), gaps)
+        turns = PaddleMatrices(quotient(inner.tensor - inner.H.tensor, gaps))
+        return [v.times(turns).times(v.H)]
+
+    return (
+        PaddleMatrices(values.clone()).derived(of_values, a).tensor,
+        PaddleMatrices(vectors.clone()).derived(of_vectors, a).tensor,
+    )

@@ -1,0 +1,169 @@
+// LU and Cholesky factors of one matrix, and substitution with them.
+
+#pragma once
+
+#include "move.h"
+#include "product.h"
+
+namespace {
+namespace arithmetic {
+
+// A larger matrix is factored in panels, with a product for the rest.
+constexpr int64_t kLargestPanel = 48, kPanel = 16;
+
+// Room to factor an n x n matrix in, which starts as zeros. Its columns are
+// gapless, and each has a vector to spare, so that a loop may run past its end.
+template <typename T>
+struct Workspace {
+  View<T> m;
+  T* panel;         // n rows of two vectors.
+  int64_t* pivots;  // Step j exchanged the rows j and pivots[j].
+
+  static int64_t Bytes(int64_t n) {
+    return n * ((n + 3 * kLanes<T>) * sizeof(T) + sizeof(int64_t));
+  }
+  INLINE Workspace(void* memory, int64_t n)
+      : pivots(static_cast<int64_t*>(memory)) {
+    panel = reinterpret_cast<T*>(pivots + n);
+    m = {panel + 2 * n * kLanes<T>, n, n, 1, n + kLanes<T>};
+  }
+};
+
+template <typename T>
+INLINE void Subtract(T* to, const T* from, T factor, int64_t count) {
+  for (int64_t i = 0; i < count; i += kLanes<T>) {
+    Store(to + i, Load(to + i) - Load(from + i) * factor);
+  }
+}
+
+template <typename T>
+INLINE void Divide(T* to, T divisor, int64_t count) {
+  for (int64_t i = 0; i < count; i += kLanes<T>) {
+    Store(to + i, Load(to + i) / divisor);
+  }
+}
+
+// Solves with the lower triangle of a, in place. x has rows of kVectors.
+template <int kVectors, typename T>
+INLINE void Forward(const View<T>& a, bool unit, T* x, int64_t down) {
+  for (int64_t i = 0; i < a.rows; ++i) {
+    Vector<T> rest[kVectors];
+    UNROLLED for (int v = 0; v < kVectors; ++v) {
+      rest[v] = Load(x + i * down + v * kLanes<T>);
+    }
+    for (int64_t j = 0; j < i; ++j) {
+      UNROLLED for (int v = 0; v < kVectors; ++v) {
+        rest[v] -= a(i, j) * Load(x + j * down + v * kLanes<T>);
+      }
+    }
+    UNROLLED for (int v = 0; v < kVectors; ++v) {
+      Store(x + i * down + v * kLanes<T>, unit ? rest[v] : rest[v] / a(i, i));
+    }
+  }
+}
+
+// What a matrix holds: a triangle, or both factors of its LU.
+enum class Form { kLower, kUnitLower, kUpper, kFactors };
+
+// For columns `left` and on of c, kVectors at most.
+template <int kVectors, typename T>
+INLINE void SubstitutePanel(const View<T>& a, Form form, const View<T>& b,
+                            const View<T>& c, int64_t left,
+                            const Workspace<T>& work) {
+  constexpr int64_t kWidth = kVectors * kLanes<T>;
+  const int64_t n = a.rows, cols = std::min(kWidth, c.cols - left);
+  T* x = work.panel;
+  if (b.data) {
+    Pack<kVectors>(x, b.Window(0, left, n, cols));
+  } else {
+    std::fill_n(x, n * kWidth, 0);
+    for (int64_t j = 0; j < cols; ++j) x[(left + j) * kWidth + j] = 1;
+  }
+  for (int64_t i = 0; form == Form::kFactors && i < n; ++i) {
+    UNROLLED for (int v = 0; v < kVectors; ++v) {
+      T *here = x + i * kWidth + v * kLanes<T>,
+        *there = x + work.pivots[i] * kWidth + v * kLanes<T>;
+      const Vector<T> old = Load(here);
+      Store(here, Load(there));
+      Store(there, old);
+    }
+  }
+  if (form != Form::kUpper) Forward<kVectors>(a, form != Form::kLower, x, kWidth);
+  if (form == Form::kUpper || form == Form::kFactors) {
+    // Read backwards, an upper triangle is a lower one.
+    const View<T> turned{&a(n - 1, n - 1), n, n, -a.down, -a.right};
+    Forward<kVectors>(turned, false, x + (n - 1) * kWidth, -kWidth);
+  }
+  for (int64_t i = 0; i < n; ++i) {
+    CopyFew(&c(i, left), c.right, x + i * kWidth, 1, cols);
+  }
+}
+
+// c is the solution for b, or the inverse if b has no data. c may be b.
+template <typename T>
+INLINE void Substitute(const View<T>& a, Form form, const View<T>& b,
+                       const View<T>& c, const Workspace<T>& work) {
+  for (int64_t left = 0; left < c.cols; left += 2 * kLanes<T>) {
+    if (c.cols - left > kLanes<T>) {
+      SubstitutePanel<2>(a, form, b, c, left, work);
+    } else {
+      SubstitutePanel<1>(a, form, b, c, left, work);
+    }
+  }
+}
+
+// LU with partial pivoting, in place. A pivot of 0 stays on the diagonal.
+template <typename T>
+INLINE void FactorLU(const Workspace<T>& work) {
+  const View<T>& m = work.m;
+  const int64_t n = m.rows, width = n > kLargestPanel ? kPanel : n;
+  for (int64_t start = 0; start < n; start += width) {
+    const int64_t end = std::min(start + width, n);
+    for (int64_t j = start; j < end; ++j) {
+      T* column = &m(0, j);
+      int64_t pivot = j;
+      T largest = std::abs(column[j]);
+      for (int64_t i = j + 1; i < n; ++i) {
+        if (std::abs(column[i]) > largest) largest = std::abs(column[pivot = i]);
+      }
+      work.pivots[j] = pivot;
+      for (int64_t k = 0; pivot != j && k < n; ++k) std::swap(m(j, k), m(pivot, k));
+      if (largest != 0) Divide(column + j + 1, column[j], n - j - 1);
+      for (int64_t k = j + 1; k < end; ++k) {
+        Subtract(&m(j + 1, k), column + j + 1, m(j, k), n - j - 1);
+      }
+    }
+    if (end == n) break;
+    const View<T> upper = m.Window(start, end, width, n - end);
+    Substitute(m.Window(start, start, width, width), Form::kUnitLower, upper,
+               upper, work);
+    SubtractProduct(m.Window(end, start, n - end, width), upper,
+                    m.Window(end, end, n - end, n - end));
+  }
+}
+
+// The lower triangle of m becomes its factor, if m is positive definite.
+template <typename T>
+INLINE bool FactorCholesky(const View<T>& m) {
+  const int64_t n = m.rows, width = n > kLargestPanel ? kPanel : n;
+  for (int64_t start = 0; start < n; start += width) {
+    const int64_t end = std::min(start + width, n);
+    if (start > 0) {
+      SubtractProduct(m.Window(start, 0, n - start, start),
+                      m.Window(start, 0, end - start, start).Transposed(),
+                      m.Window(start, start, n - start, end - start));
+    }
+    for (int64_t j = start; j < end; ++j) {
+      if (m(j, j) <= 0) return false;
+      m(j, j) = std::sqrt(m(j, j));
+      Divide(&m(j + 1, j), m(j, j), n - j - 1);
+      for (int64_t k = j + 1; k < end; ++k) {
+        Subtract(&m(k, k), &m(k, j), m(k, j), n - k);
+      }
+    }
+  }
+  return true;
+}
+
+}  // namespace arithmetic
+}  // namespace

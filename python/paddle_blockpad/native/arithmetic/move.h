@@ -1,0 +1,109 @@
+// Copying matrices from one arrangement to another, and their checksum.
+
+#pragma once
+
+#include "views.h"
+
+namespace {
+namespace arithmetic {
+
+// Factors for the elements below, on and above the diagonal. What has a factor
+// of 0 is not read.
+struct Weights {
+  double below, on, above;
+};
+
+bool IsGapless(const Series& m) {
+  return (m.cols == 1 || m.right == 1) && (m.rows == 1 || m.down == m.cols);
+}
+
+// The same elements, in rows that are as long as possible.
+Job InLongRows(Job job) {
+  if (job.a.right != 1 && job.a.down == 1 && job.c.down == 1) {
+    job.a = job.a.Transposed();
+    job.c = job.c.Transposed();
+  }
+  if (!IsGapless(job.a) || !IsGapless(job.c)) return job;
+  int64_t length = job.a.rows * job.a.cols;
+  if (job.a.step == length && job.c.step == length) {
+    length *= job.count;
+    job.count = 1;
+  }
+  for (Series* m : {&job.a, &job.c}) *m = {m->data, 1, length, 0, 1, m->step};
+  return job;
+}
+
+template <typename T>
+INLINE void Copy(const View<T>& from, const View<T>& to) {
+  const bool long_rows = from.right == 1 && to.right == 1 && from.cols > 8;
+  for (int64_t i = 0; i < from.rows; ++i) {
+    if (long_rows) {
+      std::memcpy(&to(i, 0), &from(i, 0), from.cols * sizeof(T));
+    } else {
+      for (int64_t j = 0; j < from.cols; ++j) to(i, j) = from(i, j);
+    }
+  }
+}
+
+template <typename T>
+void MoveAs(Job job, Weights weights, bool add) {
+  const bool plain =
+      !add && weights.below == 1 && weights.on == 1 && weights.above == 1;
+  if (plain) job = InLongRows(job);
+  for (int64_t index = 0; index < job.count; ++index) {
+    const View<T> a = job.a.At<T>(index), c = job.c.At<T>(index);
+    if (plain) {
+      Copy(a, c);
+      continue;
+    }
+    for (int64_t i = 0; i < c.rows; ++i) {
+      for (int64_t j = 0; j < c.cols; ++j) {
+        const T weight = j < i ? weights.below : j > i ? weights.above : weights.on;
+        const T value = weight ? weight * a(i, j) : 0;
+        c(i, j) = add ? c(i, j) + value : value;
+      }
+    }
+  }
+}
+
+// c gets the weighted a, on top of its own value if `add`.
+void MoveAll(const Job& job, Weights weights, bool add) {
+  (job.wide ? MoveAs<double> : MoveAs<float>)(job, weights, add);
+}
+
+// Without the rotation, two changes of sign would cancel.
+template <typename Words>
+INLINE void Mix(Words& sum, const Words& words) {
+  sum = ((sum << 7 | sum >> 25) + words) * 0x9E3779B1u;
+}
+
+// Mixes the elements of a into `sum`. Each step can be undone, so a change to
+// one word always shows.
+CLONES("avx2") uint32_t Checksum(Job job, uint32_t sum) {
+  job.c = job.a;
+  job = InLongRows(job);
+  const int64_t words = job.wide ? 2 : 1;
+  const Series& a = job.a;
+  Vector<uint32_t> sums[4] = {};
+  for (int64_t index = 0; index < job.count; ++index) {
+    for (int64_t i = 0; i < a.rows; ++i) {
+      const uint32_t* row = static_cast<uint32_t*>(a.data) +
+                            (index * a.step + i * a.down) * words;
+      int64_t j = 0;
+      for (; a.right == 1 && (a.cols - j) * words >= 32; j += 32 / words) {
+        UNROLLED for (int v = 0; v < 4; ++v) {
+          Mix(sums[v], Load(row + j * words + 8 * v));
+        }
+      }
+      for (; j < a.cols; ++j) {
+        for (int w = 0; w < words; ++w) Mix(sum, row[j * a.right * words + w]);
+      }
+    }
+  }
+  for (int v = 1; v < 4; ++v) Mix(sums[0], sums[v]);
+  for (int lane = 0; lane < 8; ++lane) Mix(sum, uint32_t{sums[0][lane]});
+  return sum;
+}
+
+}  // namespace arithmetic
+}  // namespace

@@ -1,0 +1,180 @@
+// Matrix products, in tiles of six rows by two vectors that stay in registers.
+
+#pragma once
+
+#include "views.h"
+
+namespace {
+namespace arithmetic {
+
+// So many terms of so many rows stay in the cache while a panel passes them.
+constexpr int64_t kTerms = 128, kRowsAtOnce = 192;
+
+// c gets `scale` times the product, on top of its own value if `add`.
+struct Update {
+  double scale;
+  bool add;
+};
+
+// kRows rows of c, from `top` on. Each row of b is kVectors whole vectors.
+template <int kRows, int kVectors, typename T>
+INLINE void Tile(const View<T>& a, const View<T>& b, const View<T>& c,
+                 int64_t top, Update update) {
+  Vector<T> sums[kRows][kVectors] = {};
+  const T *column = &a(top, 0), *row = b.data;
+  for (int64_t k = a.cols; k > 0; --k, column += a.right, row += b.down) {
+    Vector<T> terms[kVectors];
+    UNROLLED for (int v = 0; v < kVectors; ++v) {
+      terms[v] = Load(row + v * kLanes<T>);
+    }
+    UNROLLED for (int i = 0; i < kRows; ++i) {
+      UNROLLED for (int v = 0; v < kVectors; ++v) {
+        sums[i][v] += column[i * a.down] * terms[v];
+      }
+    }
+  }
+  const T scale = update.scale;
+  if (c.cols == kVectors * kLanes<T>) {
+    UNROLLED for (int i = 0; i < kRows; ++i) {
+      UNROLLED for (int v = 0; v < kVectors; ++v) {
+        T* to = c.data + (top + i) * c.down + v * kLanes<T>;
+        Store(to, update.add ? Load(to) + scale * sums[i][v] : scale * sums[i][v]);
+      }
+    }
+    return;
+  }
+  T whole[kRows][kVectors * kLanes<T>];
+  UNROLLED for (int i = 0; i < kRows; ++i) {
+    UNROLLED for (int v = 0; v < kVectors; ++v) {
+      Store(whole[i] + v * kLanes<T>, scale * sums[i][v]);
+    }
+  }
+  for (int i = 0; i < kRows; ++i) {
+    T* to = c.data + (top + i) * c.down;
+    if (update.add) {
+      for (int64_t j = 0; j < c.cols; ++j) to[j] += whole[i][j];
+    } else {
+      CopyFew(to, 1, whole[i], 1, c.cols);
+    }
+  }
+}
+
+// For a c that is kVectors wide at most, and kTerms terms at most.
+template <int kVectors, typename T>
+INLINE void Panel(const View<T>& a, View<T> b, const View<T>& c, Update update) {
+  constexpr int64_t kWidth = kVectors * kLanes<T>;
+  alignas(64) T packed[kTerms * kWidth];
+  // Rows that lie far apart compete for the same few places in the cache.
+  const bool scattered = b.down * sizeof(T) > 512 && c.rows > 12;
+  if (b.cols < kWidth || b.right != 1 || scattered) {
+    Pack<kVectors>(packed, b);
+    b = {packed, b.rows, kWidth, kWidth, 1};
+  }
+  int64_t top = 0;
+  // Two tiles of four rows are faster than one of six and one of two.
+  for (; c.rows - top >= 6 && c.rows - top != 8; top += 6) {
+    Tile<6, kVectors>(a, b, c, top, update);
+  }
+  for (; c.rows - top >= 4; top += 4) Tile<4, kVectors>(a, b, c, top, update);
+  for (; c.rows - top >= 2; top += 2) Tile<2, kVectors>(a, b, c, top, update);
+  if (top < c.rows) Tile<1, kVectors>(a, b, c, top, update);
+}
+
+template <typename T>
+INLINE void ByTiles(const View<T>& a, const View<T>& b, const View<T>& c,
+                    Update update) {
+  for (int64_t k = 0; k < a.cols; k += kTerms, update.add = true) {
+    const int64_t terms = std::min(kTerms, a.cols - k);
+    for (int64_t top = 0; top < c.rows; top += kRowsAtOnce) {
+      const int64_t rows = std::min(kRowsAtOnce, c.rows - top);
+      for (int64_t left = 0; left < c.cols; left += 2 * kLanes<T>) {
+        const int64_t cols = std::min(2 * kLanes<T>, c.cols - left);
+        const View<T> strip = a.Window(top, k, rows, terms),
+                      panel = b.Window(k, left, terms, cols),
+                      out = c.Window(top, left, rows, cols);
+        if (cols > kLanes<T>) {
+          Panel<2>(strip, panel, out, update);
+        } else {
+          Panel<1>(strip, panel, out, update);
+        }
+      }
+    }
+  }
+}
+
+// The sum of the products of two gapless rows.
+template <typename T>
+INLINE T Dot(const T* a, const T* b, int64_t count) {
+  T sum = 0;
+  int64_t k = 0;
+  if (count >= kLanes<T>) {
+    Vector<T> sums = {};
+    for (; k + kLanes<T> <= count; k += kLanes<T>) {
+      sums += Load(a + k) * Load(b + k);
+    }
+    UNROLLED for (int lane = 0; lane < kLanes<T> / 2; ++lane) {
+      sum += sums[lane] + sums[lane + kLanes<T> / 2];
+    }
+  }
+  for (; k < count; ++k) sum += a[k] * b[k];
+  return sum;
+}
+
+// One element at a time. With kCount terms, or else by Dot.
+template <int kCount, typename T>
+INLINE void ByElements(const Job& job, Update update) {
+  const T scale = update.scale;
+  for (int64_t index = 0; index < job.count; ++index) {
+    const View<T> a = job.a.At<T>(index), b = job.b.At<T>(index),
+                  c = job.c.At<T>(index);
+    for (int64_t i = 0; i < c.rows; ++i) {
+      for (int64_t j = 0; j < c.cols; ++j) {
+        T sum = kCount ? 0 : Dot(&a(i, 0), &b(0, j), a.cols);
+        UNROLLED for (int k = 0; k < kCount; ++k) sum += a(i, k) * b(k, j);
+        T& to = c.data[i * c.down + j];
+        to = update.add ? to + scale * sum : scale * sum;
+      }
+    }
+  }
+}
+
+template <typename T>
+INLINE void MultiplyAs(const Job& job, Update update) {
+  if (job.c.cols <= 4) {
+    switch (job.a.cols) {
+      case 1: return ByElements<1, T>(job, update);
+      case 2: return ByElements<2, T>(job, update);
+      case 3: return ByElements<3, T>(job, update);
+      case 4: return ByElements<4, T>(job, update);
+    }
+  }
+  // For a single row, packing b would cost more than the product.
+  if (job.c.rows == 1 && job.a.right == 1 && job.b.down == 1) {
+    return ByElements<0, T>(job, update);
+  }
+  for (int64_t i = 0; i < job.count; ++i) {
+    ByTiles(job.a.At<T>(i), job.b.At<T>(i), job.c.At<T>(i), update);
+  }
+}
+
+// The rows or the columns of c must be gapless.
+CLONES("fma") void MultiplyAll(Job job, Update update) {
+  if (job.c.right != 1 || (job.c.cols == 1 && job.c.down == 1)) {
+    job = {job.count, job.wide, job.b.Transposed(), job.a.Transposed(),
+           job.c.Transposed()};
+  }
+  job.wide ? MultiplyAs<double>(job, update) : MultiplyAs<float>(job, update);
+}
+
+// c -= a @ b
+template <typename T>
+INLINE void SubtractProduct(const View<T>& a, const View<T>& b,
+                            const View<T>& c) {
+  const auto one = [](const View<T>& m) {
+    return Series{m.data, m.rows, m.cols, m.down, m.right, 0};
+  };
+  MultiplyAll({1, sizeof(T) == 8, one(a), one(b), one(c)}, {-1, true});
+}
+
+}  // namespace arithmetic
+}  // namespace

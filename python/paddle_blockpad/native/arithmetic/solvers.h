@@ -1,0 +1,185 @@
+// solve, inverse, cholesky and slogdet of each matrix of a job.
+//
+// Their clones are without FMA, as Paddle's own solvers are. With it, 1 - 3 * (1
+// / 3) is not 0, and [[3, 3], [1, 1]] would not count as singular.
+
+#pragma once
+
+#include "factors.h"
+#include "tiny.h"
+
+namespace {
+namespace arithmetic {
+
+constexpr int64_t kNoFault = -1;
+
+int64_t WorkspaceBytes(int64_t n) { return Workspace<double>::Bytes(n); }
+
+template <typename T>
+void FillWithNan(const View<T>& c) {
+  T nan = std::numeric_limits<T>::quiet_NaN();
+  Copy({&nan, c.rows, c.cols, 0, 0}, c);
+}
+
+// A matrix that holds a NaN is no fault. Its result is NaN, as in NumPy.
+template <typename T>
+bool PassesNan(const View<T>& a, const View<T>& c) {
+  for (int64_t i = 0; i < a.rows * a.cols; ++i) {
+    if (std::isnan(a(i / a.cols, i % a.cols))) return FillWithNan(c), true;
+  }
+  return false;
+}
+
+template <typename T>
+INLINE bool HasZeroOnDiagonal(const View<T>& m) {
+  for (int64_t i = 0; i < m.rows; ++i) {
+    if (m(i, i) == 0) return true;
+  }
+  return false;
+}
+
+template <typename T>
+INLINE bool HasDiagonalWithin(const View<T>& m, T low) {
+  for (int64_t i = 0; i < m.rows; ++i) {
+    if (!(std::abs(m(i, i)) > low && std::isfinite(m(i, i)))) return false;
+  }
+  return true;
+}
+
+// Whether TinyFactors suits the next matrices of a job.
+template <typename T>
+INLINE bool AreTiny(const Job& job, int64_t index) {
+  return job.a.rows <= TinyFactors<T>::kLargest && index % kLanes<T> == 0 &&
+         index + kLanes<T> <= job.count;
+}
+
+template <typename T>
+INLINE int64_t SolveAs(const Job& job, Form form, bool lenient, void* memory) {
+  const Workspace<T> work(memory, job.a.rows);
+  TinyFactors<T> tiny;
+  const bool factored = form == Form::kFactors;
+  for (int64_t i = 0; i < job.count; ++i) {
+    if (factored && job.c.cols <= 8 && AreTiny<T>(job, i) && tiny.Factor(job.a, i)) {
+      tiny.Solve(job.b, job.c, i);
+      i += kLanes<T> - 1;
+      continue;
+    }
+    const View<T> a = job.a.At<T>(i), c = job.c.At<T>(i);
+    if (factored) {
+      Copy(a, work.m);
+      FactorLU(work);
+    }
+    const View<T>& m = factored ? work.m : a;
+    if (lenient && !HasDiagonalWithin(m, T{0})) {
+      FillWithNan(c);
+    } else if (!HasZeroOnDiagonal(m)) {
+      Substitute(m, form, job.b.At<T>(i), c, work);
+    } else if (!factored || !PassesNan(a, c)) {
+      return i;
+    }
+  }
+  return kNoFault;
+}
+
+// c is the solution for b, or the inverse if b has no data. It returns the first
+// singular matrix. If `lenient`, a singular or infinite one gives NaN instead.
+CLONES("avx2")
+int64_t SolveAll(const Job& job, Form form, bool lenient, void* memory) {
+  return job.wide ? SolveAs<double>(job, form, lenient, memory)
+                  : SolveAs<float>(job, form, lenient, memory);
+}
+
+template <typename T>
+INLINE int64_t CholeskyAs(const Job& job, void* memory) {
+  const View<T> m = Workspace<T>(memory, job.a.rows).m;
+  for (int64_t index = 0; index < job.count; ++index) {
+    const View<T> a = job.a.At<T>(index), c = job.c.At<T>(index);
+    Copy(a, m);
+    if (FactorCholesky(m)) {
+      for (int64_t i = 0; i < m.rows; ++i) {
+        for (int64_t j = 0; j < m.cols; ++j) c(i, j) = j > i ? 0 : m(i, j);
+      }
+    } else if (!PassesNan(a, c)) {
+      return index;
+    }
+  }
+  return kNoFault;
+}
+
+// It returns the first matrix that is not positive definite.
+CLONES("avx2") int64_t CholeskyAll(const Job& job, void* memory) {
+  return job.wide ? CholeskyAs<double>(job, memory) : CholeskyAs<float>(job, memory);
+}
+
+// A product of any size: rest * 2 ** exponent.
+struct Determinant {
+  double rest = 1;
+  int64_t exponent = 0;
+
+  INLINE void Times(double factor) {
+    const double product = rest * factor;
+    if (std::abs(product) > 1e-200 && std::abs(product) < 1e200) {
+      rest = product;
+      return;
+    }
+    int first = 0, second = 0;
+    rest = std::frexp(rest, &first) * std::frexp(factor, &second);
+    exponent += first + second;
+  }
+  double Sign() const { return std::isnan(rest) ? rest : (rest > 0) - (rest < 0); }
+  double Log() const { return std::log(std::abs(rest)) + exponent * std::log(2.0); }
+};
+
+// Brings each column's largest element to about 1, by a power of two.
+template <typename T>
+void ScaleColumns(const View<T>& m, Determinant& determinant) {
+  for (int64_t j = 0; j < m.cols; ++j) {
+    T largest = 0;
+    for (int64_t i = 0; i < m.rows; ++i) largest = std::max(largest, std::abs(m(i, j)));
+    if (largest == 0 || std::isinf(largest)) continue;
+    const int exponent = std::ilogb(largest);
+    for (int64_t i = 0; i < m.rows; ++i) m(i, j) = std::ldexp(m(i, j), -exponent);
+    determinant.exponent += exponent;
+  }
+}
+
+template <typename T>
+INLINE void DeterminantsAs(const Job& job, Determinant* out, int64_t step,
+                           void* memory) {
+  const int64_t n = job.a.rows;
+  const Workspace<T> work(memory, n);
+  TinyFactors<T> tiny;
+  for (int64_t i = 0; i < job.count; ++i) {
+    if (AreTiny<T>(job, i) && tiny.Factor(job.a, i)) {
+      for (int lane = 0; lane < kLanes<T>; ++lane) {
+        Determinant product = out[(i + lane) * step];
+        for (int64_t j = 0; j < n; ++j) product.Times(tiny.Pivot(lane, j));
+        product.rest *= tiny.HasOddSwaps(lane) ? -1 : 1;
+        out[(i + lane) * step] = product;
+      }
+      i += kLanes<T> - 1;
+      continue;
+    }
+    Determinant& product = out[i * step];
+    // Near the ends of the range, a second try is with scaled columns.
+    for (const bool scaled : {false, true}) {
+      Copy(job.a.At<T>(i), work.m);
+      if (scaled) ScaleColumns(work.m, product);
+      FactorLU(work);
+      if (HasDiagonalWithin(work.m, TinyFactors<T>::kSmallestPivot)) break;
+    }
+    for (int64_t j = 0; j < n; ++j) {
+      product.Times(work.pivots[j] == j ? work.m(j, j) : -work.m(j, j));
+    }
+  }
+}
+
+// Multiplies out[i * step] by the determinant of matrix i.
+CLONES("avx2")
+void DeterminantsAll(const Job& job, Determinant* out, int64_t step, void* memory) {
+  job.wide ? DeterminantsAs<double>(job, out, step, memory)
+           : DeterminantsAs<float>(job, out, step, memory);
+}
+
+}  // namespace arithmetic
+}  // namespace

@@ -1,0 +1,99 @@
+// LU of matrices whose columns are too short for vectors. Each lane of a vector
+// holds another matrix, so that pivoting takes no branch.
+
+#pragma once
+
+#include "views.h"
+
+namespace {
+namespace arithmetic {
+
+template <typename T>
+class TinyFactors {
+ public:
+  static constexpr int64_t kLargest = 8;
+
+  // Factors kLanes matrices, from `first` on. It says whether all pivots are
+  // finite and well above underflow; if not, nothing else here is of use.
+  INLINE bool Factor(const Series& a, int64_t first) {
+    n_ = a.rows;
+    for (int64_t j = 0; j < n_; ++j) Gather(m_[j], a, first, j);
+    Mask ordinary = ~Mask{};
+    odd_ = Mask{};
+    for (int64_t j = 0; j < n_; ++j) {
+      for (int64_t i = j + 1; i < n_; ++i) {
+        odd_ ^= swaps_[j][i] = Magnitude(m_[j][i]) > Magnitude(m_[j][j]);
+        for (int64_t k = j; k < n_; ++k) Exchange(m_[k], j, i);
+      }
+      const Vector<T> size = Magnitude(m_[j][j]);
+      ordinary &= (size > kSmallestPivot) & (size <= Limits::max());
+      for (int64_t i = j + 1; i < n_; ++i) {
+        m_[j][i] /= m_[j][j];
+        for (int64_t k = j + 1; k < n_; ++k) m_[k][i] -= m_[j][i] * m_[k][j];
+      }
+    }
+    bool all = true;
+    UNROLLED for (int lane = 0; lane < kLanes<T>; ++lane) all &= ordinary[lane] != 0;
+    return all;
+  }
+
+  // c is the solution for b, or the inverse if b has no data.
+  INLINE void Solve(const Series& b, const Series& c, int64_t first) const {
+    Vector<T> x[kLargest];
+    for (int64_t col = 0; col < c.cols; ++col) {
+      if (b.data) {
+        Gather(x, b, first, col);
+      } else {
+        for (int64_t i = 0; i < n_; ++i) x[i] = Vector<T>{} + T(i == col);
+      }
+      for (int64_t j = 0; j < n_; ++j) {
+        for (int64_t i = j + 1; i < n_; ++i) Exchange(x, j, i);
+        for (int64_t i = j + 1; i < n_; ++i) x[i] -= m_[j][i] * x[j];
+      }
+      for (int64_t j = n_ - 1; j >= 0; --j) {
+        x[j] /= m_[j][j];
+        for (int64_t i = 0; i < j; ++i) x[i] -= m_[j][i] * x[j];
+        T* to = &c.At<T>(first)(j, col);
+        UNROLLED for (int lane = 0; lane < kLanes<T>; ++lane) {
+          to[lane * c.step] = x[j][lane];
+        }
+      }
+    }
+  }
+
+  INLINE T Pivot(int lane, int64_t j) const { return m_[j][j][lane]; }
+  INLINE bool HasOddSwaps(int lane) const { return odd_[lane]; }
+
+  using Limits = std::numeric_limits<T>;
+  static constexpr T kSmallestPivot = Limits::min() / Limits::epsilon();
+
+ private:
+  using Mask = decltype(Vector<T>{} > Vector<T>{});
+
+  static INLINE Vector<T> Magnitude(const Vector<T>& v) { return v < 0 ? -v : v; }
+
+  INLINE void Gather(Vector<T>* column, const Series& m, int64_t first,
+                     int64_t j) const {
+    for (int64_t i = 0; i < n_; ++i) {
+      const T* from = &m.At<T>(first)(i, j);
+      Vector<T> v = {};
+      UNROLLED for (int lane = 0; lane < kLanes<T>; ++lane) {
+        v[lane] = from[lane * m.step];
+      }
+      column[i] = v;
+    }
+  }
+
+  INLINE void Exchange(Vector<T>* column, int64_t j, int64_t i) const {
+    const Vector<T> upper = column[j], lower = column[i];
+    column[j] = swaps_[j][i] ? lower : upper;
+    column[i] = swaps_[j][i] ? upper : lower;
+  }
+
+  int64_t n_;
+  Vector<T> m_[kLargest][kLargest];  // By column, and then by row.
+  Mask swaps_[kLargest][kLargest], odd_;
+};
+
+}  // namespace arithmetic
+}  // namespace

@@ -1,0 +1,118 @@
+// What the arithmetic works on. Nothing in this folder knows Paddle or Python.
+
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <cstring>
+#include <limits>
+
+// A function with CLONES is compiled twice on x86-64, and the loader picks the
+// version for the processor. What it inlines is compiled with it. It must not
+// throw, since GCC would end the process.
+#ifdef __x86_64__
+#define CLONES(extension) __attribute__((target_clones(extension, "default")))
+#else
+#define CLONES(extension)
+#endif
+#define INLINE inline __attribute__((always_inline))
+#define UNROLLED _Pragma("GCC unroll 8")
+
+// Vectors pass only between inlined functions, so no calling convention applies.
+#pragma GCC diagnostic ignored "-Wpsabi"
+
+namespace {
+namespace arithmetic {
+
+template <typename T>
+struct VectorOf {
+  typedef T Type __attribute__((vector_size(32)));
+};
+template <typename T>
+using Vector = typename VectorOf<T>::Type;
+template <typename T>
+constexpr int64_t kLanes = 32 / sizeof(T);
+
+template <typename T>
+INLINE Vector<T> Load(const T* from) {
+  Vector<T> v;
+  std::memcpy(&v, from, sizeof v);
+  return v;
+}
+
+template <typename T>
+INLINE void Store(T* to, const Vector<T>& v) {
+  std::memcpy(to, &v, sizeof v);
+}
+
+// One matrix. `down` and `right` are in elements, and may be 0 or less.
+template <typename T>
+struct View {
+  T* data;
+  int64_t rows, cols, down, right;
+
+  INLINE T& operator()(int64_t i, int64_t j) const {
+    return data[i * down + j * right];
+  }
+  INLINE View Transposed() const { return {data, cols, rows, right, down}; }
+  INLINE View Window(int64_t top, int64_t left, int64_t height,
+                     int64_t width) const {
+    return {&(*this)(top, left), height, width, down, right};
+  }
+};
+
+// Matrices of one size, each `step` elements after the one before.
+struct Series {
+  void* data;
+  int64_t rows, cols, down, right, step;
+
+  template <typename T>
+  INLINE View<T> At(int64_t index) const {
+    return {static_cast<T*>(data) + index * step, rows, cols, down, right};
+  }
+  Series Transposed() const { return {data, cols, rows, right, down, step}; }
+};
+
+// `count` times the same operation, which writes c from a and b.
+struct Job {
+  int64_t count;
+  bool wide;  // Of double, or else of float.
+  Series a, b, c;
+};
+
+// Copies `count` elements, of two vectors at most. Moves of a constant size
+// cost less than a call of memcpy.
+template <typename T>
+INLINE void CopyFew(T* to, int64_t to_step, const T* from, int64_t from_step,
+                    int64_t count) {
+  if (to_step != 1 || from_step != 1 || count < kLanes<T> / 2) {
+    for (int64_t i = 0; i < count; ++i) to[i * to_step] = from[i * from_step];
+  } else if (count >= kLanes<T>) {
+    Store(to, Load(from));
+    Store(to + count - kLanes<T>, Load(from + count - kLanes<T>));
+  } else {
+    std::memcpy(to, from, 16);
+    std::memcpy(to + count - kLanes<T> / 2, from + count - kLanes<T> / 2, 16);
+  }
+}
+
+// Copies m, which is kVectors wide at most, into rows of just that width.
+template <int kVectors, typename T>
+INLINE void Pack(T* to, const View<T>& m) {
+  constexpr int64_t kWidth = kVectors * kLanes<T>;
+  for (int64_t i = 0; i < m.rows; ++i, to += kWidth) {
+    if (m.cols == kWidth && m.right != 1) {
+      const T* from = &m(i, 0);
+      UNROLLED for (int64_t j = 0; j < kWidth; ++j) to[j] = from[j * m.right];
+      continue;
+    }
+    UNROLLED for (int v = 0; v < kVectors; ++v) {
+      Store(to + v * kLanes<T>, Vector<T>{});
+    }
+    CopyFew(to, 1, &m(i, 0), m.right, m.cols);
+  }
+}
+
+}  // namespace arithmetic
+}  // namespace

@@ -1,0 +1,191 @@
+// From arranged tensors to the jobs that the arithmetic takes.
+
+#pragma once
+
+#include <atomic>
+
+#include "../arithmetic/solvers.h"
+#include "arrangement.h"
+
+namespace {
+
+using arithmetic::Job;
+using arithmetic::Series;
+
+// What all the tensors of one call have in common.
+struct Common {
+  std::optional<phi::DataType> dtype;
+  Shape batch;
+
+  bool IsWide() const { return dtype == phi::DataType::FLOAT64; }
+};
+
+// A Python object's `arrangement` and `tensors`.
+class Arranged {
+ public:
+  explicit Arranged(py::handle matrices)
+      : owner_(matrices.attr("arrangement")),
+        list_(matrices.attr("tensors")),
+        arrangement(owner_.cast<const Arrangement&>()) {}
+
+  // Reads the tensors, if they fit the arrangement and the call. Python may
+  // have changed their dtype or their shape, so no call trusts an earlier one.
+  bool Fits(Common& common) {
+    if (list_.size() != arrangement.cores.size()) return false;
+    tensors.reserve(list_.size());
+    for (const Core& core : arrangement.cores) {
+      PyObject* item = PyList_GET_ITEM(list_.ptr(), tensors.size());
+      if (!paddle::pybind::PyCheckTensor(item)) return false;
+      const Tensor& t = paddle::pybind::CastPyArg2Tensor(item, 0);
+      if (!IsReadable(t) || t.numel() == 0) return false;
+      if (!common.dtype) common.dtype = t.dtype();
+      if (t.dtype() != common.dtype) return false;
+      const phi::DDim& dims = t.dims();
+      for (int back = 1; back <= core.rank; ++back) {
+        const int64_t size = back > dims.size() ? 1 : dims.Get()[dims.size() - back];
+        if (size != core.sizes[3 - back]) return false;
+      }
+      if (!Broadcast(common.batch, t, core.rank)) return false;
+      tensors.push_back(&t);
+    }
+    return common.IsWide() || common.dtype == phi::DataType::FLOAT32;
+  }
+
+  Arranged& Read(Common& common) {
+    if (!Fits(common)) throw py::value_error("The tensors do not fit the blocks.");
+    return *this;
+  }
+
+  // Makes new tensors, with the shapes of those that it has, or else with the
+  // whole batch. It says whether several matrices of the batch share a place.
+  bool Allocate(Common& common) {
+    if (!list_.empty()) Read(common);
+    std::vector<Shape> shapes;
+    bool shared = false;
+    for (const Core& core : arrangement.cores) {
+      Shape shape = common.batch;
+      shape.insert(shape.end(), core.sizes.end() - core.rank, core.sizes.end());
+      if (!list_.empty()) {
+        const Tensor& like = *tensors[shapes.size()];
+        shared |= like.numel() != Product(shape);
+        shape = like.shape();
+      }
+      shapes.push_back(std::move(shape));
+    }
+    made.reserve(shapes.size());
+    tensors.clear();
+    for (const Shape& shape : shapes) {
+      made.push_back(Make(shape, *common.dtype, [&](char* data, int64_t bytes) {
+        if (shared || !arrangement.covers) std::memset(data, 0, bytes);
+      }));
+      tensors.push_back(&made.back());
+    }
+    return shared;
+  }
+
+  // A run's matrices at one flat index of the batch. With `across`, it is their
+  // first one instead, along the batch's last axis from that index on.
+  Series SeriesOf(const Run& run, const Shape& batch, int64_t index,
+                  bool across) const {
+    const Tensor& t = *tensors[run.tensor];
+    const int rank = t.dims().size(), core = arrangement.cores[run.tensor].rank;
+    const int64_t *dims = t.dims().Get(), *strides = t.strides().Get();
+    const auto offset = [&](const Index& at) {
+      int64_t sum = 0;
+      for (int back = 1; back <= std::min(core, rank); ++back) {
+        sum += at[3 - back] * strides[rank - back];
+      }
+      return sum;
+    };
+    const int last = rank - core - 1;
+    int64_t start = offset(run.origin), step = offset(run.step);
+    auto size = batch.rbegin();
+    for (int axis = last; axis >= 0; index /= *size++, --axis) {
+      if (dims[axis] != 1) start += index % *size * strides[axis];
+    }
+    if (across) step = last >= 0 && dims[last] != 1 ? strides[last] : 0;
+    // A tensor of a lower rank has no stride for an axis of size 1.
+    const int64_t right = rank ? offset(run.right) : 1;
+    char* data = static_cast<char*>(const_cast<void*>(t.data()));
+    return {data + start * ItemSize(t), run.rows, run.cols, offset(run.down), right, step};
+  }
+
+ private:
+  py::object owner_;
+  py::list list_;
+
+ public:
+  const Arrangement& arrangement;
+  std::vector<const Tensor*> tensors;
+  Tensors made;
+};
+
+// A job, and which matrices it stands for.
+struct Task {
+  Job job;
+  int64_t block, index;  // The first one's number, and its index in the batch.
+  bool across;           // Whether it runs along the batch, and not the blocks.
+};
+
+// For an operation with fewer than three sides, give one of them again.
+std::vector<Task> TasksFor(const Common& common, const Arranged& a,
+                           const Arranged& b, const Arranged& c) {
+  std::vector<Task> tasks;
+  const Shape& batch = common.batch;
+  const int64_t whole = Product(batch), last = batch.empty() ? 1 : batch.back();
+  tasks.reserve(a.arrangement.runs.size());
+  InStep<3>({&a.arrangement, &b.arrangement, &c.arrangement},
+            [&](const std::array<Run, 3>& runs, int64_t count, int64_t first) {
+    const bool across = count == 1 && last > 1;
+    for (int64_t i = 0; i < whole; i += across ? last : 1) {
+      const Job job{across ? last : count, common.IsWide(),
+                    a.SeriesOf(runs[0], batch, i, across),
+                    b.SeriesOf(runs[1], batch, i, across),
+                    c.SeriesOf(runs[2], batch, i, across)};
+      tasks.push_back({job, first, i, across});
+    }
+  });
+  return tasks;
+}
+
+// About so many multiplications take as long as writing a byte.
+constexpr int64_t kTermsPerByte = 2;
+
+// Calls work(job, memory) on all matrices, with a workspace for `largest` rows,
+// and on several threads unless `serial`. It returns the lowest number of a
+// block for which `work` reported a fault.
+template <typename Work>
+std::optional<int64_t> Perform(const std::vector<Task>& tasks, bool serial,
+                               int64_t largest, const Work& work) {
+  int64_t count = 0, terms = 0;
+  for (const auto& [job, block, index, across] : tasks) {
+    count += job.count;
+    terms += job.count * job.a.rows * job.a.cols * std::max(job.c.cols, largest ? job.a.cols : 1);
+  }
+  std::optional<py::gil_scoped_release> unlocked;
+  if (terms / kTermsPerByte >= kLargeFrom) unlocked.emplace();
+  std::atomic<int64_t> fault = INT64_MAX;
+  InParallel(count, serial ? 0 : terms / kTermsPerByte, [&](int64_t begin, int64_t end) {
+    std::vector<char> memory(arithmetic::WorkspaceBytes(largest));
+    for (const Task& task : tasks) {
+      Job job = task.job;
+      const int64_t skipped = std::max<int64_t>(begin, 0);
+      job.count = std::min(end, job.count) - skipped;
+      begin -= task.job.count;
+      end -= task.job.count;
+      if (job.count <= 0) continue;
+      for (Series* m : {&job.a, &job.b, &job.c}) {
+        m->data = static_cast<char*>(m->data) + skipped * m->step * (job.wide ? 8 : 4);
+      }
+      const int64_t found = work(job, memory.data());
+      if (found == arithmetic::kNoFault) continue;
+      const int64_t block = task.block + (task.across ? 0 : skipped + found);
+      for (int64_t old = fault; block < old && !fault.compare_exchange_weak(old, block);) {
+      }
+    }
+  });
+  if (fault == INT64_MAX) return std::nullopt;
+  return fault;
+}
+
+}  // namespace

@@ -1,0 +1,97 @@
+// Products with sparse blocks. Their values are arranged as one row for each
+// block, and a dense side as one matrix. Neither has a batch.
+
+#pragma once
+
+#include "../arithmetic/entries.h"
+#include "dense.h"
+
+namespace {
+
+// The row or the column of each value, checked once.
+struct Coordinates {
+  std::vector<int64_t> values;
+  int64_t bound;
+
+  Coordinates(py::handle tensor, int64_t bound) : bound(bound) {
+    const std::optional<Tensor> t = Readable(tensor);
+    if (!t || t->dtype() != phi::DataType::INT64 || t->dims().size() != 1) {
+      throw py::type_error("Coordinates are a vector of int64 on the CPU.");
+    }
+    const auto* data = static_cast<const int64_t*>(t->data());
+    const int64_t step = t->strides().Get()[0];
+    values.resize(t->numel());
+    for (size_t i = 0; i < values.size(); ++i) {
+      values[i] = data[i * step];
+      if (values[i] < 0 || values[i] >= bound) {
+        throw py::value_error("A sparse block has an index outside its shape.");
+      }
+    }
+  }
+};
+
+// The one matrix of `side`. If its rows have gaps, it is copied into `spare`.
+Series GaplessRows(const Arranged& side, const Common& common, std::vector<char>& spare) {
+  const Series m = side.SeriesOf(side.arrangement.runs.at(0), common.batch, 0, false);
+  if (m.right == 1 || m.cols == 1) return m;
+  spare.resize(Product({m.rows, m.cols, common.IsWide() ? 8 : 4}));
+  const Series copy{spare.data(), m.rows, m.cols, m.cols, 1, 0};
+  arithmetic::MoveAll({1, common.IsWide(), m, m, copy}, {1, 1, 1}, false);
+  return copy;
+}
+
+// Calls work(positions, row) for each block's row of values. `tall` and `wide`
+// are the dense sides that the rows and the columns index.
+template <typename Work>
+void ForEachBlock(const Coordinates& rows, const Coordinates& cols,
+                  const Arranged& values, const Common& common,
+                  const Series& tall, const Series& wide, const Work& work) {
+  const std::vector<Task> tasks = TasksFor(common, values, values, values);
+  size_t count = 0;
+  for (const Task& task : tasks) count += task.job.a.cols;
+  Require(tasks, [&](auto&, auto&, auto&) {
+    return count == rows.values.size() && count == cols.values.size() &&
+           tall.rows == rows.bound && wide.rows == cols.bound &&
+           tall.cols == wide.cols && common.batch.empty();
+  });
+  py::gil_scoped_release unlocked;
+  arithmetic::Positions at{rows.values.data(), cols.values.data(), 0};
+  for (const Task& task : tasks) {
+    at = {at.rows + at.count, at.cols + at.count, task.job.a.cols};
+    work(at, task.job.a);
+  }
+}
+
+// The sparse matrix times x.
+Tensor SparseTimes(const Coordinates& rows, const Coordinates& cols,
+                   py::handle entries, py::handle operand) {
+  Common common;
+  Arranged values(entries), x(operand);
+  values.Read(common);
+  std::vector<char> spare;
+  const Series b = GaplessRows(x.Read(common), common, spare);
+  Tensor out = Make({rows.bound, b.cols}, *common.dtype,
+                    [](char* data, int64_t bytes) { std::memset(data, 0, bytes); });
+  const Series c{out.data(), rows.bound, b.cols, b.cols, 1, 0};
+  ForEachBlock(rows, cols, values, common, c, b, [&](auto& at, const Series& a) {
+    arithmetic::Spread(at, {1, common.IsWide(), a, b, c});
+  });
+  return out;
+}
+
+// left @ right.T at the positions, arranged like the values.
+Tensors SampledProduct(const Coordinates& rows, const Coordinates& cols,
+                       py::handle left, py::handle right, py::handle like) {
+  Common common;
+  Arranged x(left), y(right), values(like);
+  std::vector<char> spares[2];
+  const Series a = GaplessRows(x.Read(common), common, spares[0]),
+               b = GaplessRows(y.Read(common), common, spares[1]);
+  values.Allocate(common);
+  ForEachBlock(rows, cols, values, common, a, b, [&](auto& at, const Series& c) {
+    arithmetic::Sample(at, {1, common.IsWide(), a, b, c});
+  });
+  return std::move(values.made);
+}
+
+}  // namespace
