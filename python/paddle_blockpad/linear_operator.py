@@ -16,7 +16,7 @@ from ._operator import algebra, arguments, on_kernel, saving, solvers
 from ._operator.base import Operator, for_solvers
 from ._operator.matrices import Matrices
 from ._operator.on_kernel import KernelMatrices
-from ._operator.on_paddle import quotient
+from ._operator.on_paddle import add, matmul, multiply, quotient
 from ._operator.storage import Cut, Sized, Stacked, Storage, group_by_size
 from ._paddle import any_mode, autocast, graph, linalg
 from ._paddle.any_mode import swap
@@ -187,8 +187,7 @@ class BlockDiag(Operator):
     def matmul(self, x: Tensor | BlockDiag) -> Any:
         """M @ x, for a vector, a matrix, a batch of them, or a BlockDiag."""
         if isinstance(x, BlockDiag):
-            product = linalg.broadcast_matmul
-            return self._arithmetic(product, '@', x, KernelMatrices.times)
+            return self._arithmetic(matmul, '@', x, KernelMatrices.times)
         return self._times(x, False)
 
     def rmatmul(self, x: Tensor) -> Tensor:
@@ -202,7 +201,7 @@ class BlockDiag(Operator):
         """M + N, for an operator whose blocks have the same sizes."""
         if not isinstance(other, BlockDiag):
             return NotImplemented
-        return self._arithmetic(operator.add, '+', other)
+        return self._arithmetic(add, '+', other)
 
     def __sub__(self, other: BlockDiag) -> BlockDiag:
         """M - N, for an operator whose blocks have the same sizes."""
@@ -216,7 +215,7 @@ class BlockDiag(Operator):
         arguments.check_scalar(c, 'scaled')
         factor, dtype = self._scalar(c)
         factor = as_dtype(factor, linalg.for_arithmetic(dtype, factor))
-        return self._elementwise(lambda x: x * factor, dtype)
+        return self._elementwise(lambda x: multiply(x, factor), dtype)
 
     __rmul__ = __mul__
 

@@ -4,8 +4,8 @@ A first derivative is compared with differences of the NumPy function, and each
 higher one with differences of the one before.
 """
 
+import functools
 import itertools
-import math
 
 import numpy as np
 from block_diag_test_utils import reference
@@ -13,6 +13,7 @@ from tensor_test_utils import to_paddle
 
 import paddle
 from paddle_blockpad import BlockDiag
+from paddle_blockpad._operator.on_paddle import multiply
 
 # The shapes of an operator's tensors. Those of 'sparse' are COO, dense and CSR.
 SQUARE = {
@@ -48,7 +49,8 @@ def cubed(m):
 def square_times(values, vectors, x):
     """It depends on neither the order nor the phases of the eigenvectors."""
     y = vectors.H @ x
-    return vectors @ ((values * values).unsqueeze(-1).astype(y.dtype) * y)
+    squares = (values * values).unsqueeze(-1).astype(y.dtype)
+    return vectors @ multiply(squares, y)
 
 
 # Each: the call, the same in NumPy, and the other operand. That is a shape in
@@ -130,6 +132,11 @@ SQUARE_MEMBERS = {
     'determinant': (
         lambda m, _: (lambda sign, log: sign * log.exp())(*m.slogdet()),
         lambda m, _: np.linalg.det(m),
+        None,
+    ),
+    'sign plus log': (
+        lambda m, _: (lambda sign, log: sign + log.astype(sign.dtype))(*m.slogdet()),
+        lambda m, _: sum(np.linalg.slogdet(m)),
         None,
     ),
     'slogdet': (
@@ -239,8 +246,10 @@ class Cell(paddle.nn.Layer):
         steps = [self.draw(x.shape) * m for x, m in zip(leaves, moving)]
 
         def derivatives(leaves, out, highest):
-            """Of the real part of sum(weights * out ** order), along the steps."""
-            y = math.prod([out] * order, start=to_paddle(weights)).sum()
+            """Of the loss, along the steps. Paddle's complex products have wrong
+            higher derivatives, so it is a power of real numbers."""
+            real = (out * to_paddle(weights)).astype('float64')
+            y = functools.reduce(paddle.multiply, [real] * order).sum()
             inputs, found = list(itertools.compress(leaves, moving)), []
             for left in range(highest, 0, -1):
                 if left == 1:
@@ -249,13 +258,14 @@ class Cell(paddle.nn.Layer):
                 else:
                     grads = paddle.grad(y, inputs, create_graph=True)
                 pairs = zip(grads, itertools.compress(steps, moving))
-                y = sum((g * to_paddle(s.conj())).sum() for g, s in pairs)
-                found.append(y.numpy().real)
+                terms = ((g * to_paddle(s.conj())).sum() for g, s in pairs)
+                y = sum(term.astype('float64') for term in terms)
+                found.append(y.item())
             return found
 
         def lower_ones(t):
             arrays = [a + t * step for a, step in zip(self.arrays, steps)]
-            loss = (self.expected(arrays)[0] ** order * weights).sum().real
+            loss = ((self.expected(arrays)[0] * weights).real ** order).sum()
             if order == 1:
                 return np.array([loss])
             moved = self.leaves(trainable, compiled, arrays)

@@ -12,6 +12,7 @@ from tensor_test_utils import to_paddle
 
 import paddle
 from paddle.jit import to_static
+from paddle_blockpad._paddle.releases import TESTED_RELEASES as ALL
 
 pytestmark = pytest.mark.filterwarnings('ignore:Casting complex')
 DTYPES = 'float64', 'complex128'
@@ -53,10 +54,17 @@ def test_compiled_gradients(kind, member, dtype, subset, full_graph, request):
 
 
 @pytest.mark.parametrize('dtype', DTYPES)
-@pytest.mark.parametrize(('kind', 'member'), CELLS)
+@pytest.mark.parametrize(
+    ('kind', 'member'),
+    # That one takes Paddle's exp and multiply; 'sign plus log' stands for it.
+    [cell for cell in CELLS if cell[1] != 'determinant'],
+)
 def test_higher_derivatives(kind, member, dtype, request):
     """To the fourth with all that is trainable, and the second with a subset."""
     expect_no_complex_sparse(kind, dtype, request)
+    if (member, dtype) == ('map', 'complex128'):
+        reason = "the second derivative of f's complex product is wrong"
+        request.applymarker(paddle_fault(*ALL, raises=AssertionError, reason=reason))
     subsets = Cell(kind, member, dtype).subsets()
     if kind == 'sparse':  # Paddle's ops that take a sparse block apart have none.
         subsets = [subset for subset in subsets if 'first' not in subset]

@@ -24,7 +24,8 @@ NAMES = 'pad', 'pad3d', 'layout', 'lost-scale', 'empty-concat'
 NAMES = [*(f'onednn-{name}' for name in NAMES), 'distributed-concat']
 NAMES += 'pad-second-derivative', 'one-sided-backward', 'eigvals-nan'
 NAMES += 'matmul-batch-rank', 'freed-values', 'integer-matmul'
-NAMES += ['onednn-matmul-transpose']
+NAMES += 'onednn-matmul-transpose', 'eigh-batch-gradient'
+NAMES += ['complex-second-derivative']
 
 
 @pytest.mark.parametrize(('script', 'quoted'), list(map(report, NAMES)))

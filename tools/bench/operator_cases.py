@@ -1,4 +1,4 @@
-"""A held BlockDiag, beside the best lines that a user would write instead."""
+"""BlockDiag, beside the best lines that a user would write instead."""
 
 from __future__ import annotations
 
@@ -10,6 +10,8 @@ import torch
 
 import paddle
 from paddle_blockpad import BlockDiag
+
+from .measure import on_python_path
 
 if TYPE_CHECKING:
     from .measure import Rivals
@@ -76,15 +78,17 @@ def _finished(rivals: Rivals, backward: bool) -> Rivals:
     results = [call().detach().numpy() for call in rivals.values()]
     for result in results:
         np.testing.assert_allclose(result, results[0], 1e-3, 1e-3)
-    if not backward:
-        return rivals
-    return {
-        name: functools.partial(lambda f: f().sum().backward(), call)
-        for name, call in rivals.items()
-    }
+    if backward:
+        rivals = {
+            name: functools.partial(lambda f: f().sum().backward(), call)
+            for name, call in rivals.items()
+        }
+    python = on_python_path(lambda call: call())
+    return {**rivals, 'Python': functools.partial(python, rivals['BlockDiag'])}
 
 
-def held_case(name: str, backward: bool) -> Rivals:
+def dense_case(name: str, backward: bool, held: bool = True) -> Rivals:
+    """Unless the operator is `held`, each call makes it from the blocks."""
     member, shapes, rest = CASES[name]
     arrays = [_random.standard_normal(s, 'float32') for s in shapes]
     # Near the identity, so that Paddle's own slogdet does not overflow.
@@ -96,10 +100,14 @@ def held_case(name: str, backward: bool) -> Rivals:
     shape = [*rest, width] if member == 'rmatmul' else [width, *rest]
     arrays.append(_random.standard_normal(shape, 'float32'))
     *blocks, x = _tensors(paddle, arrays, backward)
-    method = getattr(BlockDiag(*blocks), member)
-    rivals: Rivals = {
-        'BlockDiag': lambda: method()[1] if member == 'slogdet' else method(x)
-    }
+    given = blocks if blocks[0].ndim == 2 else blocks[0]
+    op = BlockDiag(given)
+
+    def ours() -> Any:
+        method = getattr(op if held else BlockDiag(given), member)
+        return method()[1] if member == 'slogdet' else method(x)
+
+    rivals: Rivals = {'BlockDiag': ours}
     for label, library in (('Paddle', paddle), ('PyTorch', torch)):
         *own, y = _tensors(library, arrays, backward)
         for way, call in _by_hand(library, member, own, y).items():
@@ -107,8 +115,9 @@ def held_case(name: str, backward: bool) -> Rivals:
     return _finished(rivals, backward)
 
 
-def graph_network_case(backward: bool) -> Rivals:
-    """Two convolutions of 64 features, on 256 graphs of 10 to 40 nodes."""
+def graphs_case(backward: bool, layers: bool) -> Rivals:
+    """64 features on 256 graphs of 10 to 40 nodes: one product, or else two
+    `layers` of convolution."""
     arrays = [
         (_random.random((n, n)) < 0.2).astype('float32') / n
         for n in _random.integers(10, 41, 256).tolist()
@@ -123,7 +132,9 @@ def graph_network_case(backward: bool) -> Rivals:
     arrays = [0.1 * _random.standard_normal(s, 'float32') for s in shapes]
 
     def network(library: Any, spread: Any) -> Any:
-        (x,) = _tensors(library, arrays[:1], False)
+        (x,) = _tensors(library, arrays[:1], backward and not layers)
+        if not layers:
+            return lambda: spread(x)
         first, second = _tensors(library, arrays[1:], backward)
         return lambda: spread(library.tanh(spread(x @ first)) @ second)
 
@@ -133,20 +144,28 @@ def graph_network_case(backward: bool) -> Rivals:
         'Paddle': network(
             paddle, lambda x: send(x, edges, columns, rows, 'mul')
         ),
-        'PyTorch': network(torch, theirs.matmul),
+        'PyTorch COO': network(torch, theirs.matmul),
+        'PyTorch CSR': network(torch, theirs.to_sparse_csr().matmul),
     }
     return _finished(rivals, backward)
 
 
 def cases() -> dict[str, Any]:
     """For each name, a function that takes `backward` and gives the rivals."""
-    found = {name: functools.partial(held_case, name) for name in CASES}
-    return {**found, 'a graph network, 256 graphs': graph_network_case}
+    partial, ragged = functools.partial, '150 square, to 25 @ 16 columns'
+    return {
+        **{name: partial(dense_case, name) for name in CASES},
+        f'{ragged}, made in each step': partial(dense_case, ragged, held=False),
+        '256 sparse graphs @ 64 columns': partial(graphs_case, layers=False),
+        'a graph network, 256 graphs': partial(graphs_case, layers=True),
+    }
 
 
 def best_of_each(times: dict[str, float]) -> dict[str, float]:
-    """Each library's fastest way."""
+    """Each library's fastest way, under the names of the other tables."""
+    labels = {'native': 'BlockDiag', 'Python': 'Python'}
+    labels |= {'stock': 'Paddle', 'PyTorch': 'PyTorch'}
     return {
-        label: min(t for name, t in times.items() if name.startswith(label))
-        for label in ('BlockDiag', 'PyTorch', 'Paddle')
+        label: min(t for name, t in times.items() if name.startswith(start))
+        for label, start in labels.items()
     }

@@ -11,6 +11,7 @@ from .._paddle.any_mode import by_rows, concat, full, reshape, split, swap
 from .._paddle.autograd import linear, zeros_from
 from .._paddle.sizes import broadcast_shapes, sizes_of
 from .._paddle.tensors import kind_of
+from . import on_paddle
 from .history import takes_rules
 from .sparse_run import SparseRun
 
@@ -101,7 +102,8 @@ def multiply(
 ) -> Tensor:
     """The stacks are not transposed yet, since matmul does that for free."""
     transposed = storage.transposed
-    matmul = linalg.broadcast_matmul if storage.batch else linalg.matmul_for(x)
+    plain = not (storage.batch or paddle.is_complex(x))
+    matmul = linalg.matmul_for(x) if plain else on_paddle.matmul
 
     def step(
         _: Group, stack: Tensor | SparseRun, x: Tensor, rows: bool
@@ -156,14 +158,14 @@ def add_diagonal(
     if 0 in storage.shape:
         return stacks
     if d.ndim == 0:
-        d = d + full(d, storage.shape[-1:])
+        d = on_paddle.add(d, full(d, storage.shape[-1:]))
     elif storage.by_group:
         if d.shape[0] == -1:
             d = reshape(d, storage.shape[-1:])
         d = storage.by_group.apply(d, 0)
     parts = zip(storage.groups, stacks, split(d, storage.heights, 0))
     return [
-        x + linalg.on_diagonal(reshape(part, x.shape[-2 - stacked : -1]))
+        on_paddle.add(x, linalg.on_diagonal(reshape(part, x.shape[-2 - stacked : -1])))
         if size[0]
         else x
         for (_, size, stacked), x, part in parts

@@ -9,7 +9,7 @@ from .._paddle import linalg
 from ..native import chosen
 from .matrices import Matrices
 from .on_kernel import KernelMatrices
-from .on_paddle import PaddleMatrices, conjugate, for_value
+from .on_paddle import PaddleMatrices, for_value
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -27,9 +27,6 @@ class Entries(abc.ABC, Generic[M]):
 
     @abc.abstractmethod
     def _sampled(self, left: M, right: M, like: M, transposed: bool) -> M: ...
-
-    def _conjugate(self, values: M) -> M:
-        return values
 
     def times(self, values: M, x: M, transposed: bool) -> M:
         """S @ x, or S.T @ x."""
@@ -56,15 +53,12 @@ class Entries(abc.ABC, Generic[M]):
         return out.derived(rule, left, right)
 
     def _adjoint(self, values: M, x: M, transposed: bool) -> M:
-        return self.times(self._conjugate(values), x, not transposed)
+        return self.times(values.conjugate, x, not transposed)
 
 
 class PaddleEntries(Entries[PaddleMatrices]):
     def __init__(self, where: Sequence[Tensor], shape: list[int]) -> None:
         self.ends, self.shape = (where, where[::-1]), shape
-
-    def _conjugate(self, values: PaddleMatrices) -> PaddleMatrices:
-        return PaddleMatrices(conjugate(values.tensor))
 
     def _times(
         self, values: PaddleMatrices, x: PaddleMatrices, transposed: bool

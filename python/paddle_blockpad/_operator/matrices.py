@@ -29,6 +29,10 @@ class Matrices(Held):
 
     @property
     @abc.abstractmethod
+    def conjugate(self: Self) -> Self: ...
+
+    @property
+    @abc.abstractmethod
     def H(self: Self) -> Self:
         """The conjugate transposes."""
 
@@ -43,6 +47,14 @@ class Matrices(Held):
         self: Self, like: Self | None = None, weights: Weights = WHOLE
     ) -> Self:
         """The weighted matrices; without `like`, in one tensor."""
+
+    @abc.abstractmethod
+    def scaled(self: Self, other: Self) -> Self:
+        """Its one tensor times that of `other`, element by element."""
+
+    @abc.abstractmethod
+    def plus(self: Self, other: Self) -> Self:
+        """The same for a sum."""
 
     # The next four are values alone. The methods after them add the rules.
 
@@ -93,8 +105,8 @@ class Matrices(Held):
 
         def rule(g: Self, factor: Self, a: Self) -> list[Self]:
             lower = factor.H.times(g).moved(weights=(0.5, 0.25, 0.0))
-            both = lower.tensors[0] + lower.H.moved(lower).tensors[0]
-            half = factor.H.solve(lower.holding([both]), upper=True)
+            both = lower.plus(lower.H.moved(lower))
+            half = factor.H.solve(both, upper=True)
             return [factor.H.solve(half.H, upper=True).moved(a)]
 
         return self._cholesky(like).derived_from_itself(rule, self)
@@ -106,12 +118,12 @@ class Matrices(Held):
             inverse = a.H.inverse(lenient=True)
             (x,), (factor,) = inverse.tensors, g.tensors
             factor = factor.unsqueeze(list(range(factor.ndim, x.ndim)))
-            scaled = x * as_dtype(factor, dtype_name(x))
-            return [inverse.holding([scaled]).moved(a)]
+            g = g.holding([as_dtype(factor, dtype_name(x))])
+            return [inverse.scaled(g).moved(a)]
 
         def of_sign(g: Self, sign: Self, a: Self) -> list[Self]:
             # The angle is the imaginary part of the determinant's logarithm.
-            turn = g.tensors[0] * sign.tensors[0].conj()
+            (turn,) = g.scaled(sign.conjugate).tensors
             return of_log(g.holding([(turn - turn.conj()) * 0.5]), a)
 
         sign, log = (self.holding([x]) for x in self._slogdet())

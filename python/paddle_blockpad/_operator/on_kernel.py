@@ -45,6 +45,10 @@ class KernelMatrices(Matrices):
         return self.holding(chosen.kernel.aliases(self.tensors)), True
 
     @property
+    def conjugate(self) -> KernelMatrices:
+        return self
+
+    @property
     def H(self) -> KernelMatrices:
         return KernelMatrices(self.arrangement.transposed(), self.tensors)
 
@@ -75,6 +79,12 @@ class KernelMatrices(Matrices):
         like = like or self._packed(self)
         out = like.holding(chosen.kernel.move(self, like, weights))
         return out.derived(lambda g, a: [g.moved(a, weights)], self, reads=0)
+
+    def scaled(self, other: KernelMatrices) -> KernelMatrices:
+        return self.holding([self.tensors[0] * other.tensors[0]])
+
+    def plus(self, other: KernelMatrices) -> KernelMatrices:
+        return self.holding([self.tensors[0] + other.tensors[0]])
 
     def _solve(
         self, b: KernelMatrices, upper: bool | None, like: KernelMatrices | None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import operator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -21,14 +22,11 @@ if TYPE_CHECKING:
 
     from paddle import Tensor
 
+    from .history import Rule
     from .matrices import Weights
 
 _ERRORS = ValueError, RuntimeError  # Of a solver on the CPU, and on a GPU.
 _ALONE = Group([0], (), False)
-
-
-def conjugate(x: Tensor) -> Tensor:
-    return x.conj() if paddle.is_complex(x) else x
 
 
 def for_value(*tensors: Tensor) -> list[Tensor]:
@@ -39,8 +37,6 @@ def for_value(*tensors: Tensor) -> list[Tensor]:
 
 
 class PaddleMatrices(Matrices):
-    """Paddle's products and sums have derivatives of any order already."""
-
     def __init__(self, *tensors: Tensor, group: Group = _ALONE) -> None:
         self.tensors, self.group = list(tensors), group
 
@@ -55,8 +51,13 @@ class PaddleMatrices(Matrices):
         return self.holding([self.tensor.clone()]), False
 
     @property
+    def conjugate(self) -> PaddleMatrices:
+        x = self.tensor
+        return self.holding([x.conj()]) if paddle.is_complex(x) else self
+
+    @property
     def H(self) -> PaddleMatrices:
-        return self.holding([swap(conjugate(self.tensor))])
+        return self.holding([swap(self.conjugate.tensor)])
 
     def times(
         self,
@@ -64,8 +65,50 @@ class PaddleMatrices(Matrices):
         like: PaddleMatrices | None = None,
         scale: float = 1.0,
     ) -> PaddleMatrices:
-        out = linalg.broadcast_matmul(self.tensor, other.tensor)
+        def rule(
+            g: PaddleMatrices, a: PaddleMatrices, b: PaddleMatrices
+        ) -> tuple[Any, Any]:
+            return (
+                a.trainable and g.times(b.H, a),
+                b.trainable and a.H.times(g, b),
+            )
+
+        out = self._binary(linalg.broadcast_matmul, rule, other).tensor
         return self.holding([out if scale == 1 else out * scale]).moved(like)
+
+    def scaled(self, other: PaddleMatrices) -> PaddleMatrices:
+        def rule(
+            g: PaddleMatrices, a: PaddleMatrices, b: PaddleMatrices
+        ) -> tuple[Any, Any]:
+            return (
+                a.trainable and g.scaled(b.conjugate).moved(a),
+                b.trainable and g.scaled(a.conjugate).moved(b),
+            )
+
+        return self._binary(operator.mul, rule, other)
+
+    def plus(self, other: PaddleMatrices) -> PaddleMatrices:
+        def rule(g: PaddleMatrices, *terms: PaddleMatrices) -> list[Any]:
+            return [g.holding([g.tensor.clone()]).moved(x) for x in terms]
+
+        return self._binary(operator.add, rule, other)
+
+    def _binary(
+        self,
+        op: Callable[[Tensor, Tensor], Tensor],
+        rule: Rule,
+        other: PaddleMatrices,
+    ) -> PaddleMatrices:
+        """op(self, other), with the rule for complex numbers alone.
+
+        matmul, multiply and add have derivatives of any order. But for complex
+        numbers, the first two get the second wrong, and add may raise at the
+        third (2.6 to 3.3; complex-second-derivative.md).
+        """
+        if not paddle.is_complex(self.tensor):
+            return self.holding([op(self.tensor, other.tensor)])
+        out = op(*for_value(self.tensor, other.tensor))
+        return self.holding([out]).derived(rule, self, other)
 
     def moved(
         self, like: PaddleMatrices | None = None, weights: Weights = WHOLE
@@ -127,6 +170,26 @@ class PaddleMatrices(Matrices):
             raise
 
 
+def matmul(
+    a: Tensor, b: Tensor, transpose_a: bool = False, transpose_b: bool = False
+) -> Tensor:
+    """linalg.broadcast_matmul, with higher derivatives that are right."""
+    if not paddle.is_complex(a):
+        return linalg.broadcast_matmul(a, b, transpose_a, transpose_b)
+    a, b = swap(a) if transpose_a else a, swap(b) if transpose_b else b
+    return PaddleMatrices(a).times(PaddleMatrices(b)).tensor
+
+
+def multiply(x: Tensor, y: Tensor) -> Tensor:
+    """x * y, with higher derivatives that are right."""
+    return PaddleMatrices(x).scaled(PaddleMatrices(y)).tensor
+
+
+def add(x: Tensor, y: Tensor) -> Tensor:
+    """x + y, with higher derivatives that do not raise."""
+    return PaddleMatrices(x).plus(PaddleMatrices(y)).tensor
+
+
 def quotient(x: Tensor, y: Tensor) -> Tensor:
     """x / y. Paddle's own has no third derivative."""
 
@@ -135,10 +198,10 @@ def quotient(x: Tensor, y: Tensor) -> Tensor:
         out: PaddleMatrices,
         x: PaddleMatrices,
         y: PaddleMatrices,
-    ) -> tuple[PaddleMatrices, PaddleMatrices]:
-        for_x = quotient(g.tensor, conjugate(y.tensor))
-        for_y = -for_x * conjugate(out.tensor)
-        return PaddleMatrices(for_x).moved(x), PaddleMatrices(for_y).moved(y)
+    ) -> tuple[Any, Any]:
+        for_x = quotient(g.tensor, y.conjugate.tensor)
+        for_y = y.trainable and PaddleMatrices(-for_x).scaled(out.conjugate).moved(y)
+        return PaddleMatrices(for_x).moved(x), for_y
 
-    out = PaddleMatrices(linalg.divide(*for_value(x, y)))
+    out = PaddleMatrices(operator.truediv(*for_value(x, y)))
     return out.derived_from_itself(rule, *map(PaddleMatrices, (x, y))).tensor

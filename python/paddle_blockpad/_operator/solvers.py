@@ -11,7 +11,7 @@ from .._paddle.any_mode import constant, full, swap
 from .._paddle.sizes import sizes_of
 from . import spectrum
 from .algebra import block_after_block, over_groups
-from .on_paddle import PaddleMatrices
+from .on_paddle import PaddleMatrices, multiply
 
 if TYPE_CHECKING:
     from paddle import Tensor
@@ -48,7 +48,7 @@ def slogdet(storage: Storage, stacks: list[Tensor]) -> tuple[Tensor, Tensor]:
         return sign, sign.abs().log()
     signs, logs = zip(*found)
     total = functools.reduce
-    return total(paddle.multiply, signs), total(paddle.add, logs)
+    return total(multiply, signs), total(paddle.add, logs)
 
 
 def eigh(storage: Storage, stacks: list[Tensor]) -> tuple[Tensor, list[Tensor]]:

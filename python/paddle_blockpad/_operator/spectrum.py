@@ -34,16 +34,17 @@ def _with_history(
 
     def of_values(g: PaddleMatrices, a: PaddleMatrices) -> list[PaddleMatrices]:
         v = PaddleMatrices(_with_history(a, values, vectors)[1])
-        scaled = v.tensor * as_dtype(g.tensor, dtype).unsqueeze(-2)
-        return [PaddleMatrices(scaled).times(v.H)]
+        row = PaddleMatrices(as_dtype(g.tensor, dtype).unsqueeze(-2))
+        return [v.scaled(row).times(v.H)]
 
     def of_vectors(
         g: PaddleMatrices, a: PaddleMatrices
     ) -> list[PaddleMatrices]:
         w, v = map(PaddleMatrices, _with_history(a, values, vectors))
         inner = v.H.times(g).moved(weights=(0.5, 0.0, 0.5))
-        gaps = as_dtype(w.tensor.unsqueeze(-2) - w.tensor.unsqueeze(-1), dtype)
-        gaps = gaps + constant(np.eye(values.shape[-1], dtype=dtype), gaps)
+        eye = constant(np.eye(values.shape[-1], dtype=dtype_name(values)), values)
+        gaps = w.tensor.unsqueeze(-2) - w.tensor.unsqueeze(-1)
+        gaps = as_dtype(gaps + eye, dtype)  # No 0 on the diagonal.
         turns = PaddleMatrices(quotient(inner.tensor - inner.H.tensor, gaps))
         return [v.times(turns).times(v.H)]
 

@@ -14,6 +14,7 @@ from .linalg import where
 from .private import C_ops
 from .releases import release
 from .sizes import is_zero
+from .tensors import as_dtype, dtype_name
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
@@ -124,14 +125,16 @@ def with_gradients(
     backward([grad], create_graph) gives each input's gradient.
     """
     wanted = [i for i, x in enumerate(inputs) if not x.stop_gradient]
-    bundle = _Bundle([inputs[i].shape for i in wanted])
+    bundle, dtype = _Bundle([inputs[i].shape for i in wanted]), dtype_name(value)
 
     def packed_backward(grad: Tensor) -> Tensor:
-        found = backward([grad], not grad.is_leaf)
+        found = backward([as_dtype(grad, dtype)], not grad.is_leaf)
         return bundle.pack([found[i] for i in wanted])
 
     packed = bundle.pack([inputs[i] for i in wanted])
-    out = release.with_backward(value, packed, packed_backward)
+    # A hook must keep the dtype, and a complex input may have a real value.
+    wide = as_dtype(value, dtype_name(packed))
+    out = as_dtype(release.with_backward(wide, packed, packed_backward), dtype)
     # A hook sees create_graph only by the gradient's history, which a constant
     # gradient lacks. The backward of this op makes that one trainable first.
     return C_ops.transpose(out, list(range(out.ndim)))

@@ -186,24 +186,28 @@ def eigh(a: Tensor) -> tuple[Tensor, Tensor]:
     total = graph.detached(a.abs().sum([-2, -1], keepdim=True))
     bad, nan = ~paddle.isfinite(total), total * paddle.zeros_like(total)
     a = where(bad, constant(np.eye(a.shape[-1]), a), a)
-    if needs_gradient(a):
-        a = _with_hermitian_gradient(a)
     values, vectors = paddle.linalg.eigh(a)
+    if needs_gradient(a):
+        values = graph.detached(values) + _change_of_values(a, vectors)
     values = where(bad.squeeze(-1), nan.squeeze(-1), values)
     return values, where(bad, nan, vectors)
 
 
-def _with_hermitian_gradient(a: Tensor) -> Tensor:
-    """That of Paddle's eigh is not, so a step along it would spoil a."""
+def _change_of_values(a: Tensor, vectors: Tensor) -> Tensor:
+    """Zeros that have the eigenvalues' gradient, for a graph.
 
-    def part(x: Tensor, mirrored: Tensor) -> Tensor:
-        half = (mirrored - x) * 0.5
-        return x + (half - graph.detached(half))
-
-    if not paddle.is_complex(a):
-        return part(a, swap(a))
-    real, imag = a.real(), a.imag()
-    return paddle.complex(part(real, swap(real)), part(imag, -swap(imag)))
+    The backward of eigh uses the first matrix's for the whole batch (2.6 to 3.3;
+    eigh-batch-gradient.md).
+    """
+    if paddle.is_complex(a):
+        real, imag = map(graph.detached, (vectors.real(), vectors.imag()))
+        turned = matmul(paddle.complex(real, -imag), a, True)
+        product = matmul(turned, paddle.complex(real, imag)).real()
+    else:
+        fixed = graph.detached(vectors)
+        product = matmul(matmul(fixed, a, True), fixed)
+    values = diagonal(product)
+    return values - graph.detached(values)
 
 
 def negative(x: Tensor) -> Tensor:
@@ -212,10 +216,6 @@ def negative(x: Tensor) -> Tensor:
     if paddle.in_dynamic_mode() and 'int' not in dtype_name(x):
         return -x
     return x * as_dtype(constant(-1, x), dtype_name(x))
-
-
-def divide(x: Tensor, y: Tensor) -> Tensor:
-    return x / y
 
 
 def inverse(a: Tensor) -> Tensor:

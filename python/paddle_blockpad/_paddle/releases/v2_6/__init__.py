@@ -153,9 +153,9 @@ class Paddle26(Paddle30):
         return paddle.assign(x) if made and not paddle.is_complex(x) else x
 
     def expand(self, x: Tensor, shape: list[Size]) -> Tensor:
-        if not paddle.is_complex(x):  # Which paddle.expand refuses.
+        if paddle.in_dynamic_mode() or not paddle.is_complex(x):
             return paddle.expand(x, shape)
-        parts = paddle.real(x), paddle.imag(x)
+        parts = paddle.real(x), paddle.imag(x)  # A graph refuses complex ones.
         return paddle.complex(*(paddle.expand(part, shape) for part in parts))
 
     def slice(self, x: Tensor, axis: int, start: Size, end: Size) -> Tensor:
