@@ -5,6 +5,8 @@ import sys
 
 import pytest
 
+import paddle
+from paddle_blockpad._operator.on_paddle import PaddleMatrices
 from paddle_blockpad.native import chosen, loader
 
 
@@ -32,3 +34,12 @@ def cache():
 @pytest.fixture(scope='session')
 def kernel():
     return chosen.kernel
+
+
+@pytest.fixture(scope='module')
+def only_the_kernel():
+    """BlockDiag fails if it goes group by group, or to Paddle's sparse op."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delattr(PaddleMatrices, '__init__')
+        patch.setattr(paddle, 'matmul', None)
+        yield
