@@ -105,8 +105,8 @@ def fresh_table(rounds: int) -> Table:
 def operator_tables(rounds: int) -> list[Table]:
     tables = []
     for backward in (False, True):
-        way = 'with backward' if backward else 'forward'
-        table = Table(f'A held BlockDiag, {way}', 'Paddle')
+        way = 'forward with backward' if backward else 'forward'
+        table = Table(f'BlockDiag, {way}', 'PyTorch', True)
         for name, make in operator_cases.cases().items():
             progress(f'BlockDiag: {name}')
             times = median_times(make(backward), rounds)
@@ -220,7 +220,8 @@ def main() -> None:
     )
     for_page, others = [*blocks[:2], *pads[:2], maps[0], maps[2]], []
     if not options.quick:
-        for_page += operator_tables(options.rounds)
+        of_operator = operator_tables(options.rounds)
+        for_page += of_operator
         others.append(all_cores_table(grids[:2], options.rounds))
         others += [fresh_table(options.rounds), growth_table(options.rounds)]
         for_page += [
@@ -242,7 +243,8 @@ def main() -> None:
         options.plot = PAGE.with_suffix('.png')
         rewrite(PAGE, 'eager mode', text)
         times = pull_request_times(blocks, pads, options.rounds)
-        rewrite_quotes(blocks[:2] + pads[:2], for_page[-1], times)
+        headlines = blocks[:2] + pads[:2] + of_operator[:2]
+        rewrite_quotes(headlines, for_page[-1], times)
     options.plot.parent.mkdir(parents=True, exist_ok=True)
     plot(blocks[:2] + pads[:2], options.plot)
     print(f'wrote {options.plot}', file=sys.stderr)

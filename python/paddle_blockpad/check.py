@@ -169,10 +169,18 @@ def _solvers(dtype: str) -> None:
     _close(op.inverse().to_dense() * 200, inverse * 200)
     _close((op @ op.H).cholesky().to_dense(), np.linalg.cholesky(root @ root.T))
     _close(op.trace(), root.trace())
+    _close(
+        op.triangular_solve(b) * 200, np.linalg.inv(np.triu(root)).sum(1) * 200
+    )
+    values = ((op + op.H) / 2).add_diagonal(-200).eigh()[0]
+    _close(values.sort(), np.linalg.eigvalsh((root + root.T) / 2) - 200)
     for out, expected in zip(op.slogdet(), np.linalg.slogdet(root)):
         _close(out, expected)
-    op.slogdet()[1].backward()
-    _close(tensors[0].grad * 200, inverse[:2, :2].T * 200)
+    (first,) = paddle.grad(op.slogdet()[1], tensors[0], create_graph=True)
+    _close(first * 200, inverse[:2, :2].T * 200)
+    first.sum().backward()
+    second = -np.outer(inverse[:2, :2].sum(0), inverse[:2, :2].sum(1))
+    _close(tensors[0].grad * 200**2, second * 200**2)
 
 
 def _sparse(dtype: str) -> None:

@@ -135,7 +135,9 @@ SQUARE_MEMBERS = {
         None,
     ),
     'sign plus log': (
-        lambda m, _: (lambda sign, log: sign + log.astype(sign.dtype))(*m.slogdet()),
+        lambda m, _: (lambda sign, log: sign + log.astype(sign.dtype))(
+            *m.slogdet()
+        ),
         lambda m, _: sum(np.linalg.slogdet(m)),
         None,
     ),
@@ -246,8 +248,8 @@ class Cell(paddle.nn.Layer):
         steps = [self.draw(x.shape) * m for x, m in zip(leaves, moving)]
 
         def derivatives(leaves, out, highest):
-            """Of the loss, along the steps. Paddle's complex products have wrong
-            higher derivatives, so it is a power of real numbers."""
+            """Of the loss, along the steps. It is a power of real numbers,
+            since Paddle's complex products have wrong higher derivatives."""
             real = (out * to_paddle(weights)).astype('float64')
             y = functools.reduce(paddle.multiply, [real] * order).sum()
             inputs, found = list(itertools.compress(leaves, moving)), []
@@ -269,7 +271,9 @@ class Cell(paddle.nn.Layer):
             if order == 1:
                 return np.array([loss])
             moved = self.leaves(trainable, compiled, arrays)
-            return np.array([loss, *derivatives(moved, self(moved)[0], order - 1)])
+            return np.array(
+                [loss, *derivatives(moved, self(moved)[0], order - 1)]
+            )
 
         found, h = derivatives(leaves, outs[0], order), 1e-6
         expected = (lower_ones(h) - lower_ones(-h)) / (2 * h)

@@ -64,9 +64,13 @@ def test_higher_derivatives(kind, member, dtype, request):
     expect_no_complex_sparse(kind, dtype, request)
     if (member, dtype) == ('map', 'complex128'):
         reason = "the second derivative of f's complex product is wrong"
-        request.applymarker(paddle_fault(*ALL, raises=AssertionError, reason=reason))
+        request.applymarker(
+            paddle_fault(*ALL, raises=AssertionError, reason=reason)
+        )
     subsets = Cell(kind, member, dtype).subsets()
-    if kind == 'sparse':  # Paddle's ops that take a sparse block apart have none.
+    if (
+        kind == 'sparse'
+    ):  # Paddle's ops that take a sparse block apart have none.
         subsets = [subset for subset in subsets if 'first' not in subset]
         if MEMBERS[member][2] in ('op', ''):
             subsets = [('rest',)]

@@ -43,7 +43,7 @@ def strided(array, random):
 
 @st.composite
 def operators(draw, square=False, make=lambda a: a):
-    """An operator in any storage; its tensors; M in float64; and a generator."""
+    """An operator in any storage, its tensors, M in float64, a generator."""
     random, dtype = draw(RANDOM), draw(st.sampled_from(DTYPES))
     size = SIZES.map(lambda n: (n, n)) if square else st.tuples(SIZES, SIZES)
     kind = draw(st.sampled_from(['list', 'stack', 'cut', 'batched']))
@@ -53,7 +53,9 @@ def operators(draw, square=False, make=lambda a: a):
         sizes = sizes[:1] * (count if max(sizes[0]) < 34 else 2)
     leads = [(), (9,), (1,), (2, 1)] if kind == 'batched' else [()]
     arrays = [
-        make(random.normal(size=(*draw(st.sampled_from(leads)), *s))).astype(dtype)
+        make(random.normal(size=(*draw(st.sampled_from(leads)), *s))).astype(
+            dtype
+        )
         for s in sizes
     ]
     dense = reference(arrays)
@@ -101,13 +103,17 @@ def drawn(shape, like, random):
 def assert_blocks_gradient(op, tensors, expected, random):
     """Along a random step of the tensors. `expected` is the gradient of M."""
     steps = [random.normal(size=x.shape) for x in tensors]
-    along = sum((x.grad.numpy() * step).sum() for x, step in zip(tensors, steps))
+    along = sum(
+        (x.grad.numpy() * step).sum() for x, step in zip(tensors, steps)
+    )
     with paddle.no_grad():
         for x, step in zip(tensors, steps):
             x[...] = to_paddle(step.astype(x.numpy().dtype))
     terms = np.asarray(op) * expected
     error = 300 * np.finfo(tensors[0].numpy().dtype).eps
-    assert along == pytest.approx(terms.sum(), abs=error * (1 + np.linalg.norm(terms)))
+    assert along == pytest.approx(
+        terms.sum(), abs=error * (1 + np.linalg.norm(terms))
+    )
 
 
 @given(operators(), SIZES, st.booleans())
@@ -166,7 +172,9 @@ def test_cholesky_and_triangles(drawn_operator, columns):
     assert_close(op.cholesky().to_dense(), np.linalg.cholesky(m))
     b, operand = drawn((m.shape[-1], columns), tensors[0], random)
     for upper, part in ((True, np.triu(m)), (False, np.tril(m))):
-        assert_close(op.triangular_solve(operand, upper), np.linalg.inv(part) @ b)
+        assert_close(
+            op.triangular_solve(operand, upper), np.linalg.inv(part) @ b
+        )
 
 
 @given(
@@ -178,12 +186,22 @@ def test_cholesky_and_triangles(drawn_operator, columns):
 )
 def test_sparse_products(sizes, columns, dtype, rows, random):
     """The entries are in no order, and some repeat."""
-    blocks, arrays, values, places, corner = [], [], [], [], np.zeros((2, 1), int)
+    blocks, arrays, values, places, corner = (
+        [],
+        [],
+        [],
+        [],
+        np.zeros((2, 1), int),
+    )
     for size in sizes:
         where = random.integers(0, size, (random.integers(1, 60), 2)).T.copy()
         entries = random.normal(size=where.shape[1]).astype(dtype)
         values.append(to_paddle(entries, stop_gradient=False))
-        blocks.append(paddle._C_ops.sparse_sparse_coo_tensor(values[-1], to_paddle(where), size))
+        blocks.append(
+            paddle._C_ops.sparse_sparse_coo_tensor(
+                values[-1], to_paddle(where), size
+            )
+        )
         arrays.append(np.zeros(size))
         np.add.at(arrays[-1], tuple(where), entries)
         places.append(tuple(where + corner))
@@ -225,7 +243,9 @@ def errors(x, a, b):
 
 @pytest.mark.parametrize('dtype', DTYPES)
 @pytest.mark.parametrize('n', [2, 3, 8, 9, 25, 70])
-@pytest.mark.parametrize('kind', ['ill-conditioned', 'small pivots', 'badly scaled'])
+@pytest.mark.parametrize(
+    'kind', ['ill-conditioned', 'small pivots', 'badly scaled']
+)
 def test_it_is_as_accurate_as_lapack(kind, n, dtype):
     """In the same dtype. np.linalg would work in float64 for float32 too."""
     a = hard_blocks(kind, n, dtype)
@@ -238,7 +258,9 @@ def test_it_is_as_accurate_as_lapack(kind, n, dtype):
         (op.inverse().blocks.numpy(), [eye] * 64),
     ):
         theirs = list(map(scipy.linalg.lu_solve, factors, right))
-        assert (errors(ours, a, right) <= 4 * errors(theirs, a, right) + slack).all()
+        assert (
+            errors(ours, a, right) <= 4 * errors(theirs, a, right) + slack
+        ).all()
     if dtype == 'float32':  # Only for this is there a more exact result.
         exact = np.linalg.slogdet(a.astype('float64'))[1]
         ours = BlockDiag(to_paddle(a), batched=True).slogdet()[1].numpy()
@@ -258,7 +280,9 @@ def test_cholesky_is_as_accurate_as_lapack(n, dtype):
     ours = BlockDiag(to_paddle(a)).cholesky().blocks.numpy()
     theirs = np.array([scipy.linalg.cholesky(m, lower=True) for m in a])
     ours, theirs = (
-        np.abs((np.tril(x @ adjoint(x) - a)) / scales[:, None] / scales[:, :, None]).max()
+        np.abs(
+            (np.tril(x @ adjoint(x) - a)) / scales[:, None] / scales[:, :, None]
+        ).max()
         for x in (ours.astype(np.longdouble), theirs.astype(np.longdouble))
     )
     assert ours <= 4 * theirs

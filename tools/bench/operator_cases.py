@@ -163,7 +163,7 @@ def cases() -> dict[str, Any]:
 
 def best_of_each(times: dict[str, float]) -> dict[str, float]:
     """Each library's fastest way, under the names of the other tables."""
-    labels = {'native': 'BlockDiag', 'Python': 'Python'}
+    labels = {'Python': 'Python', 'native': 'BlockDiag'}
     labels |= {'stock': 'Paddle', 'PyTorch': 'PyTorch'}
     return {
         label: min(t for name, t in times.items() if name.startswith(start))

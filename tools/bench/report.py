@@ -74,7 +74,8 @@ def headlines(tables: list[Table], columns: dict[str, str]) -> str:
     lines = [f'| | {" | ".join(columns.values())} |']
     lines.append('|---' * (len(columns) + 1) + '|')
     for table in tables:
-        means = (_number(geometric_mean(table.ratios(r))) for r in columns)
+        ratios = map(table.ratios, columns)
+        means = (_number(geometric_mean(r)) if r else '' for r in ratios)
         lines.append(f'| {table.title} | {" | ".join(means)} |')
     return '\n'.join(lines) + '\n'
 

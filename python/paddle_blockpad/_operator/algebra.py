@@ -165,7 +165,9 @@ def add_diagonal(
         d = storage.by_group.apply(d, 0)
     parts = zip(storage.groups, stacks, split(d, storage.heights, 0))
     return [
-        on_paddle.add(x, linalg.on_diagonal(reshape(part, x.shape[-2 - stacked : -1])))
+        on_paddle.add(
+            x, linalg.on_diagonal(reshape(part, x.shape[-2 - stacked : -1]))
+        )
         if size[0]
         else x
         for (_, size, stacked), x, part in parts

@@ -53,11 +53,8 @@ def _product(
 
     The pieces are what `storage` arranges. The `tensors` have their dtypes.
     """
-    if blocks := on_kernel.blocks_of(storage, pieces):
-        blocks, batched = blocks.H if rows else blocks, bool(storage.batch)
-        out = on_kernel.applied(KernelMatrices.times, blocks, x, rows, batched)
-        if out is not None:
-            return out
+    if (out := on_kernel.product(storage, pieces, x, rows)) is not None:
+        return out
     arguments.check_operand(x, 'x', storage.shape, rows)
     kinds = _kinds(tensors)
     alike = len(kinds) == 1 and kinds[0].dtype == x.dtype
@@ -96,7 +93,7 @@ class Operator:
     def _scalar(
         self, c: Any, result_of: Callable[[str], str] = str
     ) -> tuple[Tensor, str]:
-        """A number or a tensor as a tensor, and the dtype of a result with it."""
+        """c as a tensor, and the dtype of a result from it and the blocks."""
         if not arguments.is_number(c):
             c = graph.variable(c)
             return c, result_of(promoted_dtype([*self._kinds, c]))
@@ -141,17 +138,15 @@ class Operator:
     @untraced
     @autocast.suspended()
     def _solve(self, b: Any, upper: bool | None) -> Any:
-        """Unless `upper` is None, only that triangle counts, or else the other."""
-        method = functools.partial(KernelMatrices.solve, upper=upper)
-        if blocks := self._on_kernel(square=True):
-            batched = bool(self._storage.batch)
-            out = on_kernel.applied(method, blocks, b, False, batched)
-            if out is not None:
-                return out
+        """With a triangle alone, unless `upper` is None."""
+        out = on_kernel.solution(self._storage, self._tensors, b, upper)
+        if out is not None:
+            return out
         self._require_square()
         if isinstance(b, Operator):
             dtype = inexact(promoted_dtype([*self._kinds, *b._kinds]))
             step = functools.partial(solvers.solve_group, upper)
+            method = functools.partial(KernelMatrices.solve, upper=upper)
             dtypes = for_solvers(dtype), dtype
             return self._pairwise(step, 'solve', b, *dtypes, method)
         arguments.check_operand(b, 'b', self._storage.shape, False)

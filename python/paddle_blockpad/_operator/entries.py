@@ -22,38 +22,26 @@ M = TypeVar('M', bound=Matrices)
 class Entries(abc.ABC, Generic[M]):
     """The positions of a sparse matrix S, whose values each call gives."""
 
-    @abc.abstractmethod
-    def _times(self, values: M, x: M, transposed: bool) -> M: ...
-
-    @abc.abstractmethod
-    def _sampled(self, left: M, right: M, like: M, transposed: bool) -> M: ...
-
     def times(self, values: M, x: M, transposed: bool) -> M:
         """S @ x, or S.T @ x."""
 
         def rule(g: M, values: M, x: M) -> tuple[Any, Any]:
+            # The values' gradient needs no rule of its own: under create_graph,
+            # Paddle raises where it takes that on to a sparse block.
             return (
-                values.trainable and self.sampled(g, x, values, transposed),
-                x.trainable and self._adjoint(values, g, transposed),
+                values.trainable and self._sampled(g, x, values, transposed),
+                x.trainable and self.times(values.conjugate, g, not transposed),
             )
 
         out = self._times(values, x, transposed)
-        return out.derived(rule, values, x, reads=1 + values.trainable)
+        return out.derived(rule, values, x, linear=True)
 
-    def sampled(self, left: M, right: M, like: M, transposed: bool) -> M:
+    @abc.abstractmethod
+    def _times(self, values: M, x: M, transposed: bool) -> M: ...
+
+    @abc.abstractmethod
+    def _sampled(self, left: M, right: M, like: M, transposed: bool) -> M:
         """left @ right.H at the positions of S, or of S.T."""
-
-        def rule(values: M, left: M, right: M) -> tuple[Any, Any]:
-            return (
-                left.trainable and self.times(values, right, transposed),
-                right.trainable and self._adjoint(values, left, transposed),
-            )
-
-        out = self._sampled(left, right, like, transposed)
-        return out.derived(rule, left, right)
-
-    def _adjoint(self, values: M, x: M, transposed: bool) -> M:
-        return self.times(values.conjugate, x, not transposed)
 
 
 class PaddleEntries(Entries[PaddleMatrices]):
@@ -63,9 +51,8 @@ class PaddleEntries(Entries[PaddleMatrices]):
     def _times(
         self, values: PaddleMatrices, x: PaddleMatrices, transposed: bool
     ) -> PaddleMatrices:
-        rows, columns = self.ends[transposed]
+        (rows, columns), height = self.ends[transposed], self.shape[transposed]
         a, b = for_value(values.tensor, x.tensor)
-        height = self.shape[transposed]
         return PaddleMatrices(
             linalg.sparse_product(rows, columns, a, b, height)
         )
@@ -82,28 +69,16 @@ class PaddleEntries(Entries[PaddleMatrices]):
         return PaddleMatrices(out)
 
 
-def _whole(x: Tensor) -> KernelMatrices:
-    height, width = x.shape
-    one = chosen.kernel.Arrangement.listed([(height, width)])
-    return KernelMatrices(one.strips(width, False), [x])
-
-
 class KernelEntries(Entries[KernelMatrices]):
     def __init__(self, where: Sequence[Tensor], shape: list[int]) -> None:
         checked = list(map(chosen.kernel.Coordinates, where, shape))
         self.ends = checked, checked[::-1]
 
-    @staticmethod
-    def sides(
-        arrangement: Any, values: list[Tensor], x: Tensor
-    ) -> tuple[KernelMatrices, KernelMatrices]:
-        return KernelMatrices(arrangement, values), _whole(x)
-
     def _times(
         self, values: KernelMatrices, x: KernelMatrices, transposed: bool
     ) -> KernelMatrices:
         ends = self.ends[transposed]
-        return _whole(chosen.kernel.sparse_times(*ends, values, x))
+        return whole(chosen.kernel.sparse_times(*ends, values, x))
 
     def _sampled(
         self,
@@ -116,3 +91,10 @@ class KernelEntries(Entries[KernelMatrices]):
         return like.holding(
             chosen.kernel.sampled_product(*ends, left, right, like)
         )
+
+
+def whole(x: Tensor) -> KernelMatrices:
+    """The dense side of a product, as one strip."""
+    height, width = x.shape
+    one = chosen.kernel.Arrangement.listed([(height, width)])
+    return KernelMatrices(one.strips(width, False), [x])

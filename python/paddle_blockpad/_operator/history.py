@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import abc
 import itertools
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import paddle
@@ -37,6 +36,7 @@ class Held(abc.ABC):
     """Tensors that are one value to a rule."""
 
     tensors: list[Tensor]
+    trainable: bool  # Of a rule's input: whether it was so in the forward pass.
 
     @abc.abstractmethod
     def holding(self: Self, tensors: list[Tensor]) -> Self:
@@ -44,26 +44,21 @@ class Held(abc.ABC):
 
     @abc.abstractmethod
     def kept(self: Self) -> tuple[Self, bool]:
-        """It, for a rule to read later; and whether the user can change that."""
-
-    @cached_property
-    def trainable(self) -> bool:
-        if kernel := chosen.kernel:
-            return kernel.any_trainable(self.tensors)
-        return not all(x.stop_gradient for x in self.tensors)
+        """It, for a rule to read later; and whether the user can change it."""
 
     def derived(
-        self: Self, rule: Rule, *inputs: Held, reads: int | None = None
+        self: Self, rule: Rule, *inputs: Held, linear: bool = False
     ) -> Self:
         """This new value, with the backward rule(gradient, *inputs).
 
-        The rule `reads` the elements of so many of the inputs, or else of all.
+        If it is `linear` in the last input, the rule reads that one's elements
+        only for the gradients of the others.
         """
-        if not _is_recorded(inputs):
+        if not (trainable := _recorded(inputs)):
             return self
         kept, shared = zip(*(each.kept() for each in inputs))
-        for own, given in zip(kept, inputs):
-            own.trainable = given.trainable
+        for each, wanted in zip(kept, trainable):
+            each.trainable = wanted
         empty = self.holding([])  # The history must not hold its own result.
 
         def backward(grads: list[Tensor], create_graph: bool) -> list[Any]:
@@ -74,7 +69,8 @@ class Held(abc.ABC):
 
         tensors = _chained(inputs)
         if kernel := chosen.kernel:
-            watched = list(itertools.compress(kept[:reads], shared))
+            read = kept[:-1] if linear and not any(trainable[:-1]) else kept
+            watched = list(itertools.compress(read, shared))
             if outs := kernel.attach(self.tensors, tensors, backward, watched):
                 return self.holding(outs)
         (value,) = self.tensors
@@ -82,7 +78,7 @@ class Held(abc.ABC):
 
     def derived_from_itself(self: Self, rule: Rule, *inputs: Held) -> Self:
         """The same for rule(gradient, this value, *inputs)."""
-        if not _is_recorded(inputs):
+        if not _recorded(inputs):
             return self
 
         def with_value(grad: Held, *inputs: Held) -> Sequence[Any]:
@@ -93,12 +89,19 @@ class Held(abc.ABC):
         return out.derived(with_value, *inputs)
 
 
-def _is_recorded(inputs: Sequence[Held]) -> bool:
-    return (
-        paddle.is_grad_enabled()
-        and all(takes_rules(each.tensors[0]) for each in inputs)
-        and any(each.trainable for each in inputs)
-    )
+def _recorded(inputs: Sequence[Held]) -> list[bool] | None:
+    """Which inputs are trainable, if a rule is to be recorded."""
+    if not (paddle.in_dynamic_mode() and paddle.is_grad_enabled()):
+        return None
+    any_trainable = getattr(chosen.kernel, 'any_trainable', _any_trainable)
+    found = [any_trainable(each.tensors) for each in inputs]
+    if any(found) and all(takes_rules(each.tensors[0]) for each in inputs):
+        return found
+    return None
+
+
+def _any_trainable(tensors: list[Tensor]) -> bool:
+    return not all(x.stop_gradient for x in tensors)
 
 
 def _chained(values: Any) -> list[Tensor]:

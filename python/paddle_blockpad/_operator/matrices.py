@@ -75,7 +75,7 @@ class Matrices(Held):
     def solve(
         self: Self, b: Self, upper: bool | None = None, like: Self | None = None
     ) -> Self:
-        """Unless `upper` is None, only that triangle counts, or else the other."""
+        """With the upper or the lower triangle, unless `upper` is None."""
 
         def rule(g: Self, x: Self, a: Self, b: Self) -> tuple[Any, Any]:
             y = a.H.solve(g, None if upper is None else not upper)
@@ -93,7 +93,7 @@ class Matrices(Held):
     def inverse(
         self: Self, like: Self | None = None, lenient: bool = False
     ) -> Self:
-        """If `lenient`, a singular or infinite matrix gives NaN, not an error."""
+        """If `lenient`, a singular or infinite matrix gives NaN."""
 
         def rule(g: Self, inverse: Self, a: Self) -> list[Self]:
             return [inverse.H.times(g).times(inverse.H, a, -1.0)]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import TYPE_CHECKING, Any
 
 import paddle
@@ -19,8 +20,8 @@ if TYPE_CHECKING:
     from .matrices import Weights
     from .storage import Group, Storage
 
-# The largest height or width. Beyond the first, Paddle's BLAS gains from packing
-# and threads. Its solvers are slower than the kernel's up to the second at least.
+# The largest height or width. At the first, a product takes about as long as in
+# a good BLAS. At the second, a matrix no longer fits into most caches.
 LARGEST_TO_MULTIPLY, LARGEST_TO_FACTOR = 256, 512
 
 
@@ -71,14 +72,16 @@ class KernelMatrices(Matrices):
 
         like = like or self._packed(other)
         out = like.holding(chosen.kernel.times(self, other, like, scale))
-        return out.derived(rule, self, other, reads=1 + self.trainable)
+        return out.derived(rule, self, other, linear=True)
 
     def moved(
         self, like: KernelMatrices | None = None, weights: Weights = WHOLE
     ) -> KernelMatrices:
         like = like or self._packed(self)
         out = like.holding(chosen.kernel.move(self, like, weights))
-        return out.derived(lambda g, a: [g.moved(a, weights)], self, reads=0)
+        return out.derived(
+            lambda g, a: [g.moved(a, weights)], self, linear=True
+        )
 
     def scaled(self, other: KernelMatrices) -> KernelMatrices:
         return self.holding([self.tensors[0] * other.tensors[0]])
@@ -105,11 +108,6 @@ class KernelMatrices(Matrices):
     def _slogdet(self) -> tuple[Tensor, Tensor]:
         return chosen.kernel.slogdet(self)
 
-    def strips(self, x: Tensor, rows: bool) -> KernelMatrices:
-        """A strip as high as each matrix, of the columns of x or of its `rows`."""
-        count = x.shape[-1 - rows] if x.ndim > 1 else None
-        return KernelMatrices(self.arrangement.strips(count, rows), [x])
-
     def diagonal(self) -> Tensor:
         vector = KernelMatrices(self.arrangement.strips(None, False), [])
         diagonals = KernelMatrices(self.arrangement.diagonals(), self.tensors)
@@ -126,42 +124,74 @@ def grouped(groups: list[Group]) -> KernelMatrices:
     return KernelMatrices(chosen.kernel.Arrangement.grouped(groups), [])
 
 
-def blocks_of(
-    storage: Storage, tensors: list[Tensor], square: bool = False
-) -> KernelMatrices | None:
-    """An operator's blocks, if the kernel takes them: to factor, if `square`."""
+def _arrangement(storage: Storage, square: bool) -> Any:
+    """None, unless the kernel takes these sizes: to factor them, if `square`."""
     if not is_usable():
         return None
     arrangement = storage.arrangement
     smallest, largest = arrangement.extremes()
-    limit = LARGEST_TO_FACTOR if square else LARGEST_TO_MULTIPLY
-    if not smallest or largest > limit:
+    if square:
+        suits = largest <= LARGEST_TO_FACTOR and arrangement.is_square()
+    else:
+        suits = largest <= LARGEST_TO_MULTIPLY
+    return arrangement if smallest and suits else None
+
+
+def blocks_of(
+    storage: Storage, tensors: list[Tensor], square: bool = False
+) -> KernelMatrices | None:
+    """An operator's blocks, if the kernel takes them."""
+    if arrangement := _arrangement(storage, square):
+        blocks = KernelMatrices(arrangement, tensors)
+        if chosen.kernel.fit(blocks):
+            return blocks
+    return None
+
+
+# The next two give None for a call that the kernel does not take, as when it is
+# an error.
+
+
+def product(
+    storage: Storage, tensors: list[Tensor], x: Tensor, rows: bool
+) -> Tensor | None:
+    """M @ x, or else x @ M, which applies the transpose to the `rows` of x."""
+    if not (arrangement := _arrangement(storage, False)):
         return None
-    if square and not arrangement.is_square():
+    blocks = KernelMatrices(
+        arrangement.transposed() if rows else arrangement, tensors
+    )
+    return _applied(KernelMatrices.times, blocks, x, rows, bool(storage.batch))
+
+
+def solution(
+    storage: Storage, tensors: list[Tensor], b: Any, upper: bool | None
+) -> Tensor | None:
+    if not (arrangement := _arrangement(storage, True)):
         return None
+    method = functools.partial(KernelMatrices.solve, upper=upper)
     blocks = KernelMatrices(arrangement, tensors)
-    return blocks if chosen.kernel.fit(blocks) else None
+    return _applied(method, blocks, b, False, bool(storage.batch))
 
 
-def applied(
+def _applied(
     method: Callable[..., KernelMatrices],
     blocks: KernelMatrices,
     x: Any,
     rows: bool,
     batched: bool,
 ) -> Tensor | None:
-    """method(blocks, strips, like=...) on the columns of x, or on its `rows`.
-
-    It is None if the kernel does not take x, as when that is an error.
-    """
-    if not (isinstance(x, paddle.Tensor) and x.ndim):
+    """method(blocks, strips, like=...) on the columns of x, or on its `rows`."""
+    if not (isinstance(x, paddle.Tensor) and (shape := tuple(x.shape))):
         return None
-    strips = blocks.H.strips(x, rows)
+    count = shape[-1 - rows] if len(shape) > 1 else None
+    arrangement = blocks.arrangement
+    strips = KernelMatrices(arrangement.transposed().strips(count, rows), [x])
     if not chosen.kernel.fit(blocks, strips):
         return None
-    if x.ndim > 2 and not batched:
+    if len(shape) > 2 and not batched:
         return by_rows(
-            lambda x: applied(method, blocks, x, True, False), x, rows
+            lambda x: _applied(method, blocks, x, True, False), x, rows
         )
-    like = blocks.strips(x, rows).holding([])
+    like = KernelMatrices(arrangement.strips(count, rows), [])
     return method(blocks, strips, like=like).tensors[0]

@@ -142,7 +142,8 @@ class PaddleMatrices(Matrices):
         return self._run(linalg.cholesky, 'not positive definite')
 
     def _slogdet(self) -> tuple[Tensor, Tensor]:
-        return determinant.slogdet(*for_value(self.tensor), self.group.stacked)
+        (a,) = for_value(self.tensor)
+        return determinant.slogdet(a, self.group.stacked)
 
     def _run(
         self, function: Callable[..., Tensor], fault: str, *others: Tensor
@@ -200,7 +201,9 @@ def quotient(x: Tensor, y: Tensor) -> Tensor:
         y: PaddleMatrices,
     ) -> tuple[Any, Any]:
         for_x = quotient(g.tensor, y.conjugate.tensor)
-        for_y = y.trainable and PaddleMatrices(-for_x).scaled(out.conjugate).moved(y)
+        for_y = y.trainable and PaddleMatrices(-for_x).scaled(
+            out.conjugate
+        ).moved(y)
         return PaddleMatrices(for_x).moved(x), for_y
 
     out = PaddleMatrices(operator.truediv(*for_value(x, y)))

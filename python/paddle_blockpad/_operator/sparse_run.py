@@ -19,8 +19,9 @@ from .._paddle.sparse import values_of
 from .._paddle.tensors import as_dtype, dtype_name, is_eager, kind_of
 from ..native import chosen
 from . import on_kernel
-from .entries import KernelEntries, PaddleEntries
+from .entries import KernelEntries, PaddleEntries, whole
 from .history import takes_rules
+from .on_kernel import KernelMatrices
 from .on_paddle import PaddleMatrices
 from .storage import Listed, Storage, group_by_size
 
@@ -81,12 +82,9 @@ class SparseRun:
         with _reading(self.blocks):
             values = concat(self._values(), 0)
         values, *where = map(_from_eager, (values, *self.where))
-        return linalg.sparse_product(
-            *(where[::-1] if transposed else where),
-            as_dtype(values, dtype_name(x)),
-            x,
-            self.shape[transposed],
-        )
+        rows, columns = where[::-1] if transposed else where
+        values, height = as_dtype(values, dtype_name(x)), self.shape[transposed]
+        return linalg.sparse_product(rows, columns, values, x, height)
 
     def _values(self) -> list[Tensor]:
         fixed = all(map(operator.attrgetter('stop_gradient'), self.blocks))
@@ -95,7 +93,7 @@ class SparseRun:
     def _eager_times(self, x: Tensor, transposed: bool) -> Tensor:
         values = self._values()
         if on_kernel.is_usable():
-            sides = KernelEntries.sides(self._arrangement, values, x)
+            sides = KernelMatrices(self._arrangement, values), whole(x)
             if chosen.kernel.fit(*sides):
                 return self._on_kernel.times(*sides, transposed).tensors[0]
         joined = as_dtype(concat(values, 0), dtype_name(x))

@@ -42,7 +42,9 @@ def _with_history(
     ) -> list[PaddleMatrices]:
         w, v = map(PaddleMatrices, _with_history(a, values, vectors))
         inner = v.H.times(g).moved(weights=(0.5, 0.0, 0.5))
-        eye = constant(np.eye(values.shape[-1], dtype=dtype_name(values)), values)
+        eye = constant(
+            np.eye(values.shape[-1], dtype=dtype_name(values)), values
+        )
         gaps = w.tensor.unsqueeze(-2) - w.tensor.unsqueeze(-1)
         gaps = as_dtype(gaps + eye, dtype)  # No 0 on the diagonal.
         turns = PaddleMatrices(quotient(inner.tensor - inner.H.tensor, gaps))

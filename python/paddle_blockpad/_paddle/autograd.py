@@ -125,7 +125,10 @@ def with_gradients(
     backward([grad], create_graph) gives each input's gradient.
     """
     wanted = [i for i, x in enumerate(inputs) if not x.stop_gradient]
-    bundle, dtype = _Bundle([inputs[i].shape for i in wanted]), dtype_name(value)
+    bundle, dtype = (
+        _Bundle([inputs[i].shape for i in wanted]),
+        dtype_name(value),
+    )
 
     def packed_backward(grad: Tensor) -> Tensor:
         found = backward([as_dtype(grad, dtype)], not grad.is_leaf)

@@ -196,8 +196,8 @@ def eigh(a: Tensor) -> tuple[Tensor, Tensor]:
 def _change_of_values(a: Tensor, vectors: Tensor) -> Tensor:
     """Zeros that have the eigenvalues' gradient, for a graph.
 
-    The backward of eigh uses the first matrix's for the whole batch (2.6 to 3.3;
-    eigh-batch-gradient.md).
+    The backward of eigh uses the first matrix's for the whole batch (2.6 to
+    3.3; eigh-batch-gradient.md).
     """
     if paddle.is_complex(a):
         real, imag = map(graph.detached, (vectors.real(), vectors.imag()))

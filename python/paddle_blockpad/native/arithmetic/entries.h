@@ -13,48 +13,70 @@ struct Positions {
   int64_t count;
 };
 
-// Adds the entries `begin` to `end`, of one row, to kVectors of that row of c.
+// The entries `begin` to `end`, which are of one row, and that row of the
+// result.
+template <typename T>
+struct Row {
+  int64_t begin, end;
+  T* to;
+  bool fresh;  // Whether it holds no sums yet.
+};
+
+// Adds the row's products with kVectors of b, from column j on.
 template <int kVectors, typename T>
-INLINE void AddEntries(const int64_t* cols, const View<T>& values, int64_t begin,
-                       int64_t end, const T* b, int64_t down, T* to) {
-  Vector<T> sums[kVectors];
-  UNROLLED for (int v = 0; v < kVectors; ++v) sums[v] = Load(to + v * kLanes<T>);
-  for (int64_t e = begin; e < end; ++e) {
-    const T *row = b + cols[e] * down, value = values(0, e);
+INLINE void AddEntries(const int64_t* cols, const View<T>& values,
+                       const Row<T>& row, const View<T>& b, int64_t j) {
+  Vector<T> sums[kVectors] = {};
+  if (!row.fresh) {
+    UNROLLED for (int v = 0; v < kVectors; ++v)
+      sums[v] = Load(row.to + j + v * kLanes<T>);
+  }
+  for (int64_t e = row.begin; e < row.end; ++e) {
+    const T *from = b.data + cols[e] * b.down + j, value = values(0, e);
     UNROLLED for (int v = 0; v < kVectors; ++v) {
-      sums[v] += value * Load(row + v * kLanes<T>);
+      sums[v] += value * Load(from + v * kLanes<T>);
     }
   }
-  UNROLLED for (int v = 0; v < kVectors; ++v) Store(to + v * kLanes<T>, sums[v]);
+  UNROLLED for (int v = 0; v < kVectors; ++v)
+    Store(row.to + j + v * kLanes<T>, sums[v]);
 }
 
 template <typename T>
-INLINE void SpreadAs(const Positions& at, const Job& job) {
+INLINE int64_t SpreadAs(const Positions at, const Job& job, int64_t written) {
   const View<T> values = job.a.At<T>(0), b = job.b.At<T>(0), c = job.c.At<T>(0);
   for (int64_t begin = 0, end = 0; begin < at.count; begin = end) {
-    while (end < at.count && at.rows[end] == at.rows[begin]) ++end;
-    T* to = &c(at.rows[begin], 0);
+    const int64_t i = at.rows[begin];
+    while (end < at.count && at.rows[end] == i) ++end;
+    const Row<T> row{begin, end, &c(i, 0), i >= written};
+    if (i > written) std::fill(&c(written, 0), row.to, 0);
+    written = std::max(written, i + 1);
     int64_t j = 0;
     for (; c.cols - j >= 8 * kLanes<T>; j += 8 * kLanes<T>) {
-      AddEntries<8>(at.cols, values, begin, end, b.data + j, b.down, to + j);
+      AddEntries<8>(at.cols, values, row, b, j);
     }
     for (; c.cols - j >= 2 * kLanes<T>; j += 2 * kLanes<T>) {
-      AddEntries<2>(at.cols, values, begin, end, b.data + j, b.down, to + j);
+      AddEntries<2>(at.cols, values, row, b, j);
     }
     for (; c.cols - j >= kLanes<T>; j += kLanes<T>) {
-      AddEntries<1>(at.cols, values, begin, end, b.data + j, b.down, to + j);
+      AddEntries<1>(at.cols, values, row, b, j);
     }
     for (; j < c.cols; ++j) {
-      T sum = to[j];
-      for (int64_t e = begin; e < end; ++e) sum += values(0, e) * b(at.cols[e], j);
-      to[j] = sum;
+      T sum = row.fresh ? 0 : row.to[j];
+      for (int64_t e = begin; e < end; ++e)
+        sum += values(0, e) * b(at.cols[e], j);
+      row.to[j] = sum;
     }
   }
+  return written;
 }
 
-// c += S @ b, where a is one row with the values of S. Rows of b and c are gapless.
-CLONES("fma") void Spread(const Positions& at, const Job& job) {
-  job.wide ? SpreadAs<double>(at, job) : SpreadAs<float>(at, job);
+// c += S @ b, where a is one row with the values of S. The rows of b are
+// gapless, and so is all of c. Only its first `written` rows hold anything yet,
+// and the others count as zeros. It returns that number as it is afterwards.
+CLONES("fma")
+int64_t Spread(const Positions& at, const Job& job, int64_t written) {
+  return job.wide ? SpreadAs<double>(at, job, written)
+                  : SpreadAs<float>(at, job, written);
 }
 
 template <typename T>

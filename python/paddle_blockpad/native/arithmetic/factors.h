@@ -20,7 +20,7 @@ struct Workspace {
   int64_t* pivots;  // Step j exchanged the rows j and pivots[j].
 
   static int64_t Bytes(int64_t n) {
-    return n * ((n + 3 * kLanes<T>) * sizeof(T) + sizeof(int64_t));
+    return n * ((n + 3 * kLanes<T>)*sizeof(T) + sizeof(int64_t));
   }
   INLINE Workspace(void* memory, int64_t n)
       : pivots(static_cast<int64_t*>(memory)) {
@@ -43,22 +43,60 @@ INLINE void Divide(T* to, T divisor, int64_t count) {
   }
 }
 
+// Solves for kRows rows of x from `top` on, once those above them are solved.
+template <int kRows, int kVectors, typename T>
+INLINE void ForwardRows(const View<T>& a, bool unit, T* x, int64_t down,
+                        int64_t top) {
+  Vector<T> rest[kRows][kVectors];
+  UNROLLED for (int i = 0; i < kRows; ++i) {
+    UNROLLED for (int v = 0; v < kVectors; ++v) {
+      rest[i][v] = Load(x + (top + i) * down + v * kLanes<T>);
+    }
+  }
+  for (int64_t j = 0; j < top; ++j) {
+    UNROLLED for (int i = 0; i < kRows; ++i) {
+      UNROLLED for (int v = 0; v < kVectors; ++v) {
+        rest[i][v] -= a(top + i, j) * Load(x + j * down + v * kLanes<T>);
+      }
+    }
+  }
+  UNROLLED for (int i = 0; i < kRows; ++i) {
+    UNROLLED for (int v = 0; v < kVectors; ++v) {
+      UNROLLED for (int j = 0; j < i; ++j)
+        rest[i][v] -= a(top + i, top + j) * rest[j][v];
+      if (!unit) rest[i][v] /= a(top + i, top + i);
+      Store(x + (top + i) * down + v * kLanes<T>, rest[i][v]);
+    }
+  }
+}
+
 // Solves with the lower triangle of a, in place. x has rows of kVectors.
 template <int kVectors, typename T>
 INLINE void Forward(const View<T>& a, bool unit, T* x, int64_t down) {
-  for (int64_t i = 0; i < a.rows; ++i) {
-    Vector<T> rest[kVectors];
-    UNROLLED for (int v = 0; v < kVectors; ++v) {
-      rest[v] = Load(x + i * down + v * kLanes<T>);
+  int64_t top = 0;
+  for (; top < a.rows % 4; ++top)
+    ForwardRows<1, kVectors>(a, unit, x, down, top);
+  for (; top < a.rows; top += 4)
+    ForwardRows<4, kVectors>(a, unit, x, down, top);
+}
+
+// Solves with one triangle of a, in place, for a gapless vector. The rows or
+// the columns of a are gapless.
+template <typename T>
+INLINE void SubstituteVector(const View<T>& a, bool upper, bool unit, T* x) {
+  for (int64_t step = 0; step < a.rows; ++step) {
+    const int64_t i = upper ? a.rows - 1 - step : step;
+    if (a.right == 1) {
+      const int64_t solved = upper ? i + 1 : 0;
+      x[i] -= Dot(&a(i, solved), x + solved, step);
     }
-    for (int64_t j = 0; j < i; ++j) {
-      UNROLLED for (int v = 0; v < kVectors; ++v) {
-        rest[v] -= a(i, j) * Load(x + j * down + v * kLanes<T>);
-      }
-    }
-    UNROLLED for (int v = 0; v < kVectors; ++v) {
-      Store(x + i * down + v * kLanes<T>, unit ? rest[v] : rest[v] / a(i, i));
-    }
+    if (!unit) x[i] /= a(i, i);
+    if (a.right == 1) continue;
+    const int64_t first = upper ? 0 : i + 1, count = a.rows - 1 - step;
+    const int64_t whole = count - count % kLanes<T>;
+    const T *column = &a(first, i), known = x[i];
+    Subtract(x + first, column, known, whole);
+    for (int64_t k = whole; k < count; ++k) x[first + k] -= column[k] * known;
   }
 }
 
@@ -88,7 +126,8 @@ INLINE void SubstitutePanel(const View<T>& a, Form form, const View<T>& b,
       Store(there, old);
     }
   }
-  if (form != Form::kUpper) Forward<kVectors>(a, form != Form::kLower, x, kWidth);
+  if (form != Form::kUpper)
+    Forward<kVectors>(a, form != Form::kLower, x, kWidth);
   if (form == Form::kUpper || form == Form::kFactors) {
     // Read backwards, an upper triangle is a lower one.
     const View<T> turned{&a(n - 1, n - 1), n, n, -a.down, -a.right};
@@ -103,6 +142,20 @@ INLINE void SubstitutePanel(const View<T>& a, Form form, const View<T>& b,
 template <typename T>
 INLINE void Substitute(const View<T>& a, Form form, const View<T>& b,
                        const View<T>& c, const Workspace<T>& work) {
+  // In a panel, one column would leave most of each vector unused.
+  if (c.cols == 1 && a.rows > kLargestPanel && (a.right == 1 || a.down == 1)) {
+    const View<T> x{work.panel, a.rows, 1, 1, 1};
+    Copy(b, x);
+    for (int64_t i = 0; form == Form::kFactors && i < a.rows; ++i) {
+      std::swap(x.data[i], x.data[work.pivots[i]]);
+    }
+    if (form != Form::kUpper)
+      SubstituteVector(a, false, form != Form::kLower, x.data);
+    if (form == Form::kUpper || form == Form::kFactors) {
+      SubstituteVector(a, true, false, x.data);
+    }
+    return Copy(x, c);
+  }
   for (int64_t left = 0; left < c.cols; left += 2 * kLanes<T>) {
     if (c.cols - left > kLanes<T>) {
       SubstitutePanel<2>(a, form, b, c, left, work);
@@ -124,10 +177,12 @@ INLINE void FactorLU(const Workspace<T>& work) {
       int64_t pivot = j;
       T largest = std::abs(column[j]);
       for (int64_t i = j + 1; i < n; ++i) {
-        if (std::abs(column[i]) > largest) largest = std::abs(column[pivot = i]);
+        if (std::abs(column[i]) > largest)
+          largest = std::abs(column[pivot = i]);
       }
       work.pivots[j] = pivot;
-      for (int64_t k = 0; pivot != j && k < n; ++k) std::swap(m(j, k), m(pivot, k));
+      for (int64_t k = 0; pivot != j && k < n; ++k)
+        std::swap(m(j, k), m(pivot, k));
       if (largest != 0) Divide(column + j + 1, column[j], n - j - 1);
       for (int64_t k = j + 1; k < end; ++k) {
         Subtract(&m(j + 1, k), column + j + 1, m(j, k), n - j - 1);

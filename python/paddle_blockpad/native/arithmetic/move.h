@@ -58,7 +58,9 @@ void MoveAs(Job job, Weights weights, bool add) {
     }
     for (int64_t i = 0; i < c.rows; ++i) {
       for (int64_t j = 0; j < c.cols; ++j) {
-        const T weight = j < i ? weights.below : j > i ? weights.above : weights.on;
+        const T weight = j < i   ? weights.below
+                         : j > i ? weights.above
+                                 : weights.on;
         const T value = weight ? weight * a(i, j) : 0;
         c(i, j) = add ? c(i, j) + value : value;
       }

@@ -38,7 +38,8 @@ INLINE void Tile(const View<T>& a, const View<T>& b, const View<T>& c,
     UNROLLED for (int i = 0; i < kRows; ++i) {
       UNROLLED for (int v = 0; v < kVectors; ++v) {
         T* to = c.data + (top + i) * c.down + v * kLanes<T>;
-        Store(to, update.add ? Load(to) + scale * sums[i][v] : scale * sums[i][v]);
+        Store(to,
+              update.add ? Load(to) + scale * sums[i][v] : scale * sums[i][v]);
       }
     }
     return;
@@ -61,7 +62,8 @@ INLINE void Tile(const View<T>& a, const View<T>& b, const View<T>& c,
 
 // For a c that is kVectors wide at most, and kTerms terms at most.
 template <int kVectors, typename T>
-INLINE void Panel(const View<T>& a, View<T> b, const View<T>& c, Update update) {
+INLINE void Panel(const View<T>& a, View<T> b, const View<T>& c,
+                  Update update) {
   constexpr int64_t kWidth = kVectors * kLanes<T>;
   alignas(64) T packed[kTerms * kWidth];
   // Rows that lie far apart compete for the same few places in the cache.
@@ -120,37 +122,57 @@ INLINE T Dot(const T* a, const T* b, int64_t count) {
   return sum;
 }
 
-// One element at a time. With kCount terms, or else by Dot.
-template <int kCount, typename T>
-INLINE void ByElements(const Job& job, Update update) {
+// For a c of kCols columns, from kCount terms each.
+template <int kCount, int kCols, typename T>
+INLINE void ByElements(const Job job, Update update) {
   const T scale = update.scale;
   for (int64_t index = 0; index < job.count; ++index) {
     const View<T> a = job.a.At<T>(index), b = job.b.At<T>(index),
                   c = job.c.At<T>(index);
     for (int64_t i = 0; i < c.rows; ++i) {
-      for (int64_t j = 0; j < c.cols; ++j) {
-        T sum = kCount ? 0 : Dot(&a(i, 0), &b(0, j), a.cols);
-        UNROLLED for (int k = 0; k < kCount; ++k) sum += a(i, k) * b(k, j);
-        T& to = c.data[i * c.down + j];
-        to = update.add ? to + scale * sum : scale * sum;
+      T sums[kCols] = {}, *to = c.data + i * c.down;
+      UNROLLED for (int k = 0; k < kCount; ++k) {
+        UNROLLED for (int j = 0; j < kCols; ++j)
+          sums[j] += a(i, k) * b(k, j);
       }
+      UNROLLED for (int j = 0; j < kCols; ++j) {
+        to[j] = update.add ? to[j] + scale * sums[j] : scale * sums[j];
+      }
+    }
+  }
+}
+
+// Picks the version of ByElements, if there is one: both are from 1 to 4.
+template <typename T, int kCase = 0>
+INLINE bool AsTiny(const Job& job, Update update) {
+  constexpr int kCount = kCase / 4 + 1, kCols = kCase % 4 + 1;
+  if (job.a.cols == kCount && job.c.cols == kCols) {
+    ByElements<kCount, kCols, T>(job, update);
+    return true;
+  }
+  if constexpr (kCase < 15) return AsTiny<T, kCase + 1>(job, update);
+  return false;
+}
+
+// For a single gapless row a, and gapless columns of b.
+template <typename T>
+INLINE void ByDots(const Job job, Update update) {
+  for (int64_t index = 0; index < job.count; ++index) {
+    const View<T> a = job.a.At<T>(index), b = job.b.At<T>(index);
+    T* to = job.c.At<T>(index).data;
+    for (int64_t j = 0; j < b.cols; ++j) {
+      const T sum = T(update.scale) * Dot(a.data, &b(0, j), a.cols);
+      to[j] = update.add ? to[j] + sum : sum;
     }
   }
 }
 
 template <typename T>
 INLINE void MultiplyAs(const Job& job, Update update) {
-  if (job.c.cols <= 4) {
-    switch (job.a.cols) {
-      case 1: return ByElements<1, T>(job, update);
-      case 2: return ByElements<2, T>(job, update);
-      case 3: return ByElements<3, T>(job, update);
-      case 4: return ByElements<4, T>(job, update);
-    }
-  }
+  if (job.c.cols <= 4 && AsTiny<T>(job, update)) return;
   // For a single row, packing b would cost more than the product.
   if (job.c.rows == 1 && job.a.right == 1 && job.b.down == 1) {
-    return ByElements<0, T>(job, update);
+    return ByDots<T>(job, update);
   }
   for (int64_t i = 0; i < job.count; ++i) {
     ByTiles(job.a.At<T>(i), job.b.At<T>(i), job.c.At<T>(i), update);
@@ -160,8 +182,7 @@ INLINE void MultiplyAs(const Job& job, Update update) {
 // The rows or the columns of c must be gapless.
 CLONES("fma") void MultiplyAll(Job job, Update update) {
   if (job.c.right != 1 || (job.c.cols == 1 && job.c.down == 1)) {
-    job = {job.count, job.wide, job.b.Transposed(), job.a.Transposed(),
-           job.c.Transposed()};
+    job = job.Transposed();
   }
   job.wide ? MultiplyAs<double>(job, update) : MultiplyAs<float>(job, update);
 }

@@ -1,7 +1,7 @@
 // solve, inverse, cholesky and slogdet of each matrix of a job.
 //
-// Their clones are without FMA, as Paddle's own solvers are. With it, 1 - 3 * (1
-// / 3) is not 0, and [[3, 3], [1, 1]] would not count as singular.
+// Their clones are without FMA, as Paddle's own solvers are. With it, 1 - 3 *
+// (1 / 3) is not 0, and [[3, 3], [1, 1]] would not count as singular.
 
 #pragma once
 
@@ -59,7 +59,8 @@ INLINE int64_t SolveAs(const Job& job, Form form, bool lenient, void* memory) {
   TinyFactors<T> tiny;
   const bool factored = form == Form::kFactors;
   for (int64_t i = 0; i < job.count; ++i) {
-    if (factored && job.c.cols <= 8 && AreTiny<T>(job, i) && tiny.Factor(job.a, i)) {
+    if (factored && job.c.cols <= 8 && AreTiny<T>(job, i) &&
+        tiny.Factor(job.a, i)) {
       tiny.Solve(job.b, job.c, i);
       i += kLanes<T> - 1;
       continue;
@@ -81,8 +82,9 @@ INLINE int64_t SolveAs(const Job& job, Form form, bool lenient, void* memory) {
   return kNoFault;
 }
 
-// c is the solution for b, or the inverse if b has no data. It returns the first
-// singular matrix. If `lenient`, a singular or infinite one gives NaN instead.
+// c is the solution for b, or the inverse if b has no data. It returns the
+// first singular matrix. If `lenient`, a singular or infinite one gives NaN
+// instead.
 CLONES("avx2")
 int64_t SolveAll(const Job& job, Form form, bool lenient, void* memory) {
   return job.wide ? SolveAs<double>(job, form, lenient, memory)
@@ -108,7 +110,8 @@ INLINE int64_t CholeskyAs(const Job& job, void* memory) {
 
 // It returns the first matrix that is not positive definite.
 CLONES("avx2") int64_t CholeskyAll(const Job& job, void* memory) {
-  return job.wide ? CholeskyAs<double>(job, memory) : CholeskyAs<float>(job, memory);
+  return job.wide ? CholeskyAs<double>(job, memory)
+                  : CholeskyAs<float>(job, memory);
 }
 
 // A product of any size: rest * 2 ** exponent.
@@ -126,8 +129,12 @@ struct Determinant {
     rest = std::frexp(rest, &first) * std::frexp(factor, &second);
     exponent += first + second;
   }
-  double Sign() const { return std::isnan(rest) ? rest : (rest > 0) - (rest < 0); }
-  double Log() const { return std::log(std::abs(rest)) + exponent * std::log(2.0); }
+  double Sign() const {
+    return std::isnan(rest) ? rest : (rest > 0) - (rest < 0);
+  }
+  double Log() const {
+    return std::log(std::abs(rest)) + exponent * std::log(2.0);
+  }
 };
 
 // Brings each column's largest element to about 1, by a power of two.
@@ -135,10 +142,12 @@ template <typename T>
 void ScaleColumns(const View<T>& m, Determinant& determinant) {
   for (int64_t j = 0; j < m.cols; ++j) {
     T largest = 0;
-    for (int64_t i = 0; i < m.rows; ++i) largest = std::max(largest, std::abs(m(i, j)));
+    for (int64_t i = 0; i < m.rows; ++i)
+      largest = std::max(largest, std::abs(m(i, j)));
     if (largest == 0 || std::isinf(largest)) continue;
     const int exponent = std::ilogb(largest);
-    for (int64_t i = 0; i < m.rows; ++i) m(i, j) = std::ldexp(m(i, j), -exponent);
+    for (int64_t i = 0; i < m.rows; ++i)
+      m(i, j) = std::ldexp(m(i, j), -exponent);
     determinant.exponent += exponent;
   }
 }
@@ -176,7 +185,8 @@ INLINE void DeterminantsAs(const Job& job, Determinant* out, int64_t step,
 
 // Multiplies out[i * step] by the determinant of matrix i.
 CLONES("avx2")
-void DeterminantsAll(const Job& job, Determinant* out, int64_t step, void* memory) {
+void DeterminantsAll(const Job& job, Determinant* out, int64_t step,
+                     void* memory) {
   job.wide ? DeterminantsAs<double>(job, out, step, memory)
            : DeterminantsAs<float>(job, out, step, memory);
 }

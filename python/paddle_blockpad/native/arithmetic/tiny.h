@@ -33,7 +33,8 @@ class TinyFactors {
       }
     }
     bool all = true;
-    UNROLLED for (int lane = 0; lane < kLanes<T>; ++lane) all &= ordinary[lane] != 0;
+    UNROLLED for (int lane = 0; lane < kLanes<T>; ++lane)
+      all &= ordinary[lane] != 0;
     return all;
   }
 
@@ -70,7 +71,9 @@ class TinyFactors {
  private:
   using Mask = decltype(Vector<T>{} > Vector<T>{});
 
-  static INLINE Vector<T> Magnitude(const Vector<T>& v) { return v < 0 ? -v : v; }
+  static INLINE Vector<T> Magnitude(const Vector<T>& v) {
+    return v < 0 ? -v : v;
+  }
 
   INLINE void Gather(Vector<T>* column, const Series& m, int64_t first,
                      int64_t j) const {

@@ -19,7 +19,8 @@
 #define INLINE inline __attribute__((always_inline))
 #define UNROLLED _Pragma("GCC unroll 8")
 
-// Vectors pass only between inlined functions, so no calling convention applies.
+// Vectors pass only between inlined functions, so no calling convention
+// applies.
 #pragma GCC diagnostic ignored "-Wpsabi"
 
 namespace {
@@ -79,6 +80,11 @@ struct Job {
   int64_t count;
   bool wide;  // Of double, or else of float.
   Series a, b, c;
+
+  // For a product, the same job in other terms.
+  Job Transposed() const {
+    return {count, wide, b.Transposed(), a.Transposed(), c.Transposed()};
+  }
 };
 
 // Copies `count` elements, of two vectors at most. Moves of a constant size
@@ -104,7 +110,8 @@ INLINE void Pack(T* to, const View<T>& m) {
   for (int64_t i = 0; i < m.rows; ++i, to += kWidth) {
     if (m.cols == kWidth && m.right != 1) {
       const T* from = &m(i, 0);
-      UNROLLED for (int64_t j = 0; j < kWidth; ++j) to[j] = from[j * m.right];
+      UNROLLED for (int64_t j = 0; j < kWidth; ++j)
+        to[j] = from[j * m.right];
       continue;
     }
     UNROLLED for (int v = 0; v < kVectors; ++v) {

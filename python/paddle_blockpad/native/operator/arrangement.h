@@ -115,20 +115,29 @@ struct Arrangement {
   // may be held transposed. Without `columns` it is a vector.
   Arrangement Strips(std::optional<int64_t> columns, bool transposed) const {
     const bool upright = columns && !transposed;
-    const Index down = upright ? kDown : kRight, right = upright ? kRight : kDown;
+    const Index down = upright ? kDown : kRight,
+                right = upright ? kRight : kDown;
     const int64_t cols = columns.value_or(1);
     Arrangement out{runs, {}, true, true};
     int64_t top = 0;
     for (Run& run : out.runs) {
-      run = {0,    run.count, run.rows, cols, Along(down, top), Along(down, run.rows),
-             down, right};
+      run = {0,
+             run.count,
+             run.rows,
+             cols,
+             Along(down, top),
+             Along(down, run.rows),
+             down,
+             right};
       top = Add(top, Multiply(run.count, run.rows));
     }
-    out.cores = {{columns ? 2 : 1, upright ? Index{1, top, cols} : Index{1, cols, top}}};
+    out.cores = {
+        {columns ? 2 : 1, upright ? Index{1, top, cols} : Index{1, cols, top}}};
     return out;
   }
 
-  // The same heights and the widths of `other`, one after the other in a vector.
+  // The same heights and the widths of `other`, one after the other in a
+  // vector.
   Arrangement Packed(const Arrangement& other) const;
 
   // The smallest and the largest height or width.
@@ -169,7 +178,8 @@ void InStep(const std::array<const Arrangement*, kCount>& all, Visit visit) {
     first += count;
     for (Run& run : runs) {
       run.count -= count;
-      for (int axis = 0; axis < 3; ++axis) run.origin[axis] += count * run.step[axis];
+      for (int axis = 0; axis < 3; ++axis)
+        run.origin[axis] += count * run.step[axis];
     }
   }
 }
@@ -180,7 +190,8 @@ Arrangement Arrangement::Packed(const Arrangement& other) const {
   InStep<2>({this, &other}, [&](const auto& pair, int64_t count, int64_t) {
     const int64_t rows = pair[0].rows, cols = pair[1].cols;
     out.runs.push_back({0, count, rows, cols, Along(kRight, length),
-                        Along(kRight, rows * cols), Along(kRight, cols), kRight});
+                        Along(kRight, rows * cols), Along(kRight, cols),
+                        kRight});
     length = Add(length, Product({count, rows, cols}));
   });
   out.cores = {{1, {1, 1, length}}};

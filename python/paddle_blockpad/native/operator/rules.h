@@ -7,12 +7,14 @@
 
 namespace {
 
-// Tells whether arranged tensors have changed. Paddle counts a tensor's changes,
-// but not those by an optimizer or by set_value. So blocks get a checksum too.
+// Tells whether arranged tensors have changed. Paddle counts a tensor's
+// changes, but not those by an optimizer or by set_value. So blocks get a
+// checksum too.
 class Watch {
  public:
   explicit Watch(py::handle matrices)
-      : matrices_(py::reinterpret_borrow<py::object>(matrices)), seen_(Look()) {}
+      : matrices_(py::reinterpret_borrow<py::object>(matrices)),
+        seen_(Look()) {}
 
   void Check() const {
     if (Look() == seen_) return;
@@ -28,8 +30,8 @@ class Watch {
     Common common;
     Arranged m(matrices_);
     std::vector<uint32_t> seen;
-    if (!m.Fits(common)) return seen;
-    for (const Tensor* t : m.tensors) {
+    if (Common trial; !Arranged(matrices_).Fits(trial)) return seen;
+    for (const Tensor* t : m.Read(common).tensors) {
       seen.push_back(const_cast<Tensor*>(t)->current_inplace_version());
     }
     if (m.arrangement.is_operand) return seen;
@@ -46,8 +48,10 @@ class Watch {
 };
 
 int RaiseAgain(void* exception) {
-  const auto owned = py::reinterpret_steal<py::object>(static_cast<PyObject*>(exception));
-  PyErr_SetObject(reinterpret_cast<PyObject*>(Py_TYPE(owned.ptr())), owned.ptr());
+  const auto owned =
+      py::reinterpret_steal<py::object>(static_cast<PyObject*>(exception));
+  PyErr_SetObject(reinterpret_cast<PyObject*>(Py_TYPE(owned.ptr())),
+                  owned.ptr());
   return -1;
 }
 
@@ -60,7 +64,9 @@ py::object Uninterrupted(const Call& call) {
   try {
     return call();
   } catch (py::error_already_set& error) {
-    if (!error.matches(PyExc_KeyboardInterrupt) && !error.matches(PyExc_SystemExit)) throw;
+    if (!error.matches(PyExc_KeyboardInterrupt) &&
+        !error.matches(PyExc_SystemExit))
+      throw;
     interrupt = error.value();
   }
   py::object out = call();
@@ -89,7 +95,8 @@ struct PythonRule : Rule {
   Tensors Gradients(const Tensors& grads, bool create_graph) const override {
     py::gil_scoped_acquire locked;
     for (const Watch& watch : watches) watch.Check();
-    const py::list all = Uninterrupted([&] { return backward(grads, create_graph); });
+    const py::list all =
+        Uninterrupted([&] { return backward(grads, create_graph); });
     Tensors results;
     for (size_t i : trainable) {
       py::setattr(all[i], StopGradient(), Py_False);
@@ -175,7 +182,8 @@ py::object SizesOf(py::handle blocks) {
   for (py::handle block : blocks) {
     const std::optional<Tensor> t = Readable(block);
     if (!t || t->dims().size() != 2) return py::none();
-    if (t->dtype() != phi::DataType::FLOAT32 && t->dtype() != phi::DataType::FLOAT64) {
+    if (t->dtype() != phi::DataType::FLOAT32 &&
+        t->dtype() != phi::DataType::FLOAT64) {
       return py::none();
     }
     sizes.append(py::make_tuple(t->dims().Get()[0], t->dims().Get()[1]));

@@ -31,10 +31,11 @@ struct Coordinates {
 };
 
 // The one matrix of `side`. If its rows have gaps, it is copied into `spare`.
-Series GaplessRows(const Arranged& side, const Common& common, std::vector<char>& spare) {
-  const Series m = side.SeriesOf(side.arrangement.runs.at(0), common.batch, 0, false);
+Series GaplessRows(const Arranged& side, const Common& common,
+                   std::vector<char>& spare) {
+  const Series m = side.SeriesOf(side.arrangement.runs.at(0), common, 0, false);
   if (m.right == 1 || m.cols == 1) return m;
-  spare.resize(Product({m.rows, m.cols, common.IsWide() ? 8 : 4}));
+  spare.resize(Product({m.rows, m.cols, common.ItemSize()}));
   const Series copy{spare.data(), m.rows, m.cols, m.cols, 1, 0};
   arithmetic::MoveAll({1, common.IsWide(), m, m, copy}, {1, 1, 1}, false);
   return copy;
@@ -70,12 +71,17 @@ Tensor SparseTimes(const Coordinates& rows, const Coordinates& cols,
   values.Read(common);
   std::vector<char> spare;
   const Series b = GaplessRows(x.Read(common), common, spare);
-  Tensor out = Make({rows.bound, b.cols}, *common.dtype,
-                    [](char* data, int64_t bytes) { std::memset(data, 0, bytes); });
+  Tensor out = Make({rows.bound, b.cols}, *common.dtype, [](char*, int64_t) {});
   const Series c{out.data(), rows.bound, b.cols, b.cols, 1, 0};
-  ForEachBlock(rows, cols, values, common, c, b, [&](auto& at, const Series& a) {
-    arithmetic::Spread(at, {1, common.IsWide(), a, b, c});
-  });
+  int64_t written = 0;
+  ForEachBlock(
+      rows, cols, values, common, c, b, [&](auto& at, const Series& a) {
+        written =
+            arithmetic::Spread(at, {1, common.IsWide(), a, b, c}, written);
+      });
+  const int64_t row = b.cols * common.ItemSize();
+  std::memset(static_cast<char*>(c.data) + written * row, 0,
+              (c.rows - written) * row);
   return out;
 }
 
@@ -88,9 +94,10 @@ Tensors SampledProduct(const Coordinates& rows, const Coordinates& cols,
   const Series a = GaplessRows(x.Read(common), common, spares[0]),
                b = GaplessRows(y.Read(common), common, spares[1]);
   values.Allocate(common);
-  ForEachBlock(rows, cols, values, common, a, b, [&](auto& at, const Series& c) {
-    arithmetic::Sample(at, {1, common.IsWide(), a, b, c});
-  });
+  ForEachBlock(rows, cols, values, common, a, b,
+               [&](auto& at, const Series& c) {
+                 arithmetic::Sample(at, {1, common.IsWide(), a, b, c});
+               });
   return std::move(values.made);
 }
 

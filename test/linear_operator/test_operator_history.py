@@ -1,0 +1,141 @@
+"""The operator's own rules for derivatives, as users meet them."""
+
+import gc
+import weakref
+
+import numpy as np
+import pytest
+from support import paddle_fault
+from tensor_test_utils import to_paddle
+
+import paddle
+from paddle.distributed.fleet.utils import recompute
+from paddle_blockpad import BlockDiag
+from paddle_blockpad._paddle.releases import TESTED_RELEASES as ALL
+
+BASE, CORNER = np.array([[2.0, 1], [1, 3]]), np.array([[1.0, 0], [0, 0]])
+LOSSES = {
+    'product': lambda op, z: (op @ z).sum(),
+    'rmatmul': lambda op, z: op.rmatmul(z).sum(),
+    'square': lambda op, z: ((op @ op) @ z).sum(),
+    'solve': lambda op, z: op.solve(z).sum(),
+    'triangular': lambda op, z: op.triangular_solve(z).sum(),
+    'inverse': lambda op, z: (op.inverse() @ z).sum(),
+    'cholesky': lambda op, z: (op.cholesky() @ z).sum(),
+    'slogdet': lambda op, z: op.slogdet()[1] * z.sum(),
+}
+
+
+def leaf(array):
+    return to_paddle(np.array(array, 'float64'), stop_gradient=False)
+
+
+@pytest.mark.parametrize('constant_seed', [False, True])
+def test_the_derivatives_of_a_log_determinant(constant_seed):
+    t = leaf(0.7)
+    y = BlockDiag(to_paddle(BASE) + t * to_paddle(CORNER)).slogdet()[1]
+    found = []
+    for _ in range(5):
+        seed = paddle.ones([], 'float64') if constant_seed else None
+        (y,) = paddle.grad(y, t, seed, create_graph=True)
+        found.append(y.item())
+    assert found[1] == pytest.approx(-0.178536, abs=1e-6)
+    expected = np.array([1, -1, 2, -6, 24]) * (3 / 7.1) ** np.arange(1, 6)
+    np.testing.assert_allclose(found, expected)
+
+
+def test_the_hessian_of_a_quadratic_form_with_a_constant_operator():
+    op, z = BlockDiag(to_paddle(BASE), to_paddle([4.0])), leaf([1, 2, 3])
+    hessian = paddle.autograd.hessian((z * op.solve(z)).sum(), z)[:]
+    np.testing.assert_allclose(hessian.numpy(), 2 * np.linalg.inv(op))
+
+
+def test_newtons_method_fits_a_gaussian_process():
+    """The best scale s of the covariance s * K is the mean of y * K^-1 y."""
+    kernel, y = BlockDiag(to_paddle(BASE), to_paddle([4.0])), leaf([1, 2, 3])
+    scale = leaf(1)
+    for _ in range(8):
+        op = kernel * scale
+        loss = (y * op.solve(y)).sum() + op.slogdet()[1]
+        (slope,) = paddle.grad(loss, scale, create_graph=True)
+        scale = leaf(scale - slope / paddle.grad(slope, scale)[0])
+    best = (y * kernel.solve(y)).mean().item()
+    assert scale.item() == pytest.approx(best)
+
+
+@paddle_fault(
+    *ALL, raises=RuntimeError, reason='values has no second derivative'
+)
+def test_a_penalty_on_the_operands_gradient_trains_a_sparse_block():
+    values, x = leaf([2, 3]), leaf([1, 1])
+    block = paddle.sparse.sparse_coo_tensor(
+        [[0, 1], [1, 0]], values, [2, 2], stop_gradient=False
+    )
+    y = BlockDiag(block) @ x
+    (slope,) = paddle.grad((y * y).sum(), x, create_graph=True)
+    slope.sum().backward()  # That is twice the sum of the squared values.
+    assert values.grad.tolist() == [8, 12]
+
+
+def test_a_singular_block_has_a_gradient_of_nan_and_spoils_no_other():
+    blocks = leaf(BASE), leaf(np.ones((2, 2)))
+    BlockDiag(blocks).slogdet()[1].backward()
+    np.testing.assert_allclose(blocks[0].grad.numpy(), np.linalg.inv(BASE))
+    assert np.isnan(blocks[1].grad.numpy()).all()
+
+
+def gradients(name, between=lambda *_: None, run=lambda f, z: f(z)):
+    block, z = leaf(BASE), leaf([1, 2])
+    loss = run(lambda z: LOSSES[name](BlockDiag(block), z), z)
+    between(block, loss)
+    loss.backward()
+    return np.concatenate([block.grad.numpy().ravel(), z.grad.numpy()])
+
+
+def scale_in_place(block, _):
+    with paddle.no_grad():
+        block.scale_(2.0)
+
+
+@pytest.mark.parametrize('name', LOSSES)
+def test_a_block_that_was_changed_gives_no_wrong_gradient(name):
+    """The kernel always raises. The Python path may have made a copy."""
+    try:
+        found = gradients(name, scale_in_place)
+    except RuntimeError as error:
+        assert 'modified by an inplace operation' in str(error)
+    else:
+        np.testing.assert_array_equal(found, gradients(name))
+
+
+@pytest.mark.parametrize('name', LOSSES)
+def test_two_passes_and_recompute(name):
+    twice = gradients(name, lambda _, loss: loss.backward(retain_graph=True))
+    np.testing.assert_allclose(twice, 2 * gradients(name))
+    again = gradients(
+        name, run=lambda f, z: recompute(f, z, preserve_rng_state=False)
+    )
+    np.testing.assert_allclose(again, gradients(name))
+
+
+def test_a_result_may_be_changed_in_place():
+    block = leaf(BASE)
+    out = BlockDiag(block).solve(to_paddle([1.0, 2]))
+    out.scale_(3.0).sum().backward()
+    np.testing.assert_allclose(
+        block.grad.numpy().ravel(), 3 * gradients('solve')[:4]
+    )
+
+
+@pytest.mark.parametrize('name', LOSSES)
+def test_the_history_is_freed_with_its_result(name):
+    """Also if no backward runs, and a result is added to its own operand."""
+    block, z = leaf(BASE), leaf([1, 2]) * 1
+    z.add_(LOSSES[name](BlockDiag(block), z))
+    gc.disable()
+    try:
+        alive = weakref.ref(block)
+        del block, z
+        assert alive() is None
+    finally:
+        gc.enable()

@@ -1,0 +1,255 @@
+"""What the kernel takes of a BlockDiag, and what it refuses."""
+
+import sys
+from unittest import mock
+
+import numpy as np
+import pytest
+from tensor_test_utils import to_paddle
+
+import paddle
+from paddle_blockpad import BlockDiag
+from paddle_blockpad._operator import on_kernel
+from paddle_blockpad._paddle import autocast
+from paddle_blockpad.native import chosen
+
+MEMBERS = {
+    'product': lambda op, x: op @ x,
+    'rmatmul': lambda op, x: op.rmatmul(x),
+    'solve': lambda op, x: op.solve(x),
+    'inverse': lambda op, x: op.inverse().blocks[0],
+    'cholesky': lambda op, x: op.cholesky().blocks[0],
+    'slogdet': lambda op, x: op.slogdet()[1],
+}
+
+
+def parameter(n):
+    block = paddle.create_parameter([n, n], 'float32')
+    block.set_value(np.eye(n, dtype='float32') + 1)
+    return block
+
+
+def step(block):
+    block.sum().backward()
+    paddle.optimizer.SGD(0.1, parameters=[block]).step()
+
+
+CHANGES = {
+    'an op': lambda block: block.detach().scale_(2.0),
+    'an item': lambda block: block.detach().__setitem__((0, 0), 7.0),
+    'an optimizer': step,
+    'signs': lambda block: block.set_value(-block.numpy()),
+    'order': lambda block: block.set_value(block.numpy()[::-1].copy()),
+    'shape': lambda block: block.get_tensor().set(
+        np.ones(1, 'f4'), paddle.CPUPlace()
+    ),
+}
+
+
+@pytest.mark.parametrize('size', [2, 16])
+@pytest.mark.parametrize('change', CHANGES)
+@pytest.mark.parametrize('member', MEMBERS)
+def test_a_changed_block_is_an_error(member, change, size):
+    blocks = [parameter(3), parameter(size)]
+    out = MEMBERS[member](BlockDiag(blocks), paddle.ones([3 + size]))
+    CHANGES[change](blocks[1])
+    with pytest.raises(RuntimeError, match='modified by an inplace operation'):
+        out.sum().backward()
+
+
+def test_a_changed_operand_is_an_error_only_if_it_is_needed():
+    for trainable in (False, True):
+        block, source = parameter(2), parameter(2)
+        x = source * 1
+        block.stop_gradient = not trainable
+        out = (BlockDiag(block) @ x).sum()
+        x.scale_(2.0)
+        if trainable:
+            with pytest.raises(RuntimeError, match='modified by an inplace'):
+                out.backward()
+        else:
+            out.backward()
+            assert source.grad.tolist() == [[3, 3], [3, 3]]
+
+
+def test_a_changed_sparse_block_is_an_error():
+    block = paddle.eye(2).to_sparse_coo(2)
+    out = BlockDiag(block) @ parameter(2)
+    block.values().scale_(2.0)
+    with pytest.raises(RuntimeError, match='modified by an inplace operation'):
+        out.backward()
+
+
+def test_a_second_pass_needs_retain_graph():
+    out = BlockDiag(parameter(2)).slogdet()[1]
+    out.backward()
+    with pytest.raises(RuntimeError, match='retain_graph'):
+        out.backward()
+
+
+@pytest.mark.parametrize('error', [KeyboardInterrupt, SystemExit])
+def test_an_interrupt_in_a_rule_arrives_as_what_it_is(kernel, error):
+    block = parameter(2)
+    out = BlockDiag(block, block).slogdet()[1]
+    effects = [error(), mock.DEFAULT]
+    with mock.patch.object(
+        kernel, 'inverse', wraps=kernel.inverse, side_effect=effects
+    ):
+        with pytest.raises(error):
+            out.backward()
+            block.grad.numpy()  # It arrives here at the latest.
+    np.testing.assert_allclose(block.grad.numpy() * 3, [[4, -2], [-2, 4]], 1e-6)
+
+
+def test_a_ragged_list_costs_no_python_for_each_block():
+    def calls(count):
+        blocks = [parameter(1 + i % 7) for i in range(count)]
+        x, events = paddle.ones([4 * count]), []
+        sys.setprofile(lambda *event: events.append(1))
+        try:
+            op = BlockDiag(blocks)
+            loss = op.rmatmul(op.solve(op @ x)).sum() + op.slogdet()[1]
+            (loss + op.trace()).backward()
+        finally:
+            sys.setprofile(None)
+        return len(events)
+
+    calls(7)
+    assert calls(700) == calls(7)
+
+
+def reaches_the_kernel(op, member='product', dtype='float32'):
+    spy = mock.Mock(wraps=chosen.kernel)
+    with mock.patch.object(chosen, 'kernel', spy):
+        MEMBERS[member](op, paddle.ones(op.shape[-1:], dtype))
+    return spy.times.called or spy.solve.called
+
+
+def test_what_is_left_to_paddle(monkeypatch):
+    def eye(n, dtype='float32'):
+        return BlockDiag(paddle.eye(n).astype(dtype))
+
+    for member, largest in (
+        ('product', on_kernel.LARGEST_TO_MULTIPLY),
+        ('solve', on_kernel.LARGEST_TO_FACTOR),
+    ):
+        assert reaches_the_kernel(eye(largest), member)
+        assert not reaches_the_kernel(eye(largest + 1), member)
+    assert not reaches_the_kernel(eye(2, 'int32'), dtype='int32')
+    assert not reaches_the_kernel(eye(2), dtype='float64')
+    monkeypatch.setattr(autocast, 'is_on', lambda: True)
+    assert not reaches_the_kernel(eye(2))
+
+
+def outcome(member, array, count):
+    stack = to_paddle(np.array([np.eye(2)] * (count - 1) + [array], 'float32'))
+    try:
+        op = BlockDiag(stack)
+        if member == 'slogdet':
+            return np.array([x.item() for x in op.slogdet()])
+        if member == 'solve':
+            return op.solve(paddle.ones([2 * count])).numpy()
+        return getattr(op, member)().blocks.numpy()
+    except ValueError as error:
+        return str(error)
+
+
+@pytest.mark.parametrize('count', [1, 8])
+@pytest.mark.parametrize('member', ['solve', 'inverse', 'cholesky', 'slogdet'])
+@pytest.mark.parametrize(
+    'array',
+    [
+        [[0, 0], [0, 0]],
+        [[3, 3], [1, 1]],
+        [[1, 2], [2, 1]],
+        [[np.inf, 1], [1, 2]],
+        [[2, 1], [-np.inf, 2]],
+        [[0, 0], [0, np.inf]],
+        [[np.nan, 0], [0, 1]],
+        [[1, np.nan], [0, 1]],
+        [[0, 0], [np.nan, 1]],
+        [[-1, 0], [0, np.nan]],
+    ],
+    ids=str,
+)
+def test_singular_nan_and_inf_are_as_on_the_python_path(array, member, count):
+    ours = outcome(member, array, count)
+    with mock.patch.object(chosen, 'kernel', None):
+        theirs = outcome(member, array, count)
+    if isinstance(theirs, str):
+        assert ours == theirs
+    else:
+        np.testing.assert_allclose(ours, theirs, 1e-6)
+
+
+@pytest.mark.parametrize('count', [1, 8])
+@pytest.mark.parametrize(
+    ('dtype', 'scale'),
+    [('f4', 3e38), ('f4', 2.0**-140), ('f8', 1.7e308), ('f8', 2.0**-1070)],
+)
+def test_slogdet_at_the_ends_of_the_range(dtype, scale, count):
+    stack = np.array([[[scale, scale], [-scale, scale]]] * count, dtype)
+    sign, log = BlockDiag(to_paddle(stack)).slogdet()
+    expected = count * (2 * np.log(scale) + np.log(2))
+    assert (sign.item(), log.item()) == (1, pytest.approx(expected))
+
+
+def large_calls():
+    """Each has enough work for three threads."""
+    arrays, sample = [], np.random.default_rng(0).standard_normal
+    for shape, columns in (((1, 200, 250), 1001), ((61, 70, 70), 99)):
+        array = sample(shape, 'f4') + 999 * np.eye(*shape[1:], dtype='float32')
+        stack = to_paddle(array, stop_gradient=False)
+        op = BlockDiag(stack)
+        x = to_paddle(sample((op.shape[1], columns), 'f4'), stop_gradient=False)
+        out = op @ x if shape[0] == 1 else op.solve(x)
+        out.backward(out.detach())
+        arrays += [out.numpy(), x.grad.numpy(), stack.grad.numpy()]
+    return arrays
+
+
+@pytest.mark.parametrize('threads', [2, 3])
+def test_threads_give_the_same_values_and_name_the_first_fault(threads):
+    expected = large_calls()
+    stack = np.array([np.eye(70, dtype='float32')] * 90)
+    stack[[40, 80]] = 0
+    paddle.base.core.set_num_threads(threads)
+    try:
+        found = large_calls()
+        with pytest.raises(ValueError, match='Block 40 is singular'):
+            BlockDiag(to_paddle(stack)).inverse()
+    finally:
+        paddle.base.core.set_num_threads(1)
+    for ours, theirs in zip(found, expected):
+        np.testing.assert_allclose(ours, theirs, 0, 1e-6 * np.abs(theirs).max())
+
+
+def test_sizes_that_do_not_fit_never_reach_the_arithmetic(kernel):
+    def matrices(*sizes, shapes=None):
+        tensors = [paddle.ones(list(shape)) for shape in shapes or sizes]
+        return on_kernel.KernelMatrices(
+            kernel.Arrangement.listed(sizes), tensors
+        )
+
+    square, wide = matrices((2, 2)), matrices((2, 3))
+    for message, call in (
+        ('sizes of the matrices', lambda: wide.times(wide, wide)),
+        ('sizes of the matrices', lambda: square.times(wide, square)),
+        ('sizes of the matrices', lambda: square.moved(wide)),
+        ('sizes of the matrices', wide.inverse),
+        ('sizes of the matrices', wide.slogdet),
+        ('numbers of matrices', lambda: square.times(matrices((2, 2), (2, 2)))),
+        ('do not fit the blocks', matrices((3, 3), shapes=[(2, 2)]).cholesky),
+    ):
+        with pytest.raises(ValueError, match=message):
+            call()
+
+
+@pytest.mark.parametrize('index', [2, -1])
+def test_a_sparse_index_outside_its_matrix(index):
+    where = paddle.to_tensor([[0], [index]])
+    block = paddle._C_ops.sparse_sparse_coo_tensor(
+        paddle.ones([1]), where, [2, 2]
+    )
+    with pytest.raises(ValueError, match='index outside'):
+        BlockDiag(block) @ paddle.ones([2])
