@@ -10,7 +10,7 @@ SHORT ?= test/legacy_test test/block_diag test/pad test/linear_operator test/mas
 PYTEST = $(BIN)/pytest --numprocesses=$(JOBS) --maxprocesses=8 --dist=worksteal
 
 .PHONY: quickstart test test-short test-oldest-python test-networks \
-	test-native test-lite test-all lint unpack carry patches check-patches \
+	test-native test-sanitized test-lite test-all lint unpack carry patches check-patches \
 	verify benchmark benchmark-graphs
 
 # The builds of the kernel stay out of your own cache.
@@ -24,7 +24,7 @@ quickstart: $(VENV)/paddle-$(PADDLE)
 test: $(VENV)/paddle-$(PADDLE) $(VENV)/has-test
 	$(PYTEST)
 	PADDLE_BLOCKPAD_NATIVE=0 $(PYTEST) test/legacy_test/test_*_eager.py \
-		test/block_diag test/pad test/engines/test_auto_cast.py \
+		test/block_diag test/pad test/linear_operator test/engines/test_auto_cast.py \
 		test/engines/test_long_runs.py test/engines/test_training.py \
 		test/engines/test_shapes_and_layout.py \
 		-k 'not graph and not compiled and not known'
@@ -46,6 +46,16 @@ test-networks: $(VENV)/paddle-$(PADDLE) $(VENV)/has-test $(VENV)/has-models
 # This and the benchmarks need a C++ compiler.
 test-native: $(VENV)/paddle-$(PADDLE) $(VENV)/has-test
 	PADDLE_BLOCKPAD_NATIVE=1 $(BIN)/pytest test/native
+
+# Paddle itself leaks, and mixes its allocators.
+test-sanitized: export XDG_CACHE_HOME = $(CURDIR)/build/sanitized
+test-sanitized: $(VENV)/paddle-$(PADDLE) $(VENV)/has-test
+	CXX='g++ -fsanitize=address' PADDLE_BLOCKPAD_NATIVE=1 \
+	FLAGS_use_system_allocator=1 \
+	LD_PRELOAD="$$(g++ -print-file-name=libasan.so) $$(g++ -print-file-name=libstdc++.so)" \
+	ASAN_OPTIONS=detect_leaks=0:alloc_dealloc_mismatch=0:allocator_may_return_null=1 \
+		$(BIN)/pytest --capture=sys test/native test/linear_operator \
+		--ignore=test/native/test_build.py -k 'not compiled and not fork' $(ARGS)
 
 # For PADDLE=2.6.2. Paddle Lite needs Python 3.9, which micromamba installs.
 test-lite: $(VENV)/paddle-$(PADDLE) $(VENV)/has-test build/lite/has-lite

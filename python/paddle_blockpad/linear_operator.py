@@ -270,7 +270,7 @@ class BlockDiag(Operator):
     def triangular_solve(
         self, b: Tensor | BlockDiag, upper: bool = True
     ) -> Any:
-        """`solve` with the upper triangle of M alone, or else with the lower."""
+        """`solve` with the upper triangle of M alone, or else the lower."""
         if not isinstance(upper, (bool, np.bool_)):
             raise TypeError(f'upper must be a bool, but got {upper!r}.')
         return self._solve(b, bool(upper))

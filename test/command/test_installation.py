@@ -11,7 +11,7 @@ import pytest
 from patchset.base import git
 from support import EXAMPLES, ROOT, python
 
-from paddle_blockpad.native.loader import SOURCES
+from paddle_blockpad.native.loader import FOLDER, SOURCES
 
 
 @pytest.fixture
@@ -62,7 +62,7 @@ def test_wheel(checkout, tmp_path):
         text = archive.read(metadata).decode()
     assert 'paddle_blockpad/py.typed' in names
     for source in SOURCES:
-        assert f'paddle_blockpad/native/{source.name}' in names
+        assert f'paddle_blockpad/native/{source.relative_to(FOLDER)}' in names
     (paddle_line,) = re.findall('Requires-Dist: paddlepaddle.*', text)
     assert 'extra ==' in paddle_line
     install_and_run(wheel, tmp_path / 'env')

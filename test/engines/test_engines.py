@@ -45,3 +45,18 @@ def test_sizes_of_one_in_the_predictor(count, size, columns):
     served = engines.predictor(products, arrays, shapes)
     for out, expected in zip(served, engines.eager(products, arrays)):
         np.testing.assert_array_equal(out, expected)
+
+
+@pytest.mark.parametrize('dtype', ['float32', 'float64'])
+@pytest.mark.parametrize('name', engine_table.FUNCTIONS)
+def test_inputs_from_a_multiply_in_the_predictor(name, dtype):
+    """It fuses that op with an unsqueeze."""
+    if name.startswith(('mask', 'indices')):
+        dtype = 'int64' if '64' in dtype else 'int32'
+    engine_table.check(engines.predictor, name, '', dtype, 'known', 'together')
+
+
+@pytest.mark.parametrize('kind', ['ragged', 'stack'])
+def test_a_quotient_leaves_its_blocks_alone_in_the_predictor(kind):
+    row = 'divided', kind, 'float32', 'known', 'together'
+    engine_table.check(engines.predictor, *row)

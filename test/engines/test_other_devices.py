@@ -47,6 +47,8 @@ ARITHMETIC = {
     'linalg.cholesky': 'cholesky',
     'linalg.slogdet': 'slogdeterminant',
     'linalg.lu': 'lu',
+    'linalg.eigh': 'eigh',
+    'linalg.triangular_solve': 'triangular_solve',
     'diagonal': 'diagonal',
 }
 
@@ -165,12 +167,14 @@ def test_the_gpu_has_the_ops_of_block_diag_operator(table, monkeypatch, dtype):
         paddle.ones([2]).astype(dtype),
     )
     sparse = BlockDiag(paddle.eye(2).astype('uint8').to_sparse_coo(2))
-    for out in (op @ x, sparse @ x, op.solve(x), op.cholesky().inverse() @ x):
+    solved = op.solve(x), op.triangular_solve(x), op.cholesky().inverse() @ x
+    for out in (op @ x, sparse @ x, *solved, op.eigh()[0]):
         assert to_numpy(out).tolist() == [1, 1]
     assert (
         BlockDiag(paddle.zeros([2, 2]).astype(dtype)).slogdet()[0].item() == 0
     )
-    assert ran >= set(ARITHMETIC.values()) - {'elementwise_mod'}
+    unused = {'elementwise_mod', 'triangular_solve' * ('complex' in dtype)}
+    assert ran >= set(ARITHMETIC.values()) - unused
 
 
 def test_a_constant_of_one_element_is_moved_to_its_place(monkeypatch):

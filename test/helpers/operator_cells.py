@@ -49,8 +49,8 @@ def cubed(m):
 def square_times(values, vectors, x):
     """It depends on neither the order nor the phases of the eigenvectors."""
     y = vectors.H @ x
-    squares = (values * values).unsqueeze(-1).astype(y.dtype)
-    return vectors @ multiply(squares, y)
+    column = values.unsqueeze(-1).astype(y.dtype)
+    return vectors @ multiply(column, multiply(column, y))
 
 
 # Each: the call, the same in NumPy, and the other operand. That is a shape in

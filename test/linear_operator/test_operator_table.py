@@ -60,7 +60,7 @@ def test_compiled_gradients(kind, member, dtype, subset, full_graph, request):
     [cell for cell in CELLS if cell[1] != 'determinant'],
 )
 def test_higher_derivatives(kind, member, dtype, request):
-    """To the fourth with all that is trainable, and the second with a subset."""
+    """To the fourth with all inputs trainable, and the second with fewer."""
     expect_no_complex_sparse(kind, dtype, request)
     if (member, dtype) == ('map', 'complex128'):
         reason = "the second derivative of f's complex product is wrong"

@@ -19,13 +19,13 @@ def report(name):
     return pytest.param(script, quoted, marks=mark, id=name)
 
 
-# The other reports are of faults that come and go.
+# The other reports are of faults that come and go, or may depend on the processor.
 NAMES = 'pad', 'pad3d', 'layout', 'lost-scale', 'empty-concat'
+NAMES += ('lost-unsqueeze',)
 NAMES = [*(f'onednn-{name}' for name in NAMES), 'distributed-concat']
 NAMES += 'pad-second-derivative', 'one-sided-backward', 'eigvals-nan'
 NAMES += 'matmul-batch-rank', 'freed-values', 'integer-matmul'
-NAMES += 'onednn-matmul-transpose', 'eigh-batch-gradient'
-NAMES += ['complex-second-derivative']
+NAMES += 'eigh-batch-gradient', 'complex-second-derivative'
 
 
 @pytest.mark.parametrize(('script', 'quoted'), list(map(report, NAMES)))

@@ -56,6 +56,16 @@ class Held(abc.ABC):
         """
         if not (trainable := _recorded(inputs)):
             return self
+        with autocast.suspended():
+            return self._derived(rule, inputs, trainable, linear)
+
+    def _derived(
+        self: Self,
+        rule: Rule,
+        inputs: Sequence[Held],
+        trainable: list[bool],
+        linear: bool,
+    ) -> Self:
         kept, shared = zip(*(each.kept() for each in inputs))
         for each, wanted in zip(kept, trainable):
             each.trainable = wanted

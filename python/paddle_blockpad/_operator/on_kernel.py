@@ -125,7 +125,7 @@ def grouped(groups: list[Group]) -> KernelMatrices:
 
 
 def _arrangement(storage: Storage, square: bool) -> Any:
-    """None, unless the kernel takes these sizes: to factor them, if `square`."""
+    """None unless the kernel takes these sizes, to factor if `square`."""
     if not is_usable():
         return None
     arrangement = storage.arrangement
@@ -181,7 +181,7 @@ def _applied(
     rows: bool,
     batched: bool,
 ) -> Tensor | None:
-    """method(blocks, strips, like=...) on the columns of x, or on its `rows`."""
+    """The method, on the columns of x or on its `rows`."""
     if not (isinstance(x, paddle.Tensor) and (shape := tuple(x.shape))):
         return None
     count = shape[-1 - rows] if len(shape) > 1 else None

@@ -206,5 +206,5 @@ def quotient(x: Tensor, y: Tensor) -> Tensor:
         ).moved(y)
         return PaddleMatrices(for_x).moved(x), for_y
 
-    out = PaddleMatrices(operator.truediv(*for_value(x, y)))
+    out = PaddleMatrices(linalg.divide(*for_value(x, y)))
     return out.derived_from_itself(rule, *map(PaddleMatrices, (x, y))).tensor

@@ -17,7 +17,7 @@ from .sizes import are_ints, is_zero
 from .tensors import as_dtype, dtype_name, is_eager
 
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Collection
 
     from paddle import Tensor
 
@@ -107,13 +107,14 @@ def detached(x: Tensor) -> Tensor:
     return out
 
 
-def unfused(x: Tensor) -> Tensor:
+def unfused(x: Tensor, makers: Collection[str] = ('transpose',)) -> Tensor:
     """x for a reshape, an unsqueeze or a matmul.
 
     The predictor fuses each with a transpose before it, and then gets the shape
-    wrong, or has no kernel for the dtype (2.6 to 3.3).
+    wrong, or has no kernel for the dtype (2.6 to 3.3). It does so with other
+    `makers` of x too.
     """
-    return x if is_eager(x) else release.copy_of_transpose(x)
+    return x if is_eager(x) else release.copy_if_made_by(x, makers)
 
 
 def not_negative(size: Size) -> Size:
@@ -181,7 +182,8 @@ def lift(x: Tensor, rank: int) -> Tensor:
     # paddle2onnx exports a full reduction with shape [1], not as 0-D (2.1).
     if len(x.shape) == 0:
         return x.reshape([1] * rank)
-    wide = _taken_by('unsqueeze2', unfused(x))
+    # For multiply, on 3.0 to 3.3, see onednn-lost-unsqueeze.md.
+    wide = _taken_by('unsqueeze2', unfused(x, ('transpose', 'multiply')))
     return as_dtype(wide.unsqueeze(axes), dtype_name(x))
 
 

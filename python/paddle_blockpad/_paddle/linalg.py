@@ -218,6 +218,14 @@ def negative(x: Tensor) -> Tensor:
     return x * as_dtype(constant(-1, x), dtype_name(x))
 
 
+def divide(x: Tensor, y: Tensor) -> Tensor:
+    """oneDNN's divide may write its result over x (3.3; onednn-divide.md)."""
+    if paddle.in_dynamic_mode() or not release.runs_on_onednn(x):
+        return x / y
+    # Rounded to float32, this is the same quotient.
+    return (x.astype('float64') / y.astype('float64')).astype('float32')
+
+
 def inverse(a: Tensor) -> Tensor:
     if 'complex' in dtype_name(a):
         return _complex_columns(inverse(real_matrix(a))[..., ::2])

@@ -11,7 +11,7 @@ from ..private import C_ops
 from ..tensors import as_dtype, dtype_name
 
 if TYPE_CHECKING:
-    from collections.abc import Callable, Sequence
+    from collections.abc import Callable, Collection, Sequence
 
     from paddle import Tensor
 
@@ -87,10 +87,10 @@ class Latest:
     def full(self, shape: Shape, value: Fill, dtype: Any) -> Tensor:
         return paddle.full(list(shape), value, dtype)
 
-    def copy_of_transpose(self, x: Tensor) -> Tensor:
-        """A copy of x if a transpose made it, or else x."""
+    def copy_if_made_by(self, x: Tensor, ops: Collection[str]) -> Tensor:
         op = private.in_pir_mode() and private.defining_op(x)
-        return C_ops.assign(x) if op and op.name() == 'pd_op.transpose' else x
+        made = op and op.name().removeprefix('pd_op.') in ops
+        return C_ops.assign(x) if made else x
 
     def expand(self, x: Tensor, shape: list[Size]) -> Tensor:
         return paddle.expand(x, shape)

@@ -23,7 +23,7 @@ from . import pad3d
 from .ops import as_vector, concat_op, slice_op
 
 if TYPE_CHECKING:
-    from collections.abc import Callable, Sequence
+    from collections.abc import Callable, Collection, Sequence
 
     from paddle import Tensor
 
@@ -148,8 +148,8 @@ class Paddle26(Paddle30):
         private.set_shape(out.desc, known)
         return out
 
-    def copy_of_transpose(self, x: Tensor) -> Tensor:
-        made = x.op and x.op.type == 'transpose2'
+    def copy_if_made_by(self, x: Tensor, ops: Collection[str]) -> Tensor:
+        made = x.op and x.op.type.removesuffix('2') in ops
         return paddle.assign(x) if made and not paddle.is_complex(x) else x
 
     def expand(self, x: Tensor, shape: list[Size]) -> Tensor:
