@@ -47,11 +47,12 @@ test-networks: $(VENV)/paddle-$(PADDLE) $(VENV)/has-test $(VENV)/has-models
 test-native: $(VENV)/paddle-$(PADDLE) $(VENV)/has-test
 	PADDLE_BLOCKPAD_NATIVE=1 $(BIN)/pytest test/native
 
-# Paddle itself leaks, and mixes its allocators.
+# Paddle itself leaks and mixes its allocators, and the sanitizer hides its libraries.
 test-sanitized: export XDG_CACHE_HOME = $(CURDIR)/build/sanitized
 test-sanitized: $(VENV)/paddle-$(PADDLE) $(VENV)/has-test
 	CXX='g++ -fsanitize=address' PADDLE_BLOCKPAD_NATIVE=1 \
 	FLAGS_use_system_allocator=1 \
+	LD_LIBRARY_PATH=$$(echo $(abspath $(VENV))/lib/*/site-packages/paddle/libs) \
 	LD_PRELOAD="$$(g++ -print-file-name=libasan.so) $$(g++ -print-file-name=libstdc++.so)" \
 	ASAN_OPTIONS=detect_leaks=0:alloc_dealloc_mismatch=0:allocator_may_return_null=1 \
 		$(BIN)/pytest --capture=sys test/native test/linear_operator \

@@ -1,5 +1,6 @@
 """Helpers for the pytest suites."""
 
+import gc
 import itertools
 import os
 import random
@@ -38,6 +39,19 @@ def command(*arguments, **options):
 
 def example(name):
     return runpy.run_path(str(EXAMPLES / f'{name}.py'))
+
+
+def python_events(function):
+    """How many calls and returns of Python's it takes to run `function`."""
+    events = []
+    gc.disable()  # A collection would run Hypothesis's callbacks.
+    sys.setprofile(lambda *event: events.append(1))
+    try:
+        function()
+    finally:
+        sys.setprofile(None)
+        gc.enable()
+    return len(events)
 
 
 def paddle_fault(*releases, reason, raises):

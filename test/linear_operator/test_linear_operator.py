@@ -3,13 +3,13 @@
 import copy
 import itertools
 import pickle
-import sys
 from unittest import mock
 
 import numpy as np
 import pytest
 from block_diag_test_utils import reference
 from products_net import Products
+from support import python_events
 from tensor_test_utils import (
     DTYPES,
     dtype_of,
@@ -294,15 +294,12 @@ def test_map():
 
 def test_a_stack_costs_no_python_for_each_block():
     def calls(count):
-        events = []
-        sys.setprofile(lambda *event: events.append(1))
-        try:
+        def use():
             op = BlockDiag(paddle.ones([count, 1, 1]))
             op = (2 * op.T @ op + op.inverse()).cholesky().map(paddle.abs)
             op.solve(op @ op.diagonal()), op.slogdet(), repr(op)
-        finally:
-            sys.setprofile(None)
-        return len(events)
+
+        return python_events(use)
 
     calls(5)
     assert calls(5000) == calls(5)

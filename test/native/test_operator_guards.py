@@ -1,10 +1,10 @@
 """What the kernel takes of a BlockDiag, and what it refuses."""
 
-import sys
 from unittest import mock
 
 import numpy as np
 import pytest
+from support import python_events
 from tensor_test_utils import to_paddle
 
 import paddle
@@ -104,15 +104,14 @@ def test_an_interrupt_in_a_rule_arrives_as_what_it_is(kernel, error):
 def test_a_ragged_list_costs_no_python_for_each_block():
     def calls(count):
         blocks = [parameter(1 + i % 7) for i in range(count)]
-        x, events = paddle.ones([4 * count]), []
-        sys.setprofile(lambda *event: events.append(1))
-        try:
+        x = paddle.ones([4 * count])
+
+        def train():
             op = BlockDiag(blocks)
             loss = op.rmatmul(op.solve(op @ x)).sum() + op.slogdet()[1]
             (loss + op.trace()).backward()
-        finally:
-            sys.setprofile(None)
-        return len(events)
+
+        return python_events(train)
 
     calls(7)
     assert calls(700) == calls(7)

@@ -79,9 +79,7 @@ INLINE void Mix(Words& sum, const Words& words) {
   sum = ((sum << 7 | sum >> 25) + words) * 0x9E3779B1u;
 }
 
-// Mixes the elements of a into `sum`. Each step can be undone, so a change to
-// one word always shows.
-CLONES("avx2") uint32_t Checksum(Job job, uint32_t sum) {
+INLINE uint32_t MixAll(Job job, uint32_t sum) {
   job.c = job.a;
   job = InLongRows(job);
   const int64_t words = job.wide ? 2 : 1;
@@ -105,6 +103,12 @@ CLONES("avx2") uint32_t Checksum(Job job, uint32_t sum) {
   for (int v = 1; v < 4; ++v) Mix(sums[0], sums[v]);
   for (int lane = 0; lane < 8; ++lane) Mix(sum, uint32_t{sums[0][lane]});
   return sum;
+}
+
+// Mixes the elements of a into `sum`. Each step can be undone, so a change to
+// one word always shows.
+CLONES("avx2") uint32_t Checksum(const Job& job, uint32_t sum) {
+  return MixAll(job, sum);
 }
 
 }  // namespace arithmetic

@@ -10,7 +10,8 @@
 
 // A function with CLONES is compiled twice on x86-64, and the loader picks the
 // version for the processor. What it inlines is compiled with it. It must not
-// throw, since GCC would end the process.
+// throw, since GCC would end the process. Clang lets only the inlined functions
+// pass vectors.
 #ifdef __x86_64__
 #define CLONES(extension) __attribute__((target_clones(extension, "default")))
 #else
