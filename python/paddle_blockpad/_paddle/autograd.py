@@ -120,21 +120,23 @@ def with_gradients(
     inputs: Sequence[Tensor],
     backward: Callable[[list[Tensor], bool], list[Tensor]],
 ) -> Tensor:
-    """`value`, for a map that need not be linear. Some inputs are trainable.
+    """`value`, for a map that need not be linear.
 
-    backward([grad], create_graph) gives each input's gradient.
+    backward([grad], create_graph) gives each input's gradient. No input is
+    empty, and some are trainable.
     """
     wanted = [i for i, x in enumerate(inputs) if not x.stop_gradient]
-    bundle, dtype = (
-        _Bundle([inputs[i].shape for i in wanted]),
-        dtype_name(value),
-    )
+    dtype = dtype_name(value)
+
+    def pack(tensors: Sequence[Tensor]) -> Tensor:
+        return concat_tracked(
+            [release.reshape(tensors[i], [-1]) for i in wanted]
+        )
 
     def packed_backward(grad: Tensor) -> Tensor:
-        found = backward([as_dtype(grad, dtype)], not grad.is_leaf)
-        return bundle.pack([found[i] for i in wanted])
+        return pack(backward([as_dtype(grad, dtype)], not grad.is_leaf))
 
-    packed = bundle.pack([inputs[i] for i in wanted])
+    packed = pack(inputs)
     # A hook must keep the dtype, and a complex input may have a real value.
     wide = as_dtype(value, dtype_name(packed))
     out = as_dtype(release.with_backward(wide, packed, packed_backward), dtype)
