@@ -6,6 +6,7 @@ from block_diag_test_utils import reference
 
 import paddle
 from paddle import nn
+from paddle_blockpad import BlockDiag
 
 
 def test_memory_stays_flat_over_10_000_steps():
@@ -22,6 +23,24 @@ def test_memory_stays_flat_over_10_000_steps():
             resident.append(psutil.Process().memory_info().rss)
     # Keeping even the smallest tensor of each step would add about 25 MB.
     assert resident[1] - resident[0] < 8 << 20
+
+
+def test_an_operators_history_leaves_no_memory_behind():
+    """Whether a step has no backward, one, or a second one."""
+    resident = []
+    for step in range(900):
+        block = paddle.eye(60, dtype='float64')
+        block.stop_gradient = False
+        op = BlockDiag(block, block[:9, :9])
+        loss = op.cholesky().solve(op @ op).slogdet()[1]
+        if step % 3 == 1:
+            loss.backward()
+        elif step % 3 == 2:
+            paddle.grad(loss, block, create_graph=True)[0].backward()
+        if step in (299, 899):
+            resident.append(psutil.Process().memory_info().rss)
+    # Keeping one block in every third step would add about 6 MB.
+    assert resident[1] - resident[0] < 3 << 20
 
 
 def test_threads_agree():
