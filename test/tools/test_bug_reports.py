@@ -19,7 +19,7 @@ def report(name):
     return pytest.param(script, quoted, marks=mark, id=name)
 
 
-# The other reports are of faults that come and go, or may depend on the processor.
+# The faults of the other reports come and go, or may depend on the processor.
 NAMES = 'pad', 'pad3d', 'layout', 'lost-scale', 'empty-concat'
 NAMES += ('lost-unsqueeze',)
 NAMES = [*(f'onednn-{name}' for name in NAMES), 'distributed-concat']
