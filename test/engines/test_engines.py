@@ -7,6 +7,7 @@ import pytest
 from support import paddle_fault, pairwise
 from tensor_test_utils import sample
 
+import paddle
 from paddle_blockpad import BlockDiag
 
 ROWS = pairwise(
@@ -56,7 +57,27 @@ def test_inputs_from_a_multiply_in_the_predictor(name, dtype):
     engine_table.check(engines.predictor, name, '', dtype, 'known', 'together')
 
 
-@pytest.mark.parametrize('kind', ['ragged', 'stack'])
-def test_a_quotient_leaves_its_blocks_alone_in_the_predictor(kind):
-    row = 'divided', kind, 'float32', 'known', 'together'
+@pytest.mark.parametrize('member', ['divided', 'upper triangle'])
+def test_the_predictor_leaves_the_blocks_alone(member):
+    row = member, 'stack', 'float32', 'known', 'together'
     engine_table.check(engines.predictor, *row)
+
+
+@pytest.mark.parametrize(
+    'function',
+    [
+        lambda a, x: paddle.nn.ZeroPad1D(1)(x + a.sum()),
+        lambda a, x: paddle.block_diag(a, x, batched=True),
+        lambda a, x: BlockDiag(a, a) @ x,
+        lambda a, x: BlockDiag(a + x.sum(), a).T.to_dense(),
+    ],
+)
+def test_a_result_may_be_reshaped_in_the_predictor(function):
+    """Each of these may end in a transpose."""
+
+    def reshaped(inputs):
+        return [function(*inputs).reshape([-1, 1])]
+
+    arrays = [sample(shape, 'float64') for shape in ((2, 2), (3, 4, 2))]
+    served = engines.predictor(reshaped, arrays, [(2, 2), (-1, -1, -1)])
+    np.testing.assert_array_equal(served, engines.eager(reshaped, arrays))

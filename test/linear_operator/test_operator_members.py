@@ -97,6 +97,11 @@ def test_eigh_goes_block_after_block_and_reads_the_lower_triangle(dtype):
     np.testing.assert_allclose(below, np.tril(reference(arrays), -1), atol=1e-4)
 
 
+def test_eigh_of_a_block_whose_sum_overflows():
+    values, _ = BlockDiag(3e38 * paddle.eye(2)).eigh()
+    assert values.tolist() == pytest.approx([3e38] * 2)
+
+
 def test_eigh_of_no_rows_and_of_16_bits():
     values, vectors = BlockDiag(to_paddle(np.zeros((0, 0), 'complex64'))).eigh()
     assert (dtype_of(values), values.shape[0]) == ('float32', 0)
@@ -129,13 +134,18 @@ def test_eigh_keeps_a_nan_in_its_block(bad):
     np.testing.assert_array_equal(vectors.blocks.abs()[1].numpy(), np.eye(2))
 
 
+@pytest.mark.parametrize('compiled', [False, True])
 @pytest.mark.parametrize('dtype', ['float32', 'complex64'])
 @pytest.mark.parametrize('upper', [True, False])
-def test_the_other_triangle_is_not_read(upper, dtype):
+def test_the_other_triangle_is_not_read(upper, dtype, compiled):
+    def solved(block, b, upper):
+        return BlockDiag(block).triangular_solve(b, upper=upper)
+
+    function = to_static(solved, full_graph=True) if compiled else solved
     part = np.array([[2, 1], [0, 4]] if upper else [[2, 0], [1, 4]], dtype)
     block = to_paddle(np.where(part == 0, np.nan, part), stop_gradient=False)
     b = np.array([4, 8], dtype)
-    out = BlockDiag(block).triangular_solve(to_paddle(b), upper=upper)
+    out = function(block, to_paddle(b), upper)
     expected = scipy.linalg.solve_triangular(part, b, lower=not upper)
     np.testing.assert_allclose(out.numpy(), expected)
     out.sum().backward()

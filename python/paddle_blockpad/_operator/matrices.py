@@ -1,4 +1,4 @@
-"""The derivatives of the solvers, for the kernel and for Paddle's ops alike."""
+"""The rules of products and solvers, for the kernel and Paddle's ops alike."""
 
 from __future__ import annotations
 
@@ -13,11 +13,25 @@ from .history import Held
 if TYPE_CHECKING:
     from paddle import Tensor
 
+    from .history import Rule
+
     # Factors for the elements below, on and above the diagonal.
     Weights = tuple[float, float, float]
 
 Self = TypeVar('Self', bound='Matrices')
 WHOLE = 1.0, 1.0, 1.0
+
+
+def product_rule(scale: float) -> Rule:
+    """For scale * a @ b."""
+
+    def rule(g: Matrices, a: Matrices, b: Matrices) -> tuple[Any, Any]:
+        return (
+            a.trainable and g.times(b.H, a, scale),
+            b.trainable and a.H.times(g, b, scale),
+        )
+
+    return rule
 
 
 class Matrices(Held):

@@ -10,7 +10,7 @@ import paddle
 from .._paddle import autocast
 from .._paddle.any_mode import by_rows
 from ..native import chosen
-from .matrices import WHOLE, Matrices
+from .matrices import WHOLE, Matrices, product_rule
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -62,17 +62,9 @@ class KernelMatrices(Matrices):
         like: KernelMatrices | None = None,
         scale: float = 1.0,
     ) -> KernelMatrices:
-        def rule(
-            g: KernelMatrices, a: KernelMatrices, b: KernelMatrices
-        ) -> tuple[Any, Any]:
-            return (
-                a.trainable and g.times(b.H, a, scale),
-                b.trainable and a.H.times(g, b, scale),
-            )
-
         like = like or self._packed(other)
         out = like.holding(chosen.kernel.times(self, other, like, scale))
-        return out.derived(rule, self, other, linear=True)
+        return out.derived(product_rule(scale), self, other, linear=True)
 
     def moved(
         self, like: KernelMatrices | None = None, weights: Weights = WHOLE

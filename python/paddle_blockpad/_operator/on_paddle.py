@@ -14,7 +14,7 @@ from .._paddle import determinant, linalg
 from .._paddle.any_mode import constant, reshape, swap
 from .._paddle.tensors import as_dtype, dtype_name
 from .history import takes_rules
-from .matrices import WHOLE, Matrices
+from .matrices import WHOLE, Matrices, product_rule
 from .storage import Group
 
 if TYPE_CHECKING:
@@ -65,15 +65,9 @@ class PaddleMatrices(Matrices):
         like: PaddleMatrices | None = None,
         scale: float = 1.0,
     ) -> PaddleMatrices:
-        def rule(
-            g: PaddleMatrices, a: PaddleMatrices, b: PaddleMatrices
-        ) -> tuple[Any, Any]:
-            return (
-                a.trainable and g.times(b.H, a),
-                b.trainable and a.H.times(g, b),
-            )
-
-        out = self._binary(linalg.broadcast_matmul, rule, other).tensor
+        out = self._binary(
+            linalg.broadcast_matmul, product_rule(1.0), other
+        ).tensor
         return self.holding([out if scale == 1 else out * scale]).moved(like)
 
     def scaled(self, other: PaddleMatrices) -> PaddleMatrices:
@@ -127,10 +121,12 @@ class PaddleMatrices(Matrices):
     def _solve(
         self, b: PaddleMatrices, upper: bool | None, like: PaddleMatrices | None
     ) -> PaddleMatrices:
-        function: Any = linalg.solve
-        if upper is not None:
-            function = functools.partial(linalg.triangular_solve, upper=upper)
-        return self._run(function, 'singular', b.tensor)
+        if upper is None:
+            return self._run(linalg.solve, 'singular', b.tensor)
+        a, right = for_value(self.tensor, b.tensor)
+        triangles = self.holding([linalg.triangle(a, upper)])
+        function = functools.partial(linalg.triangular_solve, upper=upper)
+        return triangles._run(function, 'singular', right)
 
     def _inverse(
         self, like: PaddleMatrices | None, lenient: bool
@@ -201,9 +197,9 @@ def quotient(x: Tensor, y: Tensor) -> Tensor:
         y: PaddleMatrices,
     ) -> tuple[Any, Any]:
         for_x = quotient(g.tensor, y.conjugate.tensor)
-        for_y = y.trainable and PaddleMatrices(-for_x).scaled(
-            out.conjugate
-        ).moved(y)
+        for_y = None
+        if y.trainable:
+            for_y = PaddleMatrices(-for_x).scaled(out.conjugate).moved(y)
         return PaddleMatrices(for_x).moved(x), for_y
 
     out = PaddleMatrices(linalg.divide(*for_value(x, y)))

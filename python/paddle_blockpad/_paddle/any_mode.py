@@ -103,7 +103,8 @@ def swap(x: Tensor, axis: int = -1) -> Tensor:
     order = swapped_axes(x.ndim, axis)
     if 0 in x.shape:
         return full(x, [sizes_of(x)[i] for i in order])
-    return x.transpose(order)
+    out = x.transpose(order)
+    return out if paddle.in_dynamic_mode() else release.after_transpose(out)
 
 
 def by_rows(apply: Map, x: Tensor, rows: bool) -> Tensor:

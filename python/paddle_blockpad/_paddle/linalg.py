@@ -171,11 +171,18 @@ def solve(a: Tensor, b: Tensor) -> Tensor:
     return paddle.linalg.solve(*_tied(*_aligned(a, b)))
 
 
+def triangle(a: Tensor, upper: bool) -> Tensor:
+    """Not by triu, which the predictor may run in place on the user's tensor
+    (3.0 to 3.3; onednn-divide.md)."""
+    below = np.tri(a.shape[-1], k=-1, dtype='int32')
+    unread = constant(below if upper else below.T.copy(), a).astype('bool')
+    return where(unread, constant(0.0, a), a)
+
+
 def triangular_solve(a: Tensor, b: Tensor, upper: bool) -> Tensor:
+    """The other triangle of a holds zeros."""
     if 'complex' in dtype_name(a):  # Its real matrix is not triangular.
-        below = np.tri(a.shape[-1], k=-1, dtype='int32')
-        unread = constant(below if upper else below.T.copy(), a).astype('bool')
-        return solve(where(unread, constant(0.0, a), a), b)
+        return solve(a, b)
     if paddle.in_dynamic_mode() and (diagonal(a.detach()) == 0).any():
         raise ValueError('A triangular matrix is singular.')
     return paddle.linalg.triangular_solve(*_tied(*_aligned(a, b)), upper)
@@ -183,8 +190,10 @@ def triangular_solve(a: Tensor, b: Tensor, upper: bool) -> Tensor:
 
 def eigh(a: Tensor) -> tuple[Tensor, Tensor]:
     """NaN for a matrix that is not finite, on which Paddle's raises."""
-    total = graph.detached(a.abs().sum([-2, -1], keepdim=True))
-    bad, nan = ~paddle.isfinite(total), total * paddle.zeros_like(total)
+    sizes = graph.detached(a.abs())
+    # This is NaN for just those matrices, and so serves as their result too.
+    nan = (sizes - sizes).sum([-2, -1], keepdim=True)
+    bad = paddle.isnan(nan)
     a = where(bad, constant(np.eye(a.shape[-1]), a), a)
     values, vectors = paddle.linalg.eigh(a)
     if needs_gradient(a):
@@ -219,7 +228,7 @@ def negative(x: Tensor) -> Tensor:
 
 
 def divide(x: Tensor, y: Tensor) -> Tensor:
-    """oneDNN's divide may write its result over x (3.3; onednn-divide.md)."""
+    """In float32, the predictor may write over x (3.3; onednn-divide.md)."""
     if paddle.in_dynamic_mode() or not release.runs_on_onednn(x):
         return x / y
     # Rounded to float32, this is the same quotient.

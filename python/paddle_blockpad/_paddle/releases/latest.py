@@ -92,6 +92,13 @@ class Latest:
         made = op and op.name().removeprefix('pd_op.') in ops
         return C_ops.assign(x) if made else x
 
+    def after_transpose(self, x: Tensor) -> Tensor:
+        """x, which may be a result. The predictor fuses its transpose with the
+        user's reshape, and has a kernel for that in float32 alone."""
+        if self.runs_on_onednn(x):
+            return x
+        return self.copy_if_made_by(x, ['transpose'])
+
     def expand(self, x: Tensor, shape: list[Size]) -> Tensor:
         return paddle.expand(x, shape)
 

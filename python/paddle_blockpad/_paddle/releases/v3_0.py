@@ -50,7 +50,8 @@ class Paddle30(Paddle32):
         while len(parts) > 9:
             groups = range(0, len(parts), 9)
             parts = [self.concat_op(parts[i : i + 9], 0) for i in groups]
-        return _swap_with_first(self.concat_op(parts, 0), axis)
+        out = _swap_with_first(self.concat_op(parts, 0), axis)
+        return self.after_transpose(out)
 
     def concat_fills(
         self,
@@ -68,4 +69,4 @@ class Paddle30(Paddle32):
         # an empty tensor.
         before, after = ([make(_swapped(s, axis))] if s else [] for s in shapes)
         out = self.concat_op([*before, _swap_with_first(x, axis), *after], 0)
-        return tag(_swap_with_first(out, axis))
+        return tag(self.after_transpose(_swap_with_first(out, axis)))

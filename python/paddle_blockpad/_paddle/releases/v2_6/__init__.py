@@ -152,6 +152,9 @@ class Paddle26(Paddle30):
         made = x.op and x.op.type.removesuffix('2') in ops
         return paddle.assign(x) if made and not paddle.is_complex(x) else x
 
+    def after_transpose(self, x: Tensor) -> Tensor:
+        return x
+
     def expand(self, x: Tensor, shape: list[Size]) -> Tensor:
         if paddle.in_dynamic_mode() or not paddle.is_complex(x):
             return paddle.expand(x, shape)
