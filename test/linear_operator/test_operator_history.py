@@ -9,6 +9,7 @@ from support import paddle_fault
 from tensor_test_utils import to_paddle
 
 import paddle
+import paddle.distributed as dist
 from paddle.distributed.fleet.utils import recompute
 from paddle_blockpad import BlockDiag
 from paddle_blockpad._paddle.releases import TESTED_RELEASES as ALL
@@ -116,6 +117,18 @@ def test_two_passes_and_recompute(name):
         name, run=lambda f, z: recompute(f, z, preserve_rng_state=False)
     )
     np.testing.assert_allclose(again, gradients(name))
+
+
+@paddle_fault('2.6.2', raises=AttributeError, reason='stock gives no gradient')
+@pytest.mark.parametrize('name', ['product', 'solve', 'triangular', 'inverse'])
+def test_a_distributed_block(name):
+    mesh, z = dist.ProcessMesh([0], dim_names=['x']), to_paddle([1.0, 2])
+    block = dist.shard_tensor(
+        leaf(BASE), mesh, [dist.Replicate()], stop_gradient=False
+    )
+    z = dist.shard_tensor(z[:, None], mesh, [dist.Replicate()])
+    LOSSES[name](BlockDiag(block), z).backward()
+    np.testing.assert_allclose(block.grad.numpy().ravel(), gradients(name)[:4])
 
 
 def test_a_result_may_be_changed_in_place():

@@ -98,12 +98,13 @@ def _tied(a: Tensor, b: Tensor) -> Iterable[Tensor]:
 
     If it wants just one, the backward of solve crashes, and that of
     send_ue_recv raises (2.6 to 3.3; one-sided-backward.md). In eager mode the
-    operator's own rules stand for those.
+    operator's own rules stand for those, except on distributed tensors.
     """
     if not (needs_gradient(a) or needs_gradient(b)):
         return a, b
     shapes = sizes_of(a), sizes_of(b)
-    both = concat([reshape(a, [-1]), reshape(b, [-1])], 0)
+    # A 1-D concat has no distributed backward (distributed-concat.md).
+    both = concat([reshape(a, [-1, 1]), reshape(b, [-1, 1])], 0)
     ends = [graph.product(*shape) for shape in shapes]
     if are_ints(ends):
         return map(reshape, split(both, ends, 0), shapes)
