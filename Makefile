@@ -20,6 +20,10 @@ export PIP_CACHE_DIR ?= $(HOME)/.cache/pip
 quickstart: $(VENV)/paddle-$(PADDLE)
 	$(BIN)/paddle-blockpad run docs/examples/quickstart.py
 
+# Complex blocks take Paddle's ops on both paths, and the test of higher
+# derivatives has the first too. So the second run keeps one kind of those cells.
+REPEATED = (test_operator_table and (complex128 or test_values) and not sparse)
+
 # First on the path that a user gets, and then the eager tests on the Python path.
 test: $(VENV)/paddle-$(PADDLE) $(VENV)/has-test
 	$(PYTEST)
@@ -27,7 +31,7 @@ test: $(VENV)/paddle-$(PADDLE) $(VENV)/has-test
 		test/block_diag test/pad test/linear_operator test/engines/test_auto_cast.py \
 		test/engines/test_long_runs.py test/engines/test_training.py \
 		test/engines/test_shapes_and_layout.py \
-		-k 'not graph and not compiled and not known'
+		-k 'not graph and not compiled and not known and not $(REPEATED)'
 
 # A sample of what can differ between releases.
 test-short: $(VENV)/paddle-$(PADDLE) $(VENV)/has-test
