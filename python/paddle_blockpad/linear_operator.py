@@ -212,9 +212,8 @@ class BlockDiag(Operator):
     @untraced
     def __mul__(self, c: complex | Tensor) -> BlockDiag:
         """c * M, for a number or a 0-D tensor."""
-        arguments.check_scalar(c, 'scaled')
+        arguments.check_scalar(c, 'scaled', 'For a matrix product, use @.')
         factor, dtype = self._scalar(c)
-        factor = as_dtype(factor, linalg.for_arithmetic(dtype, factor))
         return self._elementwise(lambda x: multiply(x, factor), dtype)
 
     __rmul__ = __mul__
@@ -222,9 +221,8 @@ class BlockDiag(Operator):
     @untraced
     def __truediv__(self, c: complex | Tensor) -> BlockDiag:
         """M / c, for a number or a 0-D tensor. Integers give float64."""
-        arguments.check_scalar(c, 'divided')
+        arguments.check_scalar(c, 'divided', 'Or use solve.')
         divisor, dtype = self._scalar(c, inexact)
-        divisor = as_dtype(divisor, linalg.for_arithmetic(dtype, divisor))
         return self._elementwise(lambda x: quotient(x, divisor), dtype)
 
     @untraced
@@ -241,8 +239,7 @@ class BlockDiag(Operator):
         self._require_square()
         arguments.check_diagonal(d, self.shape[-1])
         addend, dtype = self._scalar(d)
-        working = linalg.for_arithmetic(dtype, addend)
-        stacks, addend = self._stacks(working), as_dtype(addend, working)
+        stacks = self._stacks(dtype_name(addend))
         outs = algebra.add_diagonal(self._storage, stacks, addend)
         return self._with(outs, dtype)
 

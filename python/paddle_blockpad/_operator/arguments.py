@@ -46,12 +46,11 @@ def is_number(c: object) -> bool:
     return isinstance(c, (numbers.Complex, np.bool_))
 
 
-def check_scalar(c: Any, verb: str) -> None:
+def check_scalar(c: Any, verb: str, hint: str) -> None:
     if not (is_number(c) or (kind_of(c) == 'dense' and c.ndim == 0)):
-        hint = 'For a matrix product, use @.'
         raise TypeError(
             f'A BlockDiag is {verb} by a number or a 0-D Tensor, but got '
-            f'{describe(c)}. {hint if verb == "scaled" else "Or use solve."}'
+            f'{describe(c)}. {hint}'
         )
 
 

@@ -93,13 +93,15 @@ class Operator:
     def _scalar(
         self, c: Any, result_of: Callable[[str], str] = str
     ) -> tuple[Tensor, str]:
-        """c as a tensor, and the dtype of a result from it and the blocks."""
-        if not arguments.is_number(c):
+        """c as a tensor to compute with, and the dtype of the result."""
+        if arguments.is_number(c):
+            own = result_of(promoted_dtype(self._kinds))
+            number, dtype = arguments.read_number(c, own)
+            c = any_mode.constant(number, self._kinds[0])
+        else:
             c = graph.variable(c)
-            return c, result_of(promoted_dtype([*self._kinds, c]))
-        own = result_of(promoted_dtype(self._kinds))
-        number, dtype = arguments.read_number(c, own)
-        return any_mode.constant(number, self._kinds[0]), dtype
+            dtype = result_of(promoted_dtype([*self._kinds, c]))
+        return as_dtype(c, linalg.for_arithmetic(dtype, c)), dtype
 
     def _dense_tensors(self) -> list[Tensor]:
         if not self._has_sparse:

@@ -10,8 +10,9 @@ import numpy as np
 
 import paddle
 
-from .._paddle import determinant, linalg
-from .._paddle.any_mode import constant, reshape, swap
+from .._paddle import determinant, eager, linalg
+from .._paddle.any_mode import constant, swap
+from .._paddle.autograd import linear
 from .._paddle.tensors import as_dtype, dtype_name
 from .history import takes_rules
 from .matrices import WHOLE, Matrices, product_rule
@@ -109,9 +110,11 @@ class PaddleMatrices(Matrices):
     ) -> PaddleMatrices:
         x = self.tensor
         if like and x.shape != (shape := like.tensor.shape):
-            lifted = [1] * (x.ndim - len(shape)) + list(shape)
-            axes = [i for i, size in enumerate(x.shape) if size != lifted[i]]
-            x = reshape(x.sum(axes) if axes else x, shape)
+            x = linear(
+                x,
+                functools.partial(eager.sum_to, shape=shape),
+                functools.partial(eager.expand, shape=list(x.shape)),
+            )
         if weights != WHOLE:
             rows, columns = np.indices(x.shape[-2:])
             factors = np.choose(np.sign(columns - rows) + 1, weights)
