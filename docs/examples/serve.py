@@ -44,7 +44,6 @@ def onnx_session(path: str) -> Any:
         f'{path}.json',
         f'{path}.pdiparams',
         f'{path}.onnx',
-        opset_version=13,
         optimize_tool=None,
     )
     options = onnxruntime.SessionOptions()

@@ -36,7 +36,10 @@ def forward(
     self: Layer, x: Tensor | None = None, input: Tensor | None = None
 ) -> Tensor:
     padding = getattr(self, release.padding_attribute)
-    return zero_pad(x, input, padding, self._data_format, self._n_dim)
+    value = getattr(self, release.value_attribute)
+    return zero_pad(
+        x, input, padding, self._data_format, self._n_dim, self._mode, value
+    )
 
 
 class ZeroPad1D(_Base1D):

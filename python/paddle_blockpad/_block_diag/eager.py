@@ -1,4 +1,4 @@
-"""block_diag in eager mode: a linear map and its adjoint."""
+"""block_diag in eager mode."""
 
 from __future__ import annotations
 
@@ -11,11 +11,12 @@ import numpy as np
 
 import paddle
 
-from .._paddle import eager
-from .._paddle.autograd import linear, linear_in_all
+from .._paddle import eager, tracked
+from .._paddle.autograd import zeros_from
 from .._paddle.kernels import ops_for
 from .._paddle.private import C_ops
-from .._paddle.tensors import place_name
+from .._paddle.releases import release
+from .._paddle.tensors import dtype_name, needs_gradient, place_name
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -24,21 +25,23 @@ if TYPE_CHECKING:
 
 
 class _Placement:
-    """Where blocks of these shapes lie in their output."""
+    """Where blocks of these shapes lie in their output.
+
+    Each block is widened to a strip of the full width, and those are stacked.
+    """
 
     def __init__(
         self, shapes: Sequence[Sequence[int]], batch: list[int]
     ) -> None:
-        self.shapes, self.batch = shapes, batch
+        self.batch = batch
         self.plain = not batch and min(map(len, shapes)) == 2
         self.sizes = shapes if self.plain else [[1, 1, *s][-2:] for s in shapes]
         heights, widths = zip(*self.sizes)
-        self.tops = [0, *itertools.accumulate(heights)]
         self.lefts = [0, *itertools.accumulate(widths)]
-        self.shape = [*batch, self.tops[-1], self.lefts[-1]]
+        self.shape = [*batch, sum(heights), self.lefts[-1]]
 
     def place(self, blocks: Sequence[Tensor]) -> Tensor:
-        """Widen each block to a strip of the full width, and stack those."""
+        """By the fastest ops, for blocks that need no gradient."""
         if 0 in self.shape:
             return eager.full(blocks[0], self.shape)
         eager.reserve(math.prod(self.shape), blocks[0])
@@ -55,31 +58,38 @@ class _Placement:
                 strips.append(eager.full(block, [*self.batch, height, total]))
         return C_ops.concat(strips, len(self.batch))
 
-    def extract(self, grad: Tensor, wanted: Sequence[int]) -> list[Tensor]:
-        """The adjoint: each wanted block's window of `grad`."""
-        ops, origin = ops_for(grad), [0] * len(self.batch)
-        parts = []
-        for i in wanted:
-            size = [*self.batch, *self.sizes[i]]
-            if 0 in size:
-                parts.append(eager.full(grad, self.shapes[i]))
-                continue
-            starts = [*origin, self.tops[i], self.lefts[i]]
-            part = eager.window(grad, starts, size, ops)
-            plain = self.plain
-            parts.append(part if plain else eager.sum_to(part, self.shapes[i]))
-        return parts
+    def track(self, blocks: Sequence[Tensor]) -> Tensor:
+        """By ops whose backward is Paddle's own, to any order."""
+        if 0 in self.shape and not release.trains_empty_tensors:
+            return zeros_from(blocks, self.shape)
+        eager.reserve(math.prod(self.shape), blocks[0])
+        axis, total = len(self.batch), self.shape[-1]
+        strips, flat = [], []
+        for block, (height, width), left in zip(blocks, self.sizes, self.lefts):
+            block = tracked.operand(block)
+            if (height and width) or release.trains_empty_tensors:
+                if not self.plain:
+                    block = tracked.expand(block, [*self.batch, height, width])
+                amounts = left, total - left - width
+                strips.append(tracked.between_fills(block, axis + 1, *amounts))
+            elif height:
+                strips.append(zeros_from([block], [*self.batch, height, total]))
+            else:
+                flat.append(block)
+        if (
+            flat
+        ):  # Blocks without a row get their gradients through a spare one.
+            strips.append(zeros_from(flat, [*self.batch, 1, total]))
+        out = C_ops.concat(strips, axis)
+        if flat:
+            out = tracked.copy(tracked.without_ends(out, axis, 0, 1))
+        return release.cast(out, dtype_name(blocks[0]))
 
 
 def _worth_scattering(count: int, shape: Sequence[int], like: Tensor) -> bool:
     # For a few small blocks, strips cost less.
     large = count >= 16 or count**2 * math.prod(shape) >= 2**17
-    return (
-        large
-        and count > 1
-        and min(shape) > 0
-        and {'scatter', 'gather'} <= ops_for(like)
-    )
+    return large and count > 1 and min(shape) > 0 and 'scatter' in ops_for(like)
 
 
 @functools.lru_cache(maxsize=16)
@@ -91,21 +101,12 @@ def _diagonal_rows(count: int, height: int, place: str) -> Tensor:
 
 def _scatter(x: Tensor, count: int, height: int, width: int) -> Tensor:
     """The output for the equal blocks that x holds one after the other."""
-    shape, size = x.shape, count * height
-
-    def place(x: Tensor) -> Tensor:
-        eager.reserve(size * count * width, x)
-        out = eager.full(x, [size * count, width])
-        index = _diagonal_rows(count, height, place_name(out.place))
-        C_ops.scatter_(out, index, C_ops.reshape(x, [size, width]), True)
-        return C_ops.reshape(out, [size, count * width])
-
-    def extract(grad: Tensor) -> Tensor:
-        index = _diagonal_rows(count, height, place_name(grad.place))
-        rows = C_ops.reshape(grad, [size * count, width])
-        return C_ops.reshape(C_ops.gather(rows, index, 0), shape)
-
-    return linear(x, place, extract)
+    size = count * height
+    eager.reserve(size * count * width, x)
+    out = eager.full(x, [size * count, width])
+    index = _diagonal_rows(count, height, place_name(out.place))
+    C_ops.scatter_(out, index, C_ops.reshape(x, [size, width]), True)
+    return C_ops.reshape(out, [size, count * width])
 
 
 def from_blocks(
@@ -113,35 +114,36 @@ def from_blocks(
 ) -> Tensor:
     first, count = blocks[0], len(blocks)
     if any(map(paddle.Tensor.is_dist, blocks)):
-        return _Placement(shapes, batch).place(blocks)  # Paddle's own autograd.
+        # Those get the gradients of the plain ops.
+        return _Placement(shapes, batch).place(blocks)
+    if paddle.is_grad_enabled() and not all(x.stop_gradient for x in blocks):
+        return _Placement(shapes, batch).track(blocks)
     if (
         len(shapes[0]) == 2
         and shapes.count(shapes[0]) == count
         and _worth_scattering(count, shapes[0], first)
-        and len({block.stop_gradient for block in blocks}) == 1
     ):
-        return _scatter(eager.concat_tracked(blocks), count, *shapes[0])
-    placement = _Placement(shapes, batch)
-    return linear_in_all(blocks, placement.place, placement.extract)
+        return _scatter(C_ops.concat(blocks, 0), count, *shapes[0])
+    return _Placement(shapes, batch).place(blocks)
+
+
+def _tracked_stack(stack: Tensor) -> Tensor:
+    count, *size = stack.shape
+    blocks = C_ops.split(tracked.copy(tracked.operand(stack)), [1] * count, 0)
+    out = _Placement([size] * count, [1]).track(blocks)
+    return release.cast(C_ops.squeeze(out, [0]), dtype_name(stack))
 
 
 def from_stack(stack: Tensor) -> Tensor:
     count, height, width = shape = stack.shape
+    size = [count * height if count else 1, count * width]
+    trains = needs_gradient(stack) and not stack.is_dist()
+    if trains and count and (release.trains_empty_tensors or 0 not in shape):
+        return _tracked_stack(stack)
     if 0 in shape:
-        size = [count * height if count else 1, count * width]
-        return linear(
-            stack, lambda x: eager.full(x, size), lambda g: eager.full(g, shape)
-        )
-    if {'scatter', 'gather'} <= ops_for(stack) and not stack.is_dist():
+        return zeros_from([stack], size)
+    if 'scatter' in ops_for(stack) and not stack.is_dist():
         return _scatter(stack, count, height, width)
+    rows = C_ops.reshape(stack, [count * height, width])
     placement = _Placement([[height, width]] * count, [])
-
-    def place(x: Tensor) -> Tensor:
-        rows = C_ops.reshape(x, [count * height, width])
-        return placement.place(C_ops.split(rows, [height] * count, 0))
-
-    def extract(grad: Tensor) -> Tensor:
-        rows = C_ops.concat(placement.extract(grad, range(count)), 0)
-        return C_ops.reshape(rows, shape)
-
-    return place(stack) if stack.is_dist() else linear(stack, place, extract)
+    return placement.place(C_ops.split(rows, [height] * count, 0))

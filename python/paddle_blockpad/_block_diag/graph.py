@@ -35,6 +35,12 @@ def _expanded(block: Tensor, sizes: Shape, batch: Shape) -> Tensor:
 
 def from_blocks(blocks: Sequence[Tensor], batch: Shape, dtype: str) -> Tensor:
     """Widen each block to a strip of the full width, and stack those."""
+    return graph.open_to_gradients(
+        lambda *blocks: _from_blocks(blocks, batch, dtype), *blocks
+    )
+
+
+def _from_blocks(blocks: Sequence[Tensor], batch: Shape, dtype: str) -> Tensor:
     trainable = not all(block.stop_gradient for block in blocks)
     blocks = [graph.operand(as_dtype(block, dtype)) for block in blocks]
     blocks = [graph.lift(block, len(batch) + 2) for block in blocks]
@@ -67,6 +73,10 @@ def _one_if_zero(size: Size) -> Size:
 
 def from_stack(stack: Tensor, dtype: str) -> Tensor:
     """The blocks of an (n, h, w) tensor, with the same ops for any n."""
+    return graph.open_to_gradients(lambda x: _from_stack(x, dtype), stack)
+
+
+def _from_stack(stack: Tensor, dtype: str) -> Tensor:
     x = graph.operand(stack)
     x = x if min(x.shape) > 0 else onednn.avoid(x)
     sizes = sizes_of(x)

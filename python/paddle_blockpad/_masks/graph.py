@@ -96,7 +96,8 @@ def mask_by_ops(
     if causal == 'lower_right':
         right = end + queries + one - end_of_block(rows, queries)
     elif causal:
-        right = paddle.minimum(end, left + queries + one - passed(ends, rows))
+        right = left + queries + one - passed(ends, rows)
+        right = right - graph.positive_part(right - end)
     # The filler's queries that have no key see the last one.
     keyless = (right <= left).astype('int64')
     left = left + keyless * (end - one - left)

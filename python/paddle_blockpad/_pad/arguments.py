@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 import functools
 from typing import TYPE_CHECKING, Any
 
@@ -30,6 +31,18 @@ SKIPPED_AXES = {
     for n_dim, names in FORMATS.items()
     for last, name in enumerate(names)
 }
+
+
+class Layout(enum.Enum):
+    """Where the channels of a pad's input are, which matters in a graph."""
+
+    CHANNELS_FIRST = enum.auto()
+    CHANNELS_LAST = enum.auto()
+    MAYBE_LAST = enum.auto()  # No format says so, but the amounts look like it.
+
+    @classmethod
+    def named(cls, channels_last: bool) -> Layout:
+        return cls.CHANNELS_LAST if channels_last else cls.CHANNELS_FIRST
 
 
 def is_channels_last(data_format: str | None, n_dim: int) -> bool:
@@ -134,7 +147,7 @@ def by_axis(amounts: Amounts, rank: int, channels_last: bool) -> Amounts:
 
 def _read(
     rank: int, data_format: str | None, n_dim: int, padding: Padding
-) -> tuple[Amounts, bool]:
+) -> tuple[Amounts, Layout]:
     amounts = read_padding(padding, n_dim)
     channels_last = is_channels_last(data_format, n_dim)
     needed = max(len(amounts) // 2 + channels_last, 1)
@@ -143,21 +156,21 @@ def _read(
             f'x must have at least {needed} axes for {len(amounts) // 2} '
             f'pairs of padding in data_format {data_format!r}, but got {rank}.'
         )
-    return by_axis(amounts, rank, channels_last), channels_last
+    return by_axis(amounts, rank, channels_last), Layout.named(channels_last)
 
 
 @functools.lru_cache(maxsize=1024)
 def _read_ints(
     rank: int, data_format: str, n_dim: int, *padding: int
-) -> tuple[list[int], bool]:
+) -> tuple[list[int], Layout]:
     # Checking the arguments costs more than padding a small tensor.
     return _read(rank, data_format, n_dim, padding)
 
 
 def read_call(
     x: Tensor, padding: Padding, data_format: str, n_dim: int
-) -> tuple[Amounts, bool]:
-    """The amounts for each axis of x, and whether its channels are last."""
+) -> tuple[Amounts, Layout]:
+    """The amounts for each axis of x, and where its channels are."""
     check_dense(x, 'x')
     if isinstance(padding, (list, tuple)) and set(map(type, padding)) == {int}:
         return _read_ints(len(x.shape), data_format, n_dim, *padding)

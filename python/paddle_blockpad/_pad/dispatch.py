@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+import paddle
 from paddle import in_dynamic_mode
 
 from .._paddle import autocast
@@ -11,7 +12,8 @@ from .._paddle.eager import full
 from .._paddle.to_static import one_call
 from ..native import chosen
 from . import eager, graph
-from .arguments import SKIPPED_AXES, check_crops, read_call
+from .arguments import SKIPPED_AXES, Layout, check_crops, read_call
+from .fill import read_fill
 
 if TYPE_CHECKING:
     from paddle import Tensor
@@ -26,24 +28,30 @@ def zero_pad(
     padding: Padding,
     data_format: str,
     n_dim: int,
+    mode: str,
+    value: Fill,
 ) -> Tensor:
-    """The forward pass of the layers."""
+    """The forward pass of the layers. A subclass may set `mode` or `value`."""
     if input is not None:
         if x is not None:
             raise ValueError("Pass 'x' or its alias 'input', but not both.")
         x = input
+    if mode != 'constant':
+        return paddle.nn.functional.pad(x, padding, mode, value, data_format)
     if (kernel := chosen.kernel) and in_dynamic_mode():
         # The usual call needs no check in Python; the kernel declines others.
         if (skipped := SKIPPED_AXES.get((n_dim, data_format))) is not None:
-            if (out := kernel.pad_last_axes(x, padding, skipped)) is not None:
+            out = kernel.pad_last_axes(x, padding, skipped, value)
+            if out is not None:
                 return out
-    return pad_axes(x, *read_call(x, padding, data_format, n_dim))
+    amounts, layout = read_call(x, padding, data_format, n_dim)
+    return pad_axes(x, amounts, layout, read_fill(value, x, 'pad3d'))
 
 
 def pad_axes(
     x: Tensor,
     amounts: Amounts,
-    channels_last: bool,
+    layout: Layout,
     value: Fill | None = None,
     strict: bool = True,
 ) -> Tensor:
@@ -59,11 +67,11 @@ def pad_axes(
     if autocast.is_on():
         x = autocast.cast(x)
         with autocast.suspended():
-            return pad_axes(x, amounts, channels_last, value, strict)
+            return pad_axes(x, amounts, layout, value, strict)
     value = 0.0 if value is None else value
     if in_dynamic_mode():
         if min(amounts) < 0:
             check_crops(x, amounts, strict)
         return eager.pad(x, amounts, value)
     check_crops(x, amounts, strict)
-    return graph.pad(x, amounts, value, channels_last, strict)
+    return graph.pad(x, amounts, value, layout, strict)

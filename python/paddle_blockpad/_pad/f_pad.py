@@ -7,21 +7,20 @@ pad3d op on a pair for each spatial axis, and its pad op on any other list.
 from __future__ import annotations
 
 import functools
-import math
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
+from paddle import in_dynamic_mode
 
-import paddle
-
-from .._paddle import autocast, graph, private
-from .._paddle.redirect import copy_of
+from .._paddle import autocast, private
 from .._paddle.releases import release
 from .._paddle.sizes import is_zero
-from .._paddle.tensors import describe, dtype_name, is_eager, kind_of
-from .arguments import FORMATS, by_axis, is_channels_last, read_padding
+from .._paddle.stock import copy_of, own_function
+from .._paddle.tensors import dtype_name, kind_of
+from ..native import chosen
+from .arguments import FORMATS, Layout, by_axis, is_channels_last, read_padding
 from .dispatch import pad_axes
+from .fill import read_fill
 
 if TYPE_CHECKING:
     from paddle import Tensor
@@ -29,57 +28,68 @@ if TYPE_CHECKING:
     from .._paddle.types import Amounts, Fill, Padding, Size
 
 
-stock_pad = copy_of(private.f_pad)
-_compat_pad = release.has_compat_pad and private.optional(
-    'compat_pad', "paddle.compat's pad stays Paddle's own"
-)
-stock_compat_pad: Any = _compat_pad and copy_of(_compat_pad)
-
-
 def pad(
-    x: Tensor, pad: Padding, mode: str = 'constant', *args: Any, **kwargs: Any
+    x: Tensor,
+    pad: Padding,
+    mode: str = 'constant',
+    value: Fill = 0.0,
+    data_format: str | None = None,
+    pad_from_left_axis: object = True,
+    name: str | None = None,
 ) -> Tensor:
-    if _is_ours(x, mode):
-        return _constant(x, pad, *args, **kwargs)
-    return stock_pad(x, pad, mode, *args, **kwargs)
+    if mode == 'constant':
+        out = _constant(x, pad, value, data_format, pad_from_left_axis)
+        if out is not None:
+            return out
+    # Releases differ in the default format, and other modes read nothing else.
+    given = () if data_format is None else (data_format,)
+    return stock_pad(x, pad, mode, value, *given)
 
 
 def compat_pad(
     input: Tensor, pad: Padding, mode: str = 'constant', value: Fill = 0.0
 ) -> Tensor:
     """paddle.compat.nn.functional.pad, whose pairs start at the last axis."""
-    if _is_ours(input, mode):
-        return _constant(input, pad, value, pad_from_left_axis=False)
+    if mode == 'constant':
+        if (out := _constant(input, pad, value, None, False)) is not None:
+            return out
     return stock_compat_pad(input, pad, mode, value)
 
 
+compat_pad.__qualname__ = 'pad'  # For Python's message on a wrong keyword.
+_compat = release.has_compat_pad and private.optional(
+    'compat_pad', "paddle.compat's pad stays Paddle's own"
+)
+_owns = own_function(private.f_pad, 'pad'), own_function(_compat, 'pad')
+stock_pad, stock_compat_pad = (own and copy_of(own) for own in _owns)
 # Each function of Paddle's, and the one that install() redirects it to.
-ROUTES: dict[Any, Any] = {private.f_pad: pad}
-if _compat_pad:
-    ROUTES[_compat_pad] = compat_pad
-
-
-def _is_ours(x: Tensor, mode: str) -> bool:
-    return mode == 'constant' and kind_of(x) == 'dense' and x.ndim > 0
+ROUTES = {own: ours for own, ours in zip(_owns, (pad, compat_pad)) if own}
 
 
 def _constant(
     x: Tensor,
     pad: Any,
-    value: Fill = 0.0,
-    data_format: str | None = None,
-    pad_from_left_axis: object = True,
-    name: str | None = None,
-) -> Tensor:
+    value: Fill,
+    data_format: str | None,
+    pad_from_left_axis: object,
+) -> Tensor | None:
+    """None for an input that is left to stock."""
+    if (kernel := chosen.kernel) and in_dynamic_mode():
+        # The usual call needs no check in Python; the kernel declines others.
+        out = kernel.f_pad(x, pad, value, data_format, pad_from_left_axis)
+        if out is not None:
+            return out
+    if kind_of(x) != 'dense' or x.ndim == 0:
+        return None
     rank, listed = x.ndim, isinstance(pad, (list, tuple))
     from_left = release.pads_from_left_axis(pad_from_left_axis)
     options = rank, listed, data_format, from_left
     if listed and set(map(type, pad)) == {int}:
-        amounts, last, op = _read_ints(*options, *pad)
+        amounts, layout, op = _read_ints(*options, *pad)
     else:
-        amounts, last, op = _read(*options, pad)
+        amounts, layout, op = _read(*options, pad)
     # Stock's pad3d lets a crop reach into the fill opposite.
-    call = amounts, last, _fill(value, x, op), op != 'pad3d'
+    call = amounts, layout, read_fill(value, x, op), op != 'pad3d'
     if not autocast.is_on():
         return pad_axes(x, *call)
     x = autocast.cast(x, op)
@@ -89,8 +99,8 @@ def _constant(
 
 def _read(
     rank: int, listed: bool, data_format: str | None, from_left: bool, pad: Any
-) -> tuple[Amounts, bool, str]:
-    """The amounts for each axis, whether channels are last, and stock's op."""
+) -> tuple[Amounts, Layout, str]:
+    """The amounts for each axis, where the channels are, and stock's op."""
     n_dim = rank - 2 if rank > 2 else rank
     if isinstance(pad, Iterable) and not kind_of(pad):
         if getattr(pad, 'ndim', 1) == 1:
@@ -106,17 +116,20 @@ def _read(
         )
     if count == rank - 2 and count in FORMATS:
         last = is_channels_last(data_format, count)
-        return by_axis(amounts, rank, last), last, 'pad3d'
+        return by_axis(amounts, rank, last), Layout.named(last), 'pad3d'
     if count < rank or not from_left:
         amounts = by_axis(amounts, rank, False)
     second, final = (
         all(map(is_zero, pair)) for pair in (amounts[2:4], amounts[-2:])
     )
-    return amounts, final and not second, 'pad' if listed else 'pad3d'
+    layout = (
+        Layout.MAYBE_LAST if final and not second else Layout.CHANNELS_FIRST
+    )
+    return amounts, layout, 'pad' if listed else 'pad3d'
 
 
 @functools.lru_cache(maxsize=1024)
-def _read_ints(*arguments: Any) -> tuple[list[int], bool, str]:
+def _read_ints(*arguments: Any) -> tuple[list[int], Layout, str]:
     # Reading the arguments costs more than padding a small tensor.
     rank, listed, data_format, from_left, *pad = arguments
     return _read(rank, listed, data_format, from_left, pad)
@@ -129,32 +142,3 @@ def _as_stock_reads(amount: Any) -> Size:
             amount = amount.astype('int64')
         return amount.reshape([]) if amount.ndim else amount
     return release.plain_amount(amount)
-
-
-def _fill(value: Any, x: Tensor, op: str) -> Fill | None:
-    """The element that stock's op makes of the value; None for a plain zero."""
-    in_graph = not paddle.in_dynamic_mode()
-    # In a graph, the pad op keeps the value in a float32 attribute.
-    rounds = in_graph if op == 'pad' else release.pad3d_rounds_its_fill
-    if kind_of(value) == 'dense' and not is_eager(value):
-        if not set(value.shape) <= {1, -1}:
-            raise ValueError(
-                f'value must have one element, but got shape {value.shape}.'
-            )
-        value = graph.detached(value).reshape([1])
-        return value.astype('float32') if rounds else value
-    try:
-        number = float(value)
-    except (TypeError, ValueError):
-        raise TypeError(
-            'value must be a real number, or a Tensor of one, but got '
-            f'{describe(value)}.'
-        ) from None
-    if number == 0 and math.copysign(1, number) > 0:
-        return None
-    dtype = dtype_name(x)
-    with np.errstate(all='ignore'):
-        element = np.array(number, 'float32' if rounds else 'float64')
-        if dtype != 'bfloat16' and 'complex' not in dtype:  # Else `full` does.
-            element = element.astype(dtype)
-    return float(element)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 import operator
 from typing import TYPE_CHECKING
 
@@ -44,6 +45,26 @@ def variable(x: Tensor) -> Tensor:
 
 def variables(tensors: list[Tensor]) -> list[Tensor]:
     return tensors if paddle.in_dynamic_mode() else list(map(variable, tensors))
+
+
+def open_to_gradients(build: Callable[..., Tensor], *inputs: Tensor) -> Tensor:
+    """build(*inputs), through which a gradient passes as through one op.
+
+    A user may clear stop_gradient on an input and on the result afterwards.
+    So no value between the two may have that flag.
+    """
+    inputs = tuple(map(variable, inputs))
+    flags = [x.stop_gradient for x in inputs]
+    for x in inputs:
+        if dtype_name(x).startswith(('float', 'bfloat', 'complex')):
+            x.stop_gradient = False
+    try:
+        out = build(*inputs)
+    finally:
+        for x, flag in zip(inputs, flags):
+            x.stop_gradient = flag
+    out.stop_gradient = all(flags)
+    return out
 
 
 def operand(x: Tensor) -> Tensor:
@@ -94,6 +115,13 @@ def product(*sizes: Size) -> Size:
     return _combine(operator.mul, 1, sizes)
 
 
+def positive_part(n: Size) -> Size:
+    """max(n, 0). Below opset 12, ONNX's Max and Min take no integers."""
+    if isinstance(n, int):
+        return max(n, 0)
+    return n * (n > paddle.zeros([], n.dtype)).astype(n.dtype)
+
+
 def detached(x: Tensor) -> Tensor:
     """A real tensor without its gradient.
 
@@ -133,6 +161,10 @@ def full(like: Tensor, shape: Shape, value: Fill = 0.0) -> Tensor:
     """A `value` that is a tensor has no gradient."""
     if not isinstance(value, (int, float)):
         value = as_dtype(value, dtype_name(like))
+    elif math.isnan(value) and private.in_pir_mode():
+        # A saved model with a constant NaN does not load (3.0 to 3.3).
+        terms = (paddle.full([1], n, 'float64') for n in (math.inf, 0))
+        value = paddle.abs(operator.mul(*terms)).astype(like.dtype)
     elif value and not are_ints(shape) and dtype_name(like) != 'float32':
         # Beside a computed shape, full rounds a number to float32 (3.0 to 3.3).
         value = paddle.full([1], value, like.dtype)

@@ -17,13 +17,17 @@ if TYPE_CHECKING:
 
     from .types import Map
 
+# The bias of the scale op on which a channels-last pad makes oneDNN raise. No
+# op of such a model need name its layout, so this tells it from others.
+REFUSAL_MARK = 78125.25
+
 
 def avoid(x: Tensor) -> Tensor:
     """x in float64, for which oneDNN has no kernels."""
     return release.to_float64(x) if release.runs_on_onednn(x) else x
 
 
-def for_channels_last(x: Tensor, channels_last: bool) -> tuple[Tensor, Map]:
+def for_channels_last(x: Tensor) -> tuple[Tensor, Map | None]:
     """x for a pad, and a function that gives another tensor x's layout tag.
 
     Beside a channels-last convolution, oneDNN's ops take the axes for permuted
@@ -32,9 +36,9 @@ def for_channels_last(x: Tensor, channels_last: bool) -> tuple[Tensor, Map]:
     sum and full_like pass the tag on, as do arithmetic and a concat from their
     first input.
     """
-    wide = avoid(x) if channels_last else x
+    wide = avoid(x)
     if wide is x or x.ndim < 3:
-        return wide, lambda other: other
+        return wide, None
     # Adding -0.0 changes no value, and only a product keeps that sign.
     total = wide.sum()
     zero = paddle.zeros_like(total) * paddle.full_like(total, -1)

@@ -31,8 +31,6 @@ PATHS = {
     # Graphs.
     'Block': 'pir.Block',
     'block_kwargs': 'pir.Block.kwargs',
-    'operands': 'pir.Operation.operands_source',
-    'op_id': 'pir.Operation.id',
     'in_pir_mode': 'framework.in_pir_mode',
     'defining_op': 'pir.Value.get_defining_op',
     'used_by': 'pir.Value.all_used_ops',
@@ -43,9 +41,10 @@ PATHS = {
     'skip_in_sot': 'base.core.eval_frame_skip_file_prefix',
     'break_graph': 'jit.sot.psdb:breakgraph',
     # install().
+    'ProgramDesc': 'base.core.ProgramDesc',
     'manipulation': 'tensor.manipulation',
-    'f_pad': 'nn.functional.common.pad',
-    'compat_pad': 'compat.nn.functional:pad',
+    'f_pad': 'nn.functional.common',
+    'compat_pad': 'compat.nn:functional',
     'layers': 'nn.layer.common',
     'sot_utils': 'jit.sot:utils',
     'tensor_methods': 'tensor.tensor_method_func',

@@ -19,13 +19,16 @@ def is_zero(size: Size) -> bool:
     return isinstance(size, int) and size == 0
 
 
-def sizes_of(x: Tensor, found: Tensor | None = None) -> list[Size]:
-    """Each axis of x as an int, or as a 0-D tensor if it is not known yet."""
+def sizes_of(x: Tensor, source: Tensor | None = None) -> list[Size]:
+    """Each axis of x as an int, or as a 0-D tensor if it is not known yet.
+
+    Those tensors are read off `source`, if one is given.
+    """
     shape = list(x.shape)
     if -1 not in shape:
         return shape
-    if found is None:
-        found = paddle.shape(x if 'shape' in ops_for(x) else x.astype('bool'))
+    x = x if source is None else source
+    found = paddle.shape(x if 'shape' in ops_for(x) else x.astype('bool'))
     found = found.astype('int64')
     return [found[i] if n == -1 else n for i, n in enumerate(shape)]
 

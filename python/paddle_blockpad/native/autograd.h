@@ -51,7 +51,7 @@ struct Stale : std::runtime_error {
   using runtime_error::runtime_error;
 };
 
-// From the outputs' gradients to the inputs'.
+// From the outputs' gradients to the inputs'. It is called with the GIL.
 struct Rule {
   virtual ~Rule() = default;
   virtual Tensors Gradients(const Tensors&, bool create_graph) const = 0;
@@ -101,6 +101,7 @@ class Node : public egr::GradNodeBase {
 
   egr::Slots operator()(egr::Slots& slots, bool create_graph, bool) override {
     const egr::Slots hooked = ApplyGradientHooks(slots);
+    py::gil_scoped_acquire locked;
     try {
       return Backward(hooked, create_graph);
     } catch (const Stale& error) {  // Python gets a RuntimeError.
@@ -148,7 +149,6 @@ class Node : public egr::GradNodeBase {
       });
       egr::EagerUtils::autograd_meta(&grad);
     } else if (!IsReadable(grad)) {
-      py::gil_scoped_acquire locked;
       grad = Readable(to_readable(py::cast(grad))).value();
     }
     if (grad.shape() != shape) {
@@ -176,7 +176,6 @@ struct LinearRule : Rule {
 
   Tensors Gradients(const Tensors& grads, bool create_graph) const override {
     Tensors results = forward ? map->Adjoint(grads) : map->Apply(grads);
-    py::gil_scoped_acquire locked;
     if (create_graph) {
       Node::Record(std::make_shared<LinearRule>(map, !forward), grads, results);
       return results;

@@ -7,7 +7,7 @@
 #include "operator/dense.h"
 #include "operator/rules.h"
 #include "operator/sparse.h"
-#include "pad.h"
+#include "pad_calls.h"
 #include "sparse.h"
 
 PYBIND11_MODULE(blockpad_kernel, m) {
@@ -16,6 +16,7 @@ PYBIND11_MODULE(blockpad_kernel, m) {
   m.def("join_entries", &JoinEntries);
   m.def("pad", &Pad);
   m.def("pad_last_axes", &PadLastAxes);
+  m.def("f_pad", &FPad);
   m.def("connect", [](py::object enabled, py::object readable) {
     is_grad_enabled = enabled.release();
     to_readable = readable.release();

@@ -116,44 +116,27 @@ struct Padding : LinearMap {
   }
 };
 
+py::object PadTracked(py::handle input, const Tensor& x, Shape amounts,
+                      const void* fill) {
+  if (x.numel() == 0 || amounts.empty()) return py::none();
+  auto out = Padded(x, amounts, 1, static_cast<const char*>(fill));
+  if (!out) return py::none();
+  return Tracked(std::move(*out), Tensors(NeedsGradient(input), x),
+                 [&] { return std::make_shared<Padding>(std::move(amounts)); });
+}
+
 // `fill` is None for zeros, or a tensor of one element with x's dtype.
 py::object Pad(py::handle input, Shape amounts, py::handle fill) {
   const std::optional<Tensor> x = Readable(input), element = Readable(fill);
-  if (!x || x->numel() == 0 || amounts.empty() ||
-      amounts.size() != 2 * static_cast<size_t>(x->dims().size())) {
+  if (!x || amounts.size() != 2 * static_cast<size_t>(x->dims().size())) {
     return py::none();
   }
   if (!fill.is_none() &&
       !(element && element->numel() == 1 && element->dtype() == x->dtype())) {
     return py::none();
   }
-  const void* bits = element ? element->data() : nullptr;
-  auto out = Padded(*x, amounts, 1, static_cast<const char*>(bits));
-  if (!out) return py::none();
-  return Tracked(std::move(*out), Tensors(NeedsGradient(input), *x),
-                 [&] { return std::make_shared<Padding>(std::move(amounts)); });
-}
-
-// A layer's usual call, with no check in Python: `padding` is a list or tuple of
-// pairs of ints, from the last axis on, after so many `skipped` axes.
-py::object PadLastAxes(py::handle input, py::handle padding, int skipped) {
-  const std::optional<Tensor> x = Readable(input);
-  if (!x || !(PyList_CheckExact(padding.ptr()) ||
-              PyTuple_CheckExact(padding.ptr()))) {
-    return py::none();
-  }
-  const int rank = x->dims().size();
-  const Py_ssize_t count = PySequence_Fast_GET_SIZE(padding.ptr());
-  if (count % 2 || count / 2 + skipped > rank) return py::none();
-  Shape amounts(2 * rank);
-  for (Py_ssize_t i = 0; i < count; ++i) {
-    PyObject* item = PySequence_Fast_GET_ITEM(padding.ptr(), i);
-    int overflow = !PyLong_CheckExact(item);
-    const long amount = overflow ? 0 : PyLong_AsLongAndOverflow(item, &overflow);
-    if (overflow || amount > INT32_MAX || amount < -INT32_MAX) return py::none();
-    amounts[2 * (rank - 1 - skipped - i / 2) + i % 2] = amount;
-  }
-  return Pad(input, std::move(amounts), py::none());
+  return PadTracked(input, *x, std::move(amounts),
+                    element ? element->data() : nullptr);
 }
 
 }  // namespace

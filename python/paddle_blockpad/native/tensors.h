@@ -55,8 +55,10 @@ int64_t Product(const Shape& shape, int64_t product = 1) {
 
 int64_t ItemSize(const Tensor& t) { return phi::SizeOf(t.dtype()); }
 
+// A compiled function's output may be in one of oneDNN's own layouts (2.6).
 bool IsReadable(const Tensor& t) {
-  return t.defined() && t.is_dense_tensor() && t.initialized() && t.is_cpu();
+  return t.defined() && t.is_dense_tensor() && t.initialized() && t.is_cpu() &&
+         t.layout() != phi::DataLayout::ONEDNN;
 }
 
 // The tensor in `object`, if its memory can be read here. The pybind11 caster
@@ -144,7 +146,7 @@ struct Malloc : phi::Allocator {
   }
 };
 
-// A new tensor, whose bytes write(data, bytes) sets.
+// A new tensor, whose bytes write(data, bytes) sets. The caller has the GIL.
 template <typename Write>
 Tensor Make(const Shape& shape, phi::DataType dtype, const Write& write) {
   const int64_t bytes = Product(shape, phi::SizeOf(dtype));
@@ -161,7 +163,7 @@ Tensor Make(const Shape& shape, phi::DataType dtype, const Write& write) {
   if (large) {
     Malloc allocator;
     dense->AllocateFrom(&allocator, dtype);
-    if (PyGILState_Check()) unlocked.emplace();
+    unlocked.emplace();
   }
   char* data = static_cast<char*>(out.data());
   AdviseHugePages(data, bytes);

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
     from paddle import Tensor
 
-    from ..types import Amounts, Array, Fill, Map, Shape, Size, Windows
+    from ..types import Amounts, Array, Fill, Map, Shape, Size
 
 
 class Latest:
@@ -29,6 +29,7 @@ class Latest:
         return getattr(paddle.nn, f'ZeroPad{n_dim}D')
 
     padding_attribute = 'padding'
+    value_attribute = 'value'
 
     def pads_from_left_axis(self, sixth_argument: object) -> bool:
         return bool(sixth_argument)
@@ -47,6 +48,8 @@ class Latest:
         return amount
 
     # Eager mode.
+
+    trains_empty_tensors = True
 
     def with_backward(self, value: Tensor, x: Tensor, backward: Map) -> Tensor:
         return hooks.with_backward(value, x, backward)
@@ -67,6 +70,9 @@ class Latest:
     # Graphs.
 
     serves_complex_matmul = True
+    concat_crashes_if_empty = False
+    onednn_comes_back = True
+    squeeze_permutes = False
 
     def guard_freed_values(self) -> None:
         freed_values.guard()
@@ -128,15 +134,3 @@ class Latest:
         """x between make(shape) for each of two shapes that is not None."""
         before, after = ([] if s is None else [make(s)] for s in shapes)
         return self.concat_op([*map(tag, before), x, *after], axis)
-
-    def pad(
-        self,
-        x: Tensor,
-        amounts: Amounts,
-        value: Fill,
-        channels_last: bool,
-        by_concat: Callable[[Tensor, Amounts, Fill, bool], Tensor],
-        windows: Callable[[Tensor, Amounts], Windows],
-    ) -> Tensor:
-        """A whole pad. The last two are the package's form, and its crops."""
-        return by_concat(x, amounts, value, channels_last)

@@ -37,6 +37,10 @@ def _swap_with_first(x: Tensor, axis: int) -> Tensor:
 
 
 class Paddle30(Paddle32):
+    # The backward of concat or split crashes on one, or drops its gradient.
+    trains_empty_tensors = False
+    concat_crashes_if_empty = True
+
     def to_float64(self, x: Tensor) -> Tensor:
         if x.shape[-1] == 0 and -1 not in x.shape:
             # The backward of cast raises for an empty last axis.

@@ -93,7 +93,6 @@ struct PythonRule : Rule {
   bool HoldsTensors() const override { return true; }
 
   Tensors Gradients(const Tensors& grads, bool create_graph) const override {
-    py::gil_scoped_acquire locked;
     for (const Watch& watch : watches) watch.Check();
     const py::list all =
         Uninterrupted([&] { return backward(grads, create_graph); });

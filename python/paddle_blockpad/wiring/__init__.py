@@ -10,12 +10,14 @@ from typing import Any
 import paddle
 from paddle import nn
 
-from ._pad import f_pad
-from ._paddle import freed_values, predictor, private
-from ._paddle.redirect import copy_of, redirect
-from ._paddle.releases import TESTED_RELEASES, release
-from .functions import block_diag, sparse_block_diag
-from .layers import ZeroPad1D, ZeroPad2D, ZeroPad3D
+from .._pad import f_pad
+from .._paddle import freed_values, private
+from .._paddle.releases import TESTED_RELEASES, release
+from .._paddle.stock import copy_of, own_function
+from ..functions import block_diag, sparse_block_diag
+from ..layers import ZeroPad1D, ZeroPad2D, ZeroPad3D
+from . import predictor
+from .redirect import redirect
 
 __all__ = ['install', 'uninstall']
 
@@ -88,7 +90,7 @@ def _wire_block_diag(undo: contextlib.ExitStack) -> None:
     # comes first so that the lists hold nothing of ours after uninstall().
     sot = private.optional('sot_utils', 'full_graph=False may fail')
     # Stock's function keeps its home, which is where pickle looks for it.
-    if stock := getattr(private.manipulation, 'block_diag', None):
+    if stock := own_function(private.manipulation, 'block_diag'):
         redirect(undo, stock, block_diag, shown_as=block_diag)
     else:
         _set(undo, private.manipulation, 'block_diag', block_diag)

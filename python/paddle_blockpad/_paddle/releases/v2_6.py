@@ -14,29 +14,19 @@ import numpy as np
 
 import paddle
 
-from ... import eager, hooks, private
-from ...private import C_ops
-from ...sizes import are_ints, sizes_of
-from ...tensors import as_dtype, needs_gradient, unsharded
-from ..v3_0 import Paddle30
-from . import pad3d
-from .ops import as_vector, concat_op, slice_op
+from .. import eager, hooks, private
+from ..old_ir import as_vector, concat_op, slice_op
+from ..private import C_ops
+from ..sizes import are_ints
+from ..tensors import as_dtype, needs_gradient, unsharded
+from .v3_0 import Paddle30
 
 if TYPE_CHECKING:
-    from collections.abc import Callable, Collection, Sequence
+    from collections.abc import Collection, Sequence
 
     from paddle import Tensor
 
-    from ...types import (
-        Amounts,
-        Array,
-        Fill,
-        Map,
-        Padding,
-        Shape,
-        Size,
-        Windows,
-    )
+    from ..types import Amounts, Array, Fill, Map, Padding, Shape, Size
 
 
 private.PATHS.update(
@@ -119,6 +109,9 @@ class Paddle26(Paddle30):
         return private.amp_op_lists(private.amp_state())
 
     serves_complex_matmul = False
+    # Config.disable_mkldnn() drops the passes for good, the user's too.
+    onednn_comes_back = False
+    squeeze_permutes = True  # Under oneDNN, for a channels-last tensor.
 
     def guard_freed_values(self) -> None:
         """This release does not have that fault."""
@@ -172,25 +165,3 @@ class Paddle26(Paddle30):
 
     def concat_op(self, parts: Sequence[Tensor], axis: int) -> Tensor:
         return concat_op(parts, axis)
-
-    def pad(
-        self,
-        x: Tensor,
-        amounts: Amounts,
-        value: Fill,
-        channels_last: bool,
-        by_concat: Callable[[Tensor, Amounts, Fill, bool], Tensor],
-        windows: Callable[[Tensor, Amounts], Windows],
-    ) -> Tensor:
-        if not pad3d.takes(x, amounts, channels_last):
-            return by_concat(x, amounts, value, channels_last)
-        crops = windows(x, amounts)
-        if isinstance(value, float) and value == 0:
-            return pad3d.pad(x, amounts, crops, value, channels_last)
-        # Pad with zeros, and add the fill around -0.0, which changes no sum.
-        out = pad3d.pad(x, amounts, crops, 0.0, channels_last)
-        axes = pad3d.spatial_axes(x, channels_last)
-        inside = self.full(sizes_of(x)[axes.start : axes.stop], -0.0, x.dtype)
-        pairs = amounts[2 * axes.start : 2 * axes.stop]
-        border = by_concat(inside, pairs, value, False)
-        return pad3d.add_border(out, border, channels_last)

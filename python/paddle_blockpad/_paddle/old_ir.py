@@ -1,4 +1,4 @@
-"""Ops of Paddle 2.6's graphs, where its own functions do not serve."""
+"""Ops of the older IR, where Paddle's own functions do not serve."""
 
 from __future__ import annotations
 
@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Any
 
 import paddle
 
-from ... import private
-from ...tensors import dtype_name
+from . import private
+from .tensors import dtype_name
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
     from paddle import Tensor
 
-    from ...types import Shape, Size
+    from .types import Shape, Size
 
 
 def append_op(

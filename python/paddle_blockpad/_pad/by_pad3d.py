@@ -1,0 +1,184 @@
+"""A pad in a graph, on stock's op, which the tools for the older IR know.
+
+PaddleSlim prunes through pad3d, split and arithmetic, but not through concat or
+slice. It reads only graphs whose sizes are all known.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
+import paddle
+
+from .._paddle import graph, old_ir, private
+from .._paddle.kernels import ops_for
+from .._paddle.private import C_ops
+from .._paddle.releases import release
+from .._paddle.sizes import are_ints, is_zero, sizes_of
+from .._paddle.tensors import dtype_name
+from . import by_concat
+from .arguments import Layout
+from .crops import windows_of
+
+if TYPE_CHECKING:
+    from paddle import Tensor
+
+    from .._paddle.types import Amounts, Fill, Size, Windows
+
+
+def _spatial_axes(x: Tensor, channels_last: bool) -> range:
+    return range(1, x.ndim - 1) if channels_last else range(2, x.ndim)
+
+
+def takes(x: Tensor, amounts: Amounts, layout: Layout) -> bool:
+    if not 3 <= x.ndim <= 5 or 0 in x.shape or layout is Layout.MAYBE_LAST:
+        return False
+    axes = _spatial_axes(x, layout is Layout.CHANNELS_LAST)
+    others = amounts[: 2 * axes.start] + amounts[2 * axes.stop :]
+    if not all(map(is_zero, others)) or 'pad3d' not in ops_for(x):
+        return False
+    if layout is Layout.CHANNELS_LAST:
+        return x.shape[-1] > 0
+    # Computed amounts need pad3d for PaddleSlim alone.
+    return are_ints(amounts) or -1 not in x.shape
+
+
+def pad(
+    x: Tensor, amounts: Amounts, value: Fill, layout: Layout, strict: bool
+) -> Tensor:
+    """The op itself adds zeros only.
+
+    Any other fill would leak into the second derivative
+    (pad-second-derivative.md), and Paddle Lite would garble it.
+    """
+    last = layout is Layout.CHANNELS_LAST
+    zeros = isinstance(value, float) and value == 0
+    # Here oneDNN may permute the axes in any op that stock's graph lacks
+    # (onednn-layout.md). It has no float64, and nor has Paddle Lite.
+    at_risk = last and dtype_name(x) == 'float32' and not private.in_pir_mode()
+    crops = not are_ints(amounts) or min(amounts) < 0
+    if at_risk and x.ndim == 5 and (crops or not zeros):
+        x, at_risk = x.astype('float64'), False
+    windows = windows_of(x, amounts, strict)
+    if zeros:
+        return _with_zeros(x, amounts, windows, value, last)
+    if at_risk:
+        return _with_masked_border(x, amounts, windows, value)
+    # Add the fill around -0.0, which changes no sum. This border has the
+    # spatial axes only, so that PaddleSlim passes it by.
+    axes = _spatial_axes(x, last)
+    inside = release.full(sizes_of(x)[axes.start : axes.stop], -0.0, x.dtype)
+    pairs = amounts[2 * axes.start : 2 * axes.stop]
+    border = by_concat.pad(inside, pairs, value, Layout.CHANNELS_FIRST, strict)
+    out = _with_zeros(x, amounts, windows, 0.0, last)
+    return out + (border.unsqueeze(-1) if last else border)
+
+
+def _with_masked_border(
+    x: Tensor, amounts: Amounts, windows: Windows, value: Fill
+) -> Tensor:
+    """A channels-last pad whose terms oneDNN treats alike.
+
+    Both come from x by the same ops, and the sum goes through those once more.
+    """
+    early, late = ({}, windows) if are_ints(amounts) else (windows, {})
+    # PaddleSlim knows cast and scale, but not ones_like.
+    ones = paddle.scale(x.astype('bool').astype(x.dtype), 0.0, 1.0)
+    ones.stop_gradient = True
+    out, inside = (_with_zeros(y, amounts, early, 0.0, True) for y in (x, ones))
+    out = out - _negated_border(inside, value)
+    return _with_zeros(out, [0] * len(amounts), late, 0.0, True)
+
+
+def _negated_border(inside: Tensor, value: Fill) -> Tensor:
+    """0.0 where `inside` is 1, and -value where it is 0."""
+    if not isinstance(value, float) or math.isnan(value):
+        inputs = {
+            'Condition': inside.astype('bool'),
+            'X': paddle.zeros_like(inside),
+            'Y': (inside - 1) * value,
+        }
+        return old_ir.append_op('where', inside, inputs, {})
+    if math.isinf(value):  # By an overflow, since PaddleSlim stops at `where`.
+        large = _negated_border(inside, math.copysign(1e30, value))
+        return paddle.scale(large, 1e30)
+    return paddle.scale(inside, value, -value)
+
+
+def _with_zeros(
+    x: Tensor,
+    amounts: Amounts,
+    windows: Windows,
+    zero: float,
+    channels_last: bool,
+) -> Tensor:
+    """`zero` is 0.0 or -0.0."""
+    amounts = list(amounts)
+    if are_ints(amounts):  # Paddle Lite's pad3d gets a crop wrong.
+        amounts = [max(amount, 0) for amount in amounts]
+    else:
+        sizes = sizes_of(x)
+        for axis, (_, size) in windows.items():  # The size is checked.
+            amounts[2 * axis + 1] = size - sizes[axis] - amounts[2 * axis]
+        windows = {}
+    axes = _spatial_axes(x, channels_last)
+    pairs = [amounts[2 * axis : 2 * axis + 2] for axis in axes]
+    by_op = _channels_last if channels_last else _channels_first
+    out = by_op(x, pairs, zero)
+    shape = list(x.shape)
+    for axis, pair in zip(axes, pairs):
+        known = shape[axis] > 0 and are_ints(pair)
+        shape[axis] = shape[axis] + sum(pair) if known else -1
+    if not private.in_pir_mode():
+        private.set_shape(out.desc, shape)
+    for axis, (start, size) in windows.items():
+        out = _crop(out, axis, start, size)
+    return out
+
+
+def _op(x: Tensor, pairs: list[Amounts], value: float, layout: str) -> Tensor:
+    amounts = [amount for pair in pairs[::-1] for amount in pair]
+    if private.in_pir_mode():
+        return C_ops.pad3d(x, amounts, 'constant', value, layout)
+    inputs = {'X': x}
+    if not are_ints(amounts):
+        inputs['Paddings'], amounts = old_ir.as_vector(amounts), []
+    attrs = {'paddings': amounts, 'value': value, 'data_format': layout}
+    return old_ir.append_op('pad3d', x, inputs, {'mode': 'constant', **attrs})
+
+
+def _channels_first(x: Tensor, pairs: list[Amounts], value: float) -> Tensor:
+    # Not stock's new axis 2, with which Paddle Lite swaps height and width.
+    new = {3: [3, 4], 4: [3], 5: []}[x.ndim]
+    pairs = [pairs[0], *[[0, 0]] * len(new), *pairs[1:]]
+    out = _op(x.unsqueeze(new) if new else x, pairs, value, 'NCDHW')
+    return out.squeeze(new) if new else out
+
+
+def _channels_last(x: Tensor, pairs: list[Amounts], value: float) -> Tensor:
+    ones = [1] * (5 - x.ndim)
+    none = [[0, 0]] * len(ones)
+    if not ones:
+        return _op(x, pairs, value, 'NDHWC')
+    if not release.squeeze_permutes:  # Stock's own form.
+        new = [1] if x.ndim == 4 else [2, 3]
+        pairs = [*none, *pairs] if x.ndim == 4 else [*pairs, *none]
+        return _op(x.unsqueeze(new), pairs, value, 'NDHWC').squeeze(new)
+    # In a reshape, 0 keeps a size. The first of these two is faster, but
+    # PaddleSlim loses the channels if they move.
+    kept, channels = [0] * (x.ndim - 1), x.shape[-1]
+    tail = [*ones, channels] if -1 in x.shape else [channels, *ones]
+    out = _op(x.reshape([*kept, *tail]), [*pairs, *none], value, 'NDHWC')
+    return out.reshape([*kept, channels])
+
+
+def _crop(x: Tensor, axis: int, start: int, size: Size) -> Tensor:
+    if -1 in x.shape or not size or paddle.is_complex(x):
+        return graph.window(x, axis, start, size)
+    sections = [n for n in (start, size, x.shape[axis] - start - size) if n]
+    parts = paddle.split(x, sections, axis)
+    kept = parts.pop(1 if start else 0)
+    for part in parts:  # PaddleSlim stops at a result that no op reads.
+        paddle.shape(part)
+    return kept

@@ -1,0 +1,54 @@
+"""The element that a pad adds, for the `value` that a user gives."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .._paddle import graph
+from .._paddle.releases import release
+from .._paddle.tensors import describe, dtype_name, is_eager, kind_of
+
+if TYPE_CHECKING:
+    from paddle import Tensor
+
+    from .._paddle.types import Fill
+
+
+def _is_zero(number: float) -> bool:
+    return number == 0 and math.copysign(1, number) > 0
+
+
+def read_fill(value: Any, x: Tensor, op: str) -> Fill | None:
+    """What stock's op makes of the value in eager mode; None for a plain zero.
+
+    A graph gets the same, where stock's would round it to float32.
+    """
+    if value is None or (type(value) in (int, float) and _is_zero(value)):
+        return None
+    dtype = dtype_name(x)
+    rounds = op == 'pad3d' and release.pad3d_rounds_its_fill
+    rounds = rounds and 'int' not in dtype
+    if kind_of(value) == 'dense' and not is_eager(value):
+        if not set(value.shape) <= {1, -1}:
+            raise ValueError(
+                f'value must have one element, but got shape {value.shape}.'
+            )
+        value = graph.detached(value).reshape([1])
+        return value.astype('float32') if rounds else value
+    try:
+        number = float(value)
+    except (TypeError, ValueError):
+        raise TypeError(
+            'value must be a real number, or a Tensor of one, but got '
+            f'{describe(value)}.'
+        ) from None
+    if _is_zero(number):
+        return None
+    with np.errstate(all='ignore'):
+        element = np.array(number, 'float32' if rounds else 'float64')
+        if dtype != 'bfloat16' and 'complex' not in dtype:  # Else `full` does.
+            element = element.astype(dtype)
+    return float(element)

@@ -1,0 +1,192 @@
+"""Networks as users write them, in names that stock Paddle has too.
+
+A program is a function that gives a list of layers. Its input has CHANNELS
+channels, and the format that its entry in PROGRAMS names.
+"""
+
+import functools
+
+import numpy as np
+
+import paddle
+from paddle import nn
+from paddle.nn import functional as F
+
+CHANNELS = 8
+FORMATS = 'NCL', 'NLC', 'NCHW', 'NHWC', 'NCDHW', 'NDHWC'
+
+
+class Call(nn.Layer):
+    def __init__(self, function):
+        super().__init__()
+        self.function = function
+
+    def forward(self, x):
+        return self.function(x)
+
+
+class Scaled(nn.Layer):
+    """The predictor cannot load a model with no parameter (2.6 and 3.0)."""
+
+    def __init__(self):
+        super().__init__()
+        self.factor = self.create_parameter([1], weights(1))
+
+    def forward(self, x):
+        return x * self.factor
+
+
+def weights(*shape):
+    """The same in each process, and in each kind of graph."""
+    array = np.random.default_rng(shape).uniform(-0.5, 0.5, shape)
+    return paddle.ParamAttr(initializer=nn.initializer.Assign(array))
+
+
+def conv(layout, bias=False):
+    n = len(layout) - 2
+    return getattr(nn, f'Conv{n}D')(
+        CHANNELS,
+        CHANNELS,
+        2,
+        weight_attr=weights(CHANNELS, CHANNELS, *[2] * n),
+        bias_attr=bias and weights(CHANNELS),
+        data_format=layout,
+    )
+
+
+def norm(layout):
+    return getattr(nn, f'BatchNorm{len(layout) - 2}D')(
+        CHANNELS,
+        bias_attr=weights(CHANNELS),
+        data_format=layout,
+        use_global_stats=True,
+    )
+
+
+def linear(size=CHANNELS):
+    return nn.Linear(size, CHANNELS, weights(size, CHANNELS), weights(CHANNELS))
+
+
+def pad(layout, amounts=1, value=0.0):
+    """Stock 2.6 has no ZeroPad1D or ZeroPad3D."""
+    n = len(layout) - 2
+    amounts = [amounts] * 2 * n if isinstance(amounts, int) else amounts
+    if not value and n == 2:
+        return nn.ZeroPad2D(amounts, layout)
+    return getattr(nn, f'Pad{n}D')(amounts, value=value, data_format=layout)
+
+
+def f_pad(*arguments, **options):
+    return Call(lambda x: F.pad(x, *arguments, **options))
+
+
+def cast(dtype):
+    return Call(lambda x: x.astype(dtype))
+
+
+def same_padding(x, layout):
+    """As before a strided convolution, by the size that x turns out to have."""
+    odd = paddle.shape(x)[2].astype('int32').reshape([1]) % 2
+    amounts = paddle.concat([odd, odd + 1] * (len(layout) - 2))
+    return F.pad(x, amounts, data_format=layout)
+
+
+def doubled(x):
+    return paddle.concat([x, x * 2], 1)
+
+
+def random_layers(layout, seed):
+    random, n = np.random.default_rng(seed), len(layout) - 2
+
+    def any_pad():
+        amounts = random.integers(-(random.random() < 0.2), 3, 2 * n).tolist()
+        if min(amounts) < 0 or random.random() < 0.8:
+            return pad(layout, amounts, random.choice([0, 0, 0.5]).item())
+        amounts = [0, 0, *amounts]  # A pair for every axis takes another op.
+        at = 2 * layout.index('C')
+        return f_pad([*amounts[:at], 0, 0, *amounts[at:]])
+
+    def pool():  # The 1-D layers have no data_format.
+        if n == 1:
+            return nn.MaxPool1D(2, 1) if layout == 'NCL' else nn.Identity()
+        kind = random.choice(['Max', 'Avg'])
+        return getattr(nn, f'{kind}Pool{n}D')(2, 1, data_format=layout)
+
+    def any_conv():
+        return conv(layout, bias=random.random() < 0.5)
+
+    makers = [any_pad, any_conv, any_conv, pool, nn.ReLU, nn.Hardswish]
+    makers.append(lambda: norm(layout))
+    chosen = list(random.choice(makers, random.integers(1, 4)))
+    chosen.insert(random.integers(len(chosen) + 1), any_pad)
+    return [Scaled(), *(make() for make in chosen)]
+
+
+# By name: the formats to try, and the layers for one of them.
+_NETS = {
+    'between convolutions': (FORMATS, lambda f: [conv(f), pad(f), conv(f)]),
+    'fill after a convolution': (FORMATS, lambda f: [conv(f), pad(f, 1, 1.0)]),
+    'fill after a norm': (FORMATS, lambda f: [norm(f), pad(f, 1, 1.0)]),
+    'activation first': (FORMATS, lambda f: [nn.Sigmoid(), conv(f), pad(f)]),
+    'bias': (FORMATS[1::2], lambda f: [pad(f), conv(f, bias=True)]),
+    'joined': (FORMATS[1::2], lambda f: [conv(f), pad(f), Call(doubled)]),
+    'no convolution': (FORMATS[1::2], lambda f: [pad(f), linear()]),
+    'nothing added': (FORMATS[:4], lambda f: [pad(f, 0), Scaled()]),
+    'only cropped': (FORMATS[:4], lambda f: [pad(f, -1), Scaled()]),
+    'computed': (
+        FORMATS[:4],
+        lambda f: [Call(functools.partial(same_padding, layout=f)), conv(f)],
+    ),
+    'causal': (['NCL'], lambda f: [conv(f), pad(f, [2, 0]), conv(f)]),
+    'more than the axis': (['NCL'], lambda f: [pad(f, [20, 0]), conv(f)]),
+    'between linears': (
+        ['NLC'],
+        lambda f: [linear(), f_pad([0, 0, 0, 1, 0, 0]), linear()],
+    ),
+    'channels': (
+        ['NCHW'],
+        lambda f: [conv(f), f_pad([0, 0, 2, 2, 0, 0, 0, 0]), nn.ReLU()],
+    ),
+    'fill of NaN': (FORMATS[:2], lambda f: [conv(f), pad(f, 1, np.nan)]),
+    'infinite fill': (['NHWC'], lambda f: [conv(f), pad(f, 1, -np.inf)]),
+    'float64 crop': (
+        ['NHWC'],
+        lambda f: [Scaled(), cast('float64'), pad(f, [-1, 2, -1, 0])],
+    ),
+    'largest int32': (
+        ['NCL'],
+        lambda f: [
+            Scaled(),
+            cast('int32'),
+            f_pad([0, 0, 0, 0, 1, 0], value=2**31 - 1),
+        ],
+    ),
+}
+PROGRAMS = {
+    f'{name}, {layout}': functools.partial(layers, layout)
+    for name, (layouts, layers) in _NETS.items()
+    for layout in layouts
+}
+RANDOM = {
+    f'random {seed}, {layout}': functools.partial(random_layers, layout, seed)
+    for seed, layout in enumerate(FORMATS * 100)
+}
+
+
+def network(name):
+    return nn.Sequential(*{**PROGRAMS, **RANDOM}[name]())
+
+
+def example_input(name):
+    layout = name.split(', ')[-1]
+    # With equal sizes, permuted axes keep their shape, and go unnoticed.
+    sizes = [8, 8, 8] if len(name) % 2 else [9, 11, 10]
+    shape = [2, *sizes[: len(layout) - 2]]
+    shape.insert(layout.index('C'), CHANNELS)
+    return np.random.default_rng(0).standard_normal(shape, 'float32')
+
+
+def declared_shape(name, unknown):
+    """`unknown` has the letters of the axes that a graph does not know."""
+    axes = zip(name.split(', ')[-1], example_input(name).shape)
+    return [-1 if letter in unknown else size for letter, size in axes]

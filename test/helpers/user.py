@@ -1,0 +1,96 @@
+"""What a user does with the networks of programs.py, with every default.
+
+As a script, this reads pickled calls from its input, and makes each in a forked
+process, so that a crash is an outcome like any other. It does not import the
+package: `paddle-blockpad run` does that, or else it runs on stock.
+"""
+
+import os
+import pickle
+import runpy
+import signal
+import sys
+import traceback
+from pathlib import Path
+
+from programs import declared_shape, example_input, network
+
+import paddle
+from paddle import static
+
+SERVE = runpy.run_path(
+    str(Path(__file__).parents[2] / 'docs/examples/serve.py')
+)
+
+
+def _step(net, name):
+    x = paddle.to_tensor(example_input(name), stop_gradient=False)
+    out = net(x)
+    if 'int' in str(out.dtype):
+        return [out.numpy()]
+    (out * out).backward()
+    return [out.numpy(), x.grad.numpy()]
+
+
+def eager(name, unknown=''):
+    return _step(network(name), name)
+
+
+def traced(name, unknown):
+    return _step(paddle.jit.to_static(network(name), full_graph=False), name)
+
+
+def compiled(name, unknown):
+    spec = [static.InputSpec(declared_shape(name, unknown))]
+    net = paddle.jit.to_static(network(name), spec, full_graph=True)
+    return _step(net, name)
+
+
+def static_graph(name, unknown):
+    paddle.enable_static()
+    x = static.data('x', declared_shape(name, unknown))
+    x.stop_gradient = False
+    outs = [network(name)(x)]
+    if 'int' not in str(outs[0].dtype).lower():
+        outs += static.gradients(outs[0] * outs[0], x)
+    executor = static.Executor()
+    executor.run(static.default_startup_program())
+    return executor.run(feed={'x': example_input(name)}, fetch_list=outs)
+
+
+def save(name, unknown, path):
+    spec = [static.InputSpec(declared_shape(name, unknown))]
+    paddle.jit.save(network(name), path, spec)
+    return []
+
+
+def serve(name, runtime, path):
+    return [SERVE[f'{runtime}_server'](path)(example_input(name))]
+
+
+def _answer(function, *arguments):
+    """The pickled result, or the traceback as a string; nothing for a crash."""
+    source, sink = os.pipe()
+    if (child := os.fork()) == 0:
+        paddle.disable_signal_handler()  # It can hang on a ruined heap.
+        signal.alarm(60)
+        try:
+            result = globals()[function](*arguments)
+        except BaseException:
+            result = traceback.format_exc()
+        with open(sink, 'wb') as pipe:
+            pickle.dump(result, pipe)
+        os._exit(0)
+    os.close(sink)
+    with open(source, 'rb') as pipe:
+        answer = pipe.read()
+    os.waitpid(child, 0)
+    return answer or pickle.dumps(None)
+
+
+if __name__ == '__main__':
+    answers = open(os.dup(1), 'wb')
+    os.dup2(2, 1)  # Paddle prints to both.
+    while sys.stdin.buffer.peek(1):
+        answers.write(_answer(*pickle.load(sys.stdin.buffer)))
+        answers.flush()
