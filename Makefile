@@ -6,7 +6,7 @@ BIN := $(VENV)/bin
 JOBS ?= auto
 SAMPLE ?= 8
 SHORT ?= test/legacy_test test/block_diag test/pad test/linear_operator test/masks \
-	test/engines test/stored test/command/test_wiring.py
+	test/engines test/differential test/stored test/command/test_wiring.py
 PYTEST = $(BIN)/pytest --numprocesses=$(JOBS) --maxprocesses=8 --dist=worksteal
 
 .PHONY: quickstart test test-short test-oldest-python test-networks \

@@ -5,6 +5,7 @@ PADDLE_BLOCKPAD_NATIVE=0 gives the Python path, and =1 demands the kernel.
 """
 
 import collections
+import contextlib
 import os
 import random
 
@@ -86,3 +87,11 @@ def without_package(tmp_path_factory):
     folder = tmp_path_factory.mktemp('absent')
     (folder / 'paddle_blockpad.py').write_text('raise ImportError("absent")')
     return {'PYTHONPATH': str(folder)}
+
+
+@pytest.fixture(scope='session')
+def users(without_package):
+    from differential import Users
+
+    with contextlib.closing(Users(without_package)) as users:
+        yield users

@@ -38,7 +38,7 @@ ALL_CORES = 'Python', 'native', 'PyTorch'
 def measure_case(make: Any, arguments: Any, rounds: int) -> list[Any]:
     """One row for each of grid_tables' tables."""
     case = make(*arguments)
-    timed = (case.forward, case.backward, case.handed)
+    timed = (case.forward, case.backward)
     rows = [rivals and median_times(rivals, rounds) for rivals in timed]
     if case.output_bytes >= LARGE and platform.libc_ver()[0] == 'glibc':
         peaks = {name: peak_bytes(call) for name, call in case.forward.items()}
@@ -52,7 +52,6 @@ def grid_tables(
     tables = [
         Table(f'{operator}, forward', 'PyTorch', True),
         Table(f'{operator}, forward with backward', 'PyTorch', True),
-        Table(f'{operator}, with the gradient handed over', 'PyTorch', True),
         Table(f'{operator}, peak memory over the size of the output'),
     ]
     for name, arguments in grid:
@@ -212,21 +211,22 @@ def main() -> None:
         (cases.block_diag_case, [(k, (v,)) for k, v in cases.BLOCKS.items()]),
         (cases.pad_case, [(f'{pad[2]} {pad[0]}', pad) for pad in cases.PADS]),
         (cases.pad_case, list(cases.FEATURE_MAPS.items())),
+        (cases.f_pad_case, list(cases.F_PADS.items())),
     ]
-    titles = 'block_diag', 'ZeroPad', 'ZeroPad of feature maps'
-    blocks, pads, maps = (
+    titles = 'block_diag', 'ZeroPad', 'ZeroPad of feature maps', 'F.pad'
+    blocks, pads, maps, calls = (
         grid_tables(title, make, grid[:limit], options.rounds)
         for title, (make, grid) in zip(titles, grids)
     )
-    for_page, others = [*blocks[:2], *pads[:2], maps[0], maps[2]], []
+    for_page, others = [*blocks[:2], *pads[:2], *maps[:2], calls[0]], []
     if not options.quick:
         of_operator = operator_tables(options.rounds)
         for_page += of_operator
         others.append(all_cores_table(grids[:2], options.rounds))
         others += [fresh_table(options.rounds), growth_table(options.rounds)]
         for_page += [
-            blocks[3],
-            pads[3],
+            blocks[2],
+            pads[2],
             *sparse_and_step_tables(options.rounds),
         ]
     rest = [t for t in (*blocks, *pads, *maps, *others) if t not in for_page]
@@ -243,7 +243,7 @@ def main() -> None:
         options.plot = PAGE.with_suffix('.png')
         rewrite(PAGE, 'eager mode', text)
         times = pull_request_times(blocks, pads, options.rounds)
-        headlines = blocks[:2] + pads[:2] + of_operator[:2]
+        headlines = blocks[:2] + pads[:2] + calls[:1] + of_operator[:2]
         rewrite_quotes(headlines, for_page[-1], times)
     options.plot.parent.mkdir(parents=True, exist_ok=True)
     plot(blocks[:2] + pads[:2], options.plot)

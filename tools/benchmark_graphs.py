@@ -83,10 +83,9 @@ def onnx_table() -> Table:
 
 def onednn_table(rounds: int) -> Table:
     table = Table('The predictor without oneDNN', 'with oneDNN')
-    for layout in cases.FORMATS[3:]:
-        with tempfile.TemporaryDirectory() as folder:
-            rivals = cases.onednn_case(layout, Path(folder))
-        table.rows[f'padded network, {layout}'] = median_times(rivals, rounds)
+    with tempfile.TemporaryDirectory() as folder:
+        rivals = cases.onednn_case('NDHWC', Path(folder))  # Others raise there.
+    table.rows['padded network, NDHWC'] = median_times(rivals, rounds)
     return table
 
 

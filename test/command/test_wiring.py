@@ -220,3 +220,36 @@ def test_examples_in_the_docs(page):
         )
     )
     assert_examples_pass(text, page)
+
+
+@pytest.mark.parametrize('name', ['block_diag', 'pad'])
+def test_a_redirected_function_can_be_compiled_by_itself(stock, name):
+    owner = nn.functional if name == 'pad' else paddle.tensor.manipulation
+    earlier = getattr(owner, name, None)  # 2.6 has no block_diag.
+    paddle_blockpad.install()
+    compiled = to_static(earlier or paddle.block_diag, full_graph=True)
+    x = paddle.ones([1, 1])
+    out = compiled(x, [0, 1, 0, 1]) if name == 'pad' else compiled([x, x * 0])
+    assert out.tolist() == [[1, 0], [0, 0]]
+
+
+WRAPPED = """
+import zlib, paddle
+from paddle.nn import functional as F
+
+def counting(function, calls):
+    def wrapper(*args, **kwargs):
+        calls.append(1)
+        return function(*args, **kwargs)
+    return wrapper
+
+calls = []
+F.pad = F.common.pad = counting(F.pad, calls)
+import paddle_blockpad
+paddle_blockpad.install()
+print(F.pad(paddle.to_tensor([True]), [1, 0]).tolist(), calls)
+"""
+
+
+def test_a_wrapper_around_f_pad_is_kept():
+    assert python('-c', WRAPPED).stdout == '[False, True] [1]\n'

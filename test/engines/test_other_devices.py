@@ -34,7 +34,6 @@ SPIED = {
     'pad': 'pad',
     'crop': 'crop_tensor',
     'scatter_': 'scatter',
-    'gather': 'gather',
 }
 
 # What BlockDiag calls, and the name of its kernel.
@@ -130,8 +129,6 @@ def run_both_operators(dtype):
 def test_the_ops_that_run_are_those_of_the_gpu(table, monkeypatch, dtype):
     monkeypatch.setattr(kernels, 'device_of', lambda place: 'gpu')
     expected = kernels.listed('gpu', dtype) & set(SPIED.values())
-    if 'scatter' not in expected or dtype not in FLOATING[::2] + FLOATING[3:]:
-        expected -= {'gather'}  # It is the backward of scatter.
     assert run_both_operators(dtype) == expected
 
 

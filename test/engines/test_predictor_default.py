@@ -1,51 +1,27 @@
-"""After install(), the predictor keeps channels-last models off oneDNN."""
+"""What install() changes in the predictor's Config."""
 
 import os
 from pathlib import Path
 
-import numpy as np
 import pytest
-from tensor_test_utils import predict, sample, to_paddle
+from support import IS_2_6
 
-import paddle
 from paddle import nn
 from paddle.inference import Config
 
 
-class Doubled(nn.Layer):
-    def forward(self, y):
-        return paddle.concat([y, y * 2], 1)
+class Padded(nn.PReLU):
+    """No op but the pad tells the layout of this one."""
+
+    def forward(self, x):
+        x = nn.functional.pad(x, self.amounts, data_format=self.layout)
+        return x * self._weight
 
 
-def pad(layout):
-    return getattr(nn, f'ZeroPad{len(layout) - 2}D')(1, layout)
-
-
-def conv(layout, bias=False):
-    layer = getattr(nn, f'Conv{len(layout) - 2}D')
-    return layer(8, 8, 3, data_format=layout, bias_attr=bias)
-
-
-NETS = {
-    'activation first': lambda f: [nn.ReLU(), pad(f), conv(f)],
-    'activation between': lambda f: [pad(f), nn.Sigmoid(), conv(f)],
-    'bias': lambda f: [pad(f), conv(f, bias=None)],
-    'concat': lambda f: [conv(f), pad(f), Doubled()],
-}
-
-
-@pytest.mark.parametrize('layout', ['NLC', 'NHWC', 'NDHWC'])
-@pytest.mark.parametrize('name', NETS)
-def test_channels_last_networks_are_right(case, name, layout):
-    net = nn.Sequential(*NETS[name](layout))
-    array = sample([2] + [8] * (len(layout) - 1)) - 5
-    expected = net(to_paddle(array)).numpy()
-    out = predict(case.save(net, [array.shape]), [array])
-    np.testing.assert_allclose(out, expected, atol=1e-4)
-
-
-def saved(case, layout):
-    path = case.save(nn.Sequential(pad(layout), conv(layout)), [[1, 8, 8, 8]])
+def saved(case, layout, amounts=(1, 1, 1, 1)):
+    net = Padded()
+    net.layout, net.amounts = layout, amounts
+    path = case.save(net, [[-1, -1, -1, 4 if IS_2_6 else -1]])
     suffix = '.json' if os.path.exists(path + '.json') else '.pdmodel'
     return path + suffix, path + '.pdiparams'
 
@@ -76,3 +52,42 @@ def test_each_way_to_name_a_model(case, layout, load):
         assert config.mkldnn_enabled() == (default and layout == 'NCHW')
         getattr(config, 'enable_onednn', config.enable_mkldnn)()
         assert Config(config).mkldnn_enabled()
+
+
+def test_padded_channels_keep_onednn(case):
+    config = Config(*saved(case, 'NCHW', [0, 0, 2, 2, 0, 0, 0, 0]))
+    assert config.mkldnn_enabled() == Config().mkldnn_enabled()
+
+
+@pytest.mark.parametrize('switch', ['', '_int8', '_bfloat16'])
+def test_turning_onednn_on_gives_stocks_settings(case, switch, request):
+    files = saved(case, 'NHWC')
+
+    def settings():
+        config = Config(*files)
+        if IS_2_6:  # Paddle 3 lists its passes only when it makes a predictor.
+            config.pass_builder().append_pass('graph_viz_pass')
+            config.delete_pass('fc_fuse_pass')
+            config.delete_pass('conv_bias_mkldnn_fuse_pass')
+        getattr(config, f'enable_mkldnn{switch}')()
+        passes = config.pass_builder().all_passes() if IS_2_6 else ['']
+        on = config.mkldnn_enabled(), config.mkldnn_int8_enabled()
+        return on, passes[0], sorted(passes)
+
+    ours = settings()
+    request.getfixturevalue('stock')
+    assert ours == settings()
+
+
+def test_a_path_that_is_not_utf_8(case, tmp_path):
+    model, weights = saved(case, 'NHWC')
+    path = bytes(tmp_path) + b'/\xff' + Path(model).suffix.encode()
+    os.rename(model, path)
+    assert not Config(path, weights).mkldnn_enabled()
+
+
+@pytest.mark.parametrize('content', [b'{"1.pad"', b'\x1a\x03pad\xff'])
+def test_a_bad_file_is_left_to_the_predictor(tmp_path, content):
+    (tmp_path / 'model').write_bytes(content)
+    config = Config(str(tmp_path / 'model'), '')
+    assert config.mkldnn_enabled() == Config().mkldnn_enabled()

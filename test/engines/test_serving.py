@@ -3,35 +3,11 @@
 import numpy as np
 import pytest
 from block_diag_test_utils import reference
-from support import IS_2_6, ROOT, op_names, paddle_fault, python
+from support import ROOT, paddle_fault, python
 from tensor_test_utils import Net, predict, sample, to_paddle
 
 import paddle
 from paddle import nn
-from paddle.jit import to_static
-
-
-def conv_pad_relu(layout):
-    n = len(layout) - 2
-    conv = getattr(nn, f'Conv{n}D')(
-        8, 8, 3, data_format=layout, bias_attr=False
-    )
-    return Net(conv, getattr(nn, f'ZeroPad{n}D')(1, layout), nn.ReLU())
-
-
-# On 2.6.2 oneDNN gets every op after an NDHWC convolution wrong.
-@pytest.mark.parametrize('layout', ['NLC', 'NHWC', 'NDHWC'][: 3 - IS_2_6])
-@pytest.mark.parametrize('spec', [True, False])
-def test_a_pad_after_a_channels_last_convolution(layout, spec, tmp_path):
-    """Without a spec, jit.save takes the shapes of the program that trained."""
-    net, array = conv_pad_relu(layout), sample([2] + [8] * (len(layout) - 1))
-    expected = net(to_paddle(array)).numpy()
-    static = to_static(net, full_graph=True)
-    static(to_paddle(array)).sum().backward()
-    specs = [paddle.static.InputSpec([-1, *array.shape[1:]])] if spec else None
-    paddle.jit.save(static, str(tmp_path / 'model'), input_spec=specs)
-    served = predict(str(tmp_path / 'model'), [array], onednn=True)
-    np.testing.assert_allclose(served, expected, atol=1e-4)
 
 
 class Unchanged(Net):
@@ -50,35 +26,6 @@ def test_channels_last_keeps_every_bit(case, batch):
     net = Unchanged(nn.ZeroPad1D([-1, 1], 'NLC'), nn.PReLU())
     served = predict(case.save(net, [[batch, 4, 1]]), [array])
     case.assert_same(served, np.pad(array[:, 1:], [(0, 0), (0, 1), (0, 0)]))
-
-
-class Computed(Net):
-    def forward(self, x):
-        one = (x.sum() > 0).astype('int64')
-        pad = nn.ZeroPad2D([one, 2, 0, -one], 'NHWC')
-        return self.layers[2](pad(self.layers[0](x)))
-
-
-@pytest.mark.parametrize('batch', [2, -1])
-def test_computed_amounts_after_a_channels_last_convolution(case, batch):
-    net, array = Computed(*conv_pad_relu('NHWC').layers), sample([2, 8, 8, 8])
-    expected = net(to_paddle(array)).numpy()
-    served = predict(case.save(net, [[batch, 8, 8, 8]]), [array], onednn=True)
-    np.testing.assert_allclose(served, expected, atol=1e-4)
-
-
-@pytest.mark.parametrize('layout', ['NCL', 'NCHW', 'NCDHW', 'NLC', 'NHWC'])
-def test_a_saved_unknown_batch_brings_no_transposes(layout, case, request):
-    reason = 'concat crashes on empty inputs off the first axis'
-    request.applymarker(
-        paddle_fault('3.0.0', reason=reason, raises=AssertionError)
-    )
-    n = len(layout) - 2
-    net = Net(getattr(nn, f'ZeroPad{n}D')(1, layout))
-    loaded = paddle.jit.load(case.save(net, [[-1] + [4] * (n + 1)]))
-    names = op_names(loaded.program())
-    assert not [name for name in names if 'transpose' in name]
-    assert ('pad3d' in names) == IS_2_6
 
 
 EMPTY_INPUT = """
@@ -123,16 +70,6 @@ def test_an_empty_input_gives_a_result_or_an_exception(tmp_path):
     outcomes = python(*run, cwd=tmp_path, env=env).stdout.split()
     assert len(outcomes) == 8
     assert set(outcomes) <= {'right', 'refused'}
-
-
-def test_pads_that_share_a_batch_share_a_probe(case):
-    layers = [
-        layer
-        for _ in range(3)
-        for layer in (nn.ZeroPad1D([2, 0]), nn.Conv1D(2, 2, 3), nn.Tanh())
-    ]
-    loaded = paddle.jit.load(case.save(Net(*layers), [[-1, 2, 8]]))
-    assert op_names(loaded.program()).count('maximum') == 1 - IS_2_6
 
 
 class Joined(nn.Layer):

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from block_diag_test_utils import reference
+from support import IS_2_6, command
 
 import paddle
 from paddle import nn
@@ -80,3 +81,22 @@ def test_a_view_with_a_stride_of_zero():
     view = paddle.as_strided(paddle.to_tensor([1.0, 2.0]), [2, 2], [0, 1])
     assert nn.ZeroPad1D([1, 0])(view).tolist() == [[0, 1, 2]] * 2
     assert paddle.block_diag(view).tolist() == [[1, 2]] * 2
+
+
+ONEDNN_OUTPUT = """
+import numpy as np, paddle
+from paddle import nn
+
+conv, x = nn.Conv2D(16, 16, 1), paddle.rand([2, 16, 8, 8])
+y = np.einsum('nchw,oc->nohw', x.numpy(), conv.weight.numpy()[..., 0, 0])
+conv = paddle.jit.to_static(conv, full_graph=True)
+conv.eval()
+out = nn.ZeroPad2D(1)(conv(x)).numpy()
+np.testing.assert_allclose(out[..., 1:-1, 1:-1], y, atol=1e-4)
+"""
+
+
+# On Paddle 3, stock's compiled convolution crashes under this flag.
+@pytest.mark.parametrize('flag', ['FLAGS_use_mkldnn'] if IS_2_6 else [])
+def test_a_tensor_in_a_layout_of_onednn(flag):
+    command('run', '-c', ONEDNN_OUTPUT, env={flag: '1'})

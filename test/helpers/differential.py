@@ -1,5 +1,6 @@
 """Run one program on stock and under the package, and rank the outcomes."""
 
+import contextlib
 import enum
 import os
 import pickle
@@ -29,7 +30,7 @@ class Users:
             'package': {},
             'Python path': {'PADDLE_BLOCKPAD_NATIVE': '0'},
         }
-        self.processes = {}
+        self.processes, self.expected = {}, {}
 
     def _start(self, user, older_ir):
         env = {**os.environ, **self.settings[user]}
@@ -63,8 +64,9 @@ class Users:
             return Outcome.RAISES, result
         if result is None:
             return Outcome.WRONG, 'The process ended.'
-        expected = self.call('stock', False, 'eager', name)
-        for out, wanted in zip(result, expected):
+        if name not in self.expected:
+            self.expected[name] = self.call('stock', False, 'eager', name)
+        for out, wanted in zip(result, self.expected[name]):
             close = 1e-4 * (wanted.dtype.kind == 'f')
             try:
                 np.testing.assert_allclose(
@@ -77,14 +79,35 @@ class Users:
     def train(self, user, older_ir, way, name, unknown):
         return self._judged(name, self.call(user, older_ir, way, name, unknown))
 
-    def serve(self, saver, server, older_ir, runtime, name, unknown):
-        """The server keeps the default IR, whichever the saver has."""
+    @contextlib.contextmanager
+    def saved(self, saver, older_ir, name, unknown):
+        """Gives serve(server, runtime). A server keeps the default IR."""
         with tempfile.TemporaryDirectory() as folder:
             path = f'{folder}/model'
-            result = self.call(saver, older_ir, 'save', name, unknown, path)
-            if result == []:
-                result = self.call(server, False, 'serve', name, runtime, path)
-        return self._judged(name, result)
+            fault = self.call(saver, older_ir, 'save', name, unknown, path)
+
+            def serve(server, runtime):
+                if fault != []:
+                    return self._judged(name, fault)
+                out = self.call(server, False, 'serve', name, runtime, path)
+                return self._judged(name, out)
+
+            yield serve
+
+    def on_stock(self, older_ir, runtime, name, unknown):
+        with self.saved('stock', older_ir, name, unknown) as serve:
+            return serve('stock', runtime)
+
+
+def cases(names):
+    """Each name with the axes that its graph does not know, in turn."""
+    choices = '', 'N', 'NLDHW'
+    return [(name, choices[(i + i // 6) % 3]) for i, name in enumerate(names)]
+
+
+def assert_right(ours):
+    outcome, details = ours
+    assert outcome == Outcome.RIGHT, details
 
 
 def assert_no_worse(ours, stock):

@@ -1,7 +1,6 @@
 """The kernel against the Python path, bit for bit, and its own guards."""
 
 import itertools
-import sys
 from unittest import mock
 
 import numpy as np
@@ -14,6 +13,7 @@ from tensor_test_utils import DTYPES, FLOATING, TensorCase, to_paddle
 from zero_pad_test_utils import zero_pad
 
 import paddle
+from paddle_blockpad._pad import f_pad
 from paddle_blockpad.native import chosen
 
 
@@ -60,7 +60,8 @@ def test_block_diag(kernel, data, call, dtype):
 def test_padding(kernel, data, call, dtype):
     shape, *args = call
     _, x = data.draw(views(shape, dtype))
-    compare(kernel, data, lambda xs: zero_pad(*args)(xs[0]), [x], dtype)
+    layer, small = zero_pad(*args), dtype == 'bfloat16'
+    compare(kernel, data, lambda xs: layer(xs[0]), [x], dtype, small)
 
 
 # Around each size at which the kernel takes other moves, in bytes.
@@ -90,7 +91,7 @@ def test_every_row_length_and_gap(kernel, case, dtype):
                 [gap, 0, 0, 0, 1, 0],
             ),
         ):
-            out = kernel.pad_last_axes(x, padding, 0)
+            out = kernel.pad_last_axes(x, padding, 0, 0.0)
             case.assert_same(out, pads.reference(array, padding))
 
 
@@ -120,9 +121,9 @@ def test_a_layers_unusual_call_is_left_to_python(kernel):
         [0, 2**70],
         1,
     ):
-        assert kernel.pad_last_axes(x, padding, 0) is None
-    assert kernel.pad_last_axes(x, [1] * 4, 1) is None
-    assert kernel.pad_last_axes(x.sum(), [], 0) is None
+        assert kernel.pad_last_axes(x, padding, 0, 0.0) is None
+    assert kernel.pad_last_axes(x, [1] * 4, 1, 0.0) is None
+    assert kernel.pad_last_axes(x.sum(), [], 0, 0.0) is None
 
 
 def test_eager_calls_reach_the_kernel_and_graphs_do_not(kernel):
@@ -186,24 +187,54 @@ def test_a_gradient_of_another_shape_is_refused(kernel):
         out.backward()
 
 
-def test_a_first_order_backward_runs_no_python(kernel):
-    """So Ctrl-C, and an exit in a signal handler, arrive as what they are."""
-    x, y, stack = leaves = [paddle.ones(s) for s in ([2], [2, 1, 1], [2, 1, 2])]
-    for leaf in leaves:
-        leaf.stop_gradient = False
-    with taking(kernel):
-        joined = paddle.block_diag(x, y.astype('float64'), batched=True)
-        loss = zero_pad([1, -1])(joined).sum().astype('float32')
-        loss += paddle.block_diag(stack).sum()
-    files = set()
-    sys.setprofile(lambda frame, *_: files.add(frame.f_code.co_filename))
-    try:
-        loss.backward()
-    finally:
-        sys.setprofile(None)
-    assert x.grad.tolist() == [2, 2]
-    assert any(name.endswith('tensor_patch_methods.py') for name in files)
-    assert not [name for name in files if 'paddle_blockpad' in name]
+@pytest.mark.parametrize('seed', range(4))
+def test_f_pad_is_read_as_in_python(kernel, seed):
+    random, taken = np.random.default_rng(seed), 0
+    values = [
+        0,
+        -0.0,
+        None,
+        3,
+        -2.5,
+        0.1,
+        2.0**31,
+        2**40,
+        -np.inf,
+        np.nan,
+        True,
+    ]
+    formats = [None, *pads.FORMATS, 'nlc', 3]
+    for _ in range(500):
+        rank, dtype = random.integers(1, 7), random.choice(DTYPES[2:10])
+        x = to_paddle(random_bits([2] * rank, dtype, seed))
+        count = random.choice(
+            [2 * rank, 2 * abs(rank - 2), random.integers(14)]
+        )
+        amounts = random.integers(-(seed % 2), 3, count).tolist()
+        value, layout = (v[random.integers(len(v))] for v in (values, formats))
+        call = x, amounts, value, layout, bool(random.integers(2))
+        if (out := kernel.f_pad(*call)) is not None:
+            with taking(None):
+                expected = f_pad.pad(*call[:2], 'constant', *call[2:]).numpy()
+            assert out.numpy().shape == expected.shape
+            assert out.numpy().tobytes() == expected.tobytes(), call[1:]
+            taken += 1
+    assert taken > 50
+
+
+SUBINTERPRETER = """
+import _testcapi, paddle
+
+_testcapi.run_in_subinterp('')
+x = paddle.ones([400, 400])
+x.stop_gradient = False
+paddle.nn.ZeroPad2D(1)(x).sum().backward()
+print(x.grad.sum().item())
+"""
+
+
+def test_a_large_backward_after_a_subinterpreter():
+    assert command('run', '-c', SUBINTERPRETER).stdout == '160000.0\n'
 
 
 def large_calls():

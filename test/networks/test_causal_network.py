@@ -60,7 +60,7 @@ class Bare(nn.Layer):
         super().__init__()
         self.linear = nn.Linear(2, 2)
         self.linear.weight.set_value(np.eye(2, dtype='float32'))
-        self.pad = nn.ZeroPad1D([3, -1], 'NLC')
+        self.pad = nn.ZeroPad2D([0, 0, 3, -1])
 
     def forward(self, x):
         y = self.pad(self.linear(x))

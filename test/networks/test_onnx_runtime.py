@@ -4,11 +4,14 @@ import engine_table
 import engines
 import numpy as np
 import pytest
-from support import HELPERS, needs_onnx, pairwise, python
+from differential import assert_right, cases
+from programs import PROGRAMS, RANDOM, conv, pad
+from support import HELPERS, example, needs_onnx, pairwise, python
 
 import paddle
 from paddle import nn
 from paddle_blockpad import block_diag_mask
+from paddle_blockpad._paddle.releases import VERSION
 
 pytestmark = needs_onnx
 NAMES = {*engine_table.FUNCTIONS, *engine_table.PRODUCTS} - {'indices'}
@@ -72,3 +75,43 @@ def test_a_product_with_sparse_blocks_is_refused():
     result = python('-c', SPARSE, env=env, status=None)
     assert result.returncode
     assert 'unsupported operators' in result.stderr
+
+
+# paddle2onnx ends the process on a channels-last convolution.
+EXPORTED = [name for name in [*PROGRAMS, *RANDOM] if not name.endswith('C')]
+
+
+@pytest.mark.parametrize(('name', 'unknown'), cases(EXPORTED[:45]))
+def test_a_network_at_the_default_opset(users, name, unknown):
+    import paddle2onnx  # noqa: F401
+
+    with users.saved('package', False, name, unknown) as serve:
+        assert_right(serve('stock', 'onnx'))
+
+
+@pytest.mark.parametrize('layout', ['NCL', 'NCHW', 'NCDHW'])
+@pytest.mark.parametrize('amounts', [[1, 1], [2, 0]])
+def test_three_layers_take_few_nodes(case, layout, amounts):
+    n = len(layout) - 2
+    makers = lambda: pad(layout, amounts * n), lambda: conv(layout), nn.ReLU
+    net = nn.Sequential(*(make() for make in makers * 3))
+    path = case.save(net, [[-1, *[8] * (n + 1)]])
+    example('serve')['onnx_session'](path)
+    import onnx
+
+    assert len(onnx.load(f'{path}.onnx').graph.node) <= 150
+
+
+class Filled(nn.PReLU):
+    def forward(self, x):
+        alias = {'input' if VERSION >= (3, 2) else 'x': x}
+        y = nn.functional.pad(**alias, pad=[1, 0], value=1.5)
+        return nn.functional.pad(y, [0, 1], value=x.max()), self._weight * 2
+
+
+@pytest.mark.parametrize('batch', [1, -1])
+def test_fills(case, batch):
+    server = example('serve')['onnx_server'](
+        case.save(Filled(), [[batch, 1, 2]])
+    )
+    assert server(np.array([[[3, 2]]], 'f4')).tolist() == [[[1.5, 3, 2, 3]]]

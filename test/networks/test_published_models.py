@@ -28,7 +28,7 @@ def test_outputs_and_gradients_equal_stocks(name, request):
         out.square().sum().backward()
         return out.numpy().tobytes(), x.grad.numpy().tobytes()
 
-    with mock.patch.object(f_pad, 'pad_axes', wraps=f_pad.pad_axes) as spy:
+    with mock.patch.object(f_pad, '_constant', wraps=f_pad._constant) as spy:
         ours = step()
     assert spy.called
     request.getfixturevalue('stock')

@@ -70,7 +70,7 @@ def eager_answer(function, array, amounts, options):
 def compare(seeds, dtypes, answer):
     """How many calls stock answers, and how many of those ran on our code."""
     answered = ours = 0
-    with mock.patch.object(f_pad, 'pad_axes', wraps=f_pad.pad_axes) as spy:
+    with mock.patch.object(f_pad, 'stock_pad', wraps=stock_pad) as spy:
         for seed in seeds:
             call, expected = random_call(seed, dtypes), None
             with contextlib.suppress(Exception):
@@ -79,7 +79,7 @@ def compare(seeds, dtypes, answer):
                 spy.reset_mock()
                 assert answer(F.pad, *call) == expected, (seed, *call[1:])
                 constant = call[2].get('mode', 'constant') == 'constant'
-                assert spy.called == constant
+                assert spy.called != constant
                 answered, ours = answered + 1, ours + constant
     return answered, ours
 
@@ -90,8 +90,10 @@ def test_every_eager_answer_is_stocks():
     assert answered * 0.8 < ours
 
 
-def test_every_answer_in_a_graph_is_stocks(case):
+def test_every_answer_in_a_graph_is_stocks_eager_one(case):
     def answer(function, array, amounts, options):
+        if function is stock_pad:
+            return bits(function(to_paddle(array), amounts, **options).numpy())
         declared = [[-1, *array.shape[1:]]] if array.size % 2 else None
         fed = [array]
         if isinstance(amounts, paddle.Tensor):
@@ -112,7 +114,7 @@ def test_every_answer_in_a_graph_is_stocks(case):
 def test_the_latest_install_decides():
     def is_routed():
         x = paddle.ones([1])
-        with mock.patch.object(f_pad, 'pad_axes', return_value=x):
+        with mock.patch.object(f_pad, '_constant', return_value=x):
             return F.pad(x, [1, 0]) is x
 
     assert is_routed()
@@ -179,10 +181,30 @@ def test_errors(arguments, error, message):
         F.pad(paddle.ones([1, 1, 3]), *arguments)
 
 
+def test_a_wrong_keyword_is_reported_for_pad():
+    with pytest.raises(
+        TypeError, match=r"^pad\(\) got an unexpected .* 'vaule'"
+    ):
+        F.pad(paddle.ones([1]), [1, 1], vaule=1)
+
+
+@pytest.mark.parametrize('compiled', [False, True])
+@pytest.mark.parametrize(
+    ('mode', 'value', 'expected'),
+    [('constant', 7.0, [7, 1, 2]), ('reflect', 0.0, [2, 1, 2])],
+)
+def test_a_layer_whose_fill_was_changed(mode, value, expected, compiled):
+    layer = nn.ZeroPad1D([1, 0])
+    layer._mode = mode
+    setattr(layer, 'value' if VERSION >= (3, 3) else '_value', value)
+    call = to_static(layer, full_graph=True) if compiled else layer
+    assert call(paddle.to_tensor([[[1.0, 2.0]]])).tolist() == [[expected]]
+
+
 def test_a_bug_of_ours_is_not_hidden():
-    with mock.patch.object(f_pad, '_fill', side_effect=TypeError('a bug')):
+    with mock.patch.object(f_pad, 'read_fill', side_effect=TypeError('a bug')):
         with pytest.raises(TypeError, match='a bug'):
-            F.pad(paddle.ones([1]), [1, 1])
+            F.pad(paddle.ones([1]), np.array([1, 1]))
 
 
 @pytest.mark.parametrize('amounts', [[1], [1, 0, 2], [1, 0, 2, 0, 5, 5]])
@@ -200,7 +222,7 @@ def test_the_pad_of_paddle_compat(seed):
     array, amounts, options = random_call(seed, ['float32', 'float64'])
     call = array, amounts, {'value': options['value']}
     pad = paddle.compat.nn.functional.pad
-    with mock.patch.object(f_pad, 'pad_axes', wraps=f_pad.pad_axes) as spy:
+    with mock.patch.object(f_pad, '_constant', wraps=f_pad._constant) as spy:
         ours = eager_answer(pad, *call)
     assert spy.called
     expected = pads.reference(array, np.asarray(amounts).tolist())

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import importlib
+import inspect
 import runpy
+import types
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -15,9 +18,12 @@ import torch
 
 import paddle
 import paddle_blockpad
+from paddle_blockpad._paddle.releases import release
+from paddle_blockpad._paddle.stock import copy_of
 from paddle_blockpad.native.choice import status
 
 from . import patched
+from .backward import with_backward
 from .measure import EXAMPLES, check, on_python_path
 
 if TYPE_CHECKING:
@@ -43,6 +49,16 @@ PADS = [
     ((2, 16, 32, 64, 64), [1] * 6, 'NCDHW'),
     ((8, 56, 56, 32), [1] * 4, 'NHWC'),
 ]
+
+# (shape, pad, F.pad's options); None for those stands for paddle.compat's pad.
+F_PADS: dict[str, Any] = {
+    '(1, 8, 32) by [2, 2]': ((1, 8, 32), [2, 2], {}),
+    '(4, 64) by [0, 0, 0, 3]': ((4, 64), [0, 0, 0, 3], {}),
+    '(1, 256, 8) by [4, 0], with -1': ((1, 256, 8), [4, 0], {'value': -1.0}),
+    '(1, 3, 32, 32) by [1, 1, 1, 1]': ((1, 3, 32, 32), [1] * 4, {}),
+}
+if release.has_compat_pad:
+    F_PADS['(1, 8, 32) by [2, 2], `paddle.compat`'] = (1, 8, 32), [2, 2], None
 
 # What networks pad. The fourth item is a dtype other than float32.
 FEATURE_MAPS: dict[str, Any] = {
@@ -75,33 +91,11 @@ FEATURE_MAPS: dict[str, Any] = {
 class Case:
     forward: Rivals
     backward: Rivals
-    handed: Rivals
     output_bytes: int
 
 
 def _sample(shape: Any) -> Any:
     return _random.random(shape, dtype='float32')
-
-
-def _with_backward(function: Any, inputs: list[Any], grad: Any) -> None:
-    function(inputs).backward(grad)
-
-
-def _with_handed_gradient(function: Any, inputs: list[Any], grad: Any) -> Any:
-    """The same, but a free scalar loss hands the gradient over.
-
-    That is how a gradient arrives in a network. Paddle copies the one that
-    backward() is given, and PyTorch does not.
-    """
-    in_torch = isinstance(grad, torch.Tensor)
-    base: Any = torch.autograd.Function if in_torch else paddle.autograd.PyLayer
-    loss = grad.sum()
-
-    class HandOver(base):
-        forward = staticmethod(lambda ctx, out: loss.clone())
-        backward = staticmethod(lambda ctx, _: grad)
-
-    return lambda: HandOver.apply(function(inputs)).backward()
 
 
 def _case(
@@ -113,7 +107,7 @@ def _case(
     """Bind each function to its inputs, after checking all their results."""
     expected = reference[1](arrays)
     grad = _sample(expected.shape)
-    case = Case({}, {}, {}, expected.nbytes)
+    case = Case({}, {}, expected.nbytes)
     first_grads: list[Any] = []
     for name, function in functions.items():
         convert = torch.tensor if name == 'PyTorch' else paddle.to_tensor
@@ -128,9 +122,8 @@ def _case(
                 x.requires_grad = True
             else:
                 x.stop_gradient = False
-        arguments = function, inputs, convert(grad)
-        case.backward[name] = functools.partial(_with_backward, *arguments)
-        case.handed[name] = _with_handed_gradient(*arguments)
+        call = functools.partial(function, inputs)
+        case.backward[name] = with_backward(call, convert(grad))
         case.backward[name]()
         grads = [x.grad.numpy().copy() for x in inputs]
         first_grads = first_grads or grads
@@ -198,6 +191,43 @@ def pad_case(
     reference = 'NumPy', lambda xs: np.pad(xs[0], pairs)
     array = (100 * _sample(shape)).astype(dtype)
     return _case([array], reference, functions, floating)
+
+
+def _kept_as_stock(function: Any) -> Any:
+    """A copy, with its decorator, that install() does not change."""
+    own = inspect.unwrap(function)
+    if own is function:
+        return copy_of(own)
+    cells = tuple(
+        types.CellType(copy_of(own)) if cell.cell_contents is own else cell
+        for cell in function.__closure__
+    )
+    return types.FunctionType(function.__code__, function.__globals__, closure=cells)
+
+
+def f_pad_case(shape: Any, pad: list[int], options: Any) -> Case:
+    """This calls install(), so it needs a process of its own."""
+    module = 'compat.nn' if options is None else 'nn'
+    owner = importlib.import_module(f'paddle.{module}.functional')
+    stock, options = _kept_as_stock(owner.pad), options or {}
+    paddle_blockpad.install()
+    pairs = list(zip(pad[::2], pad[1::2]))
+    if len(pairs) < len(shape):
+        pairs = [(0, 0)] * (len(shape) - len(pairs)) + pairs[::-1]
+    flat = [amount for pair in pairs[::-1] for amount in pair][: len(pad)]
+    value = options.get('value', 0)
+
+    def ours(xs: list[Any]) -> Any:
+        return owner.pad(xs[0], pad, **options)
+
+    functions = {
+        'Python': on_python_path(ours),
+        'native': ours,
+        'stock': lambda xs: stock(xs[0], pad, **options),
+        'PyTorch': lambda xs: torch.nn.functional.pad(xs[0], flat, **options),
+    }
+    reference = 'NumPy', lambda xs: np.pad(xs[0], pairs, constant_values=value)
+    return _case([_sample(shape)], reference, functions, backward=False)
 
 
 def checks_case(shapes: list[Any]) -> Rivals:

@@ -11,6 +11,7 @@ import torch
 import paddle
 from paddle_blockpad import BlockDiag
 
+from .backward import with_backward
 from .measure import on_python_path
 
 if TYPE_CHECKING:
@@ -79,10 +80,10 @@ def _finished(rivals: Rivals, backward: bool) -> Rivals:
     for result in results:
         np.testing.assert_allclose(result, results[0], 1e-3, 1e-3)
     if backward:
-        rivals = {
-            name: functools.partial(lambda f: f().sum().backward(), call)
-            for name, call in rivals.items()
-        }
+        for name, call in rivals.items():
+            library = torch if name.startswith('PyTorch') else paddle
+            (grad,) = _tensors(library, [np.ones_like(results[0])], False)
+            rivals[name] = with_backward(call, grad)
     python = on_python_path(lambda call: call())
     return {**rivals, 'Python': functools.partial(python, rivals['BlockDiag'])}
 

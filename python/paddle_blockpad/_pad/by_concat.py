@@ -8,12 +8,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 import paddle
 
 from .._paddle import graph, onednn, private
 from .._paddle.eager import MAX_RANK
+from .._paddle.private import C_ops
 from .._paddle.releases import release
 from .._paddle.sizes import are_ints, is_zero, sizes_of
 from .._paddle.tensors import as_dtype, dtype_name
@@ -23,91 +22,89 @@ from .crops import windows_of
 if TYPE_CHECKING:
     from paddle import Tensor
 
-    from .._paddle.types import Amounts, Fill, Map
+    from .._paddle.types import Amounts, Fill, Map, Size
 
 
-def _start_of(x: Tensor, axis: int, size: int) -> Tensor:
-    """The first elements of an axis, of which only the shape counts."""
-    start = paddle.slice(x, [axis], [0], [size])
+def _start_of(x: Tensor, axes: list[int], size: int) -> Tensor:
+    """The first elements along these axes, of which only the shape counts."""
+    start = paddle.slice(x, axes, [0] * len(axes), [size] * len(axes))
     start.stop_gradient = True
     return start
 
 
-def _probe(start: Tensor) -> Tensor:
-    """A tensor of the same shape, but an error under oneDNN if it is empty.
+def _probe(x: Tensor, axes: list[int]) -> Tensor:
+    """x's shape with these axes cut to 1, or under oneDNN an error if empty.
 
     oneDNN's concat ends the process if all its inputs are empty (2.6 to 3.3;
-    onednn-empty-concat.md). Its scale raises, and the plain scale does neither.
+    onednn-empty-concat.md). Its softmax raises, the plain softmax does
+    neither, and ONNX has it as one node.
     """
-    return paddle.scale(start, 2.0) if release.runs_on_onednn(start) else start
+    return C_ops.softmax(_start_of(x, axes, 1), -1)
 
 
-def _slices_will_do(x: Tensor, axis: int, pair: Amounts, value: Fill) -> bool:
-    """Whether each fill can be full_like of a slice, which takes fewest ops."""
-    return (
-        private.in_pir_mode()
-        and not release.concat_crashes_if_empty
-        and dtype_name(x) == 'float32'
-        and -1 in x.shape
-        and are_ints(pair)
-        and max(pair) <= x.shape[axis]
-        and isinstance(value, float)
-        and bool(np.isfinite(value))
-    )
-
-
-def _between_fills(
-    x: Tensor, axis: int, pair: Amounts, value: Fill, probed: bool
+def _broadcast_fills(
+    x: Tensor, sides: dict[int, Amounts], value: float
 ) -> Tensor:
-    """Unless x is `probed` already, the fills come from a probe of it."""
-    if _slices_will_do(x, axis, pair, value):
-        fills: dict[int, Tensor] = {}
-        for size in filter(None, dict.fromkeys(pair)):
-            start = _start_of(x, axis, size)
-            like = start if probed or fills else _probe(start)
-            fills[size] = paddle.full_like(like, value)
-            fills[size].stop_gradient = x.stop_gradient  # As in graph.full.
-        before, after = ([fills[size]] if size else [] for size in pair)
-        return release.concat_op([*before, x, *after], axis)
-    others = [size for i, size in enumerate(x.shape) if i != axis]
-    if -1 not in others and are_ints(pair):
-        sizes = list(x.shape)
-    elif probed or not release.runs_on_onednn(x):
-        sizes = sizes_of(x)
-    else:
-        sizes = sizes_of(x, _probe(_start_of(x, axis, 1)))
-    return graph.concat_fill(x, sizes, axis, pair, value)
+    """Pad axes of known size by known amounts.
+
+    Each fill is a constant, broadcast along the unknown axes. So the graph
+    computes no size, and exports as few nodes.
+    """
+    known = [axis for axis, size in enumerate(x.shape) if size > 0]
+    zeros = paddle.zeros_like(_probe(x, known))
+    for axis, pair in sides.items():
+        fills = {}
+        for amount in filter(None, dict.fromkeys(pair)):
+            shape = [max(size, 1) for size in x.shape]
+            shape[axis] = amount
+            fills[amount] = zeros + paddle.full(shape, value, x.dtype)
+            fills[amount].stop_gradient = x.stop_gradient  # As in graph.full.
+        before, after = ([fills[n]] if n else [] for n in pair)
+        x = release.concat_op([*before, x, *after], axis)
+    return x
 
 
-def _refusing_onednn(
-    x: Tensor, axis: int, pair: Amounts, value: Fill
-) -> Tensor:
-    """Fills whose shape comes from an empty probe, on which oneDNN raises."""
-    probe = paddle.scale(_start_of(x, axis, 0), bias=onednn.REFUSAL_MARK)
-    found = paddle.shape(probe).astype('int64')
-    sizes = [
+def _probed_sizes(x: Tensor, axis: int) -> list[Size]:
+    """The sizes that a fill on this axis takes from x."""
+    doubtful = any(size == -1 for i, size in enumerate(x.shape) if i != axis)
+    return sizes_of(x, _probe(x, [axis]) if doubtful else None)
+
+
+def _refusing_sizes(x: Tensor, axis: int) -> list[Size]:
+    """A fill's sizes, read off an empty tensor, on which oneDNN raises."""
+    empty = paddle.scale(_start_of(x, [axis], 0), bias=onednn.REFUSAL_MARK)
+    found = paddle.shape(empty).astype('int64')
+    return [
         found[i] if size == -1 or i == x.ndim - 1 else size
         for i, size in enumerate(x.shape)
     ]
-    return graph.concat_fill(x, sizes, axis, pair, value, -1 in x.shape)
 
 
 def _add_fills(
-    x: Tensor, amounts: Amounts, value: Fill, refuses: bool, tag: Map | None
+    x: Tensor, amounts: Amounts, value: Fill, refuses: bool, tag: Map
 ) -> Tensor:
     # oneDNN's concat takes neither of these.
     out = onednn.avoid(x) if 0 in x.shape or x.ndim > MAX_RANK else x
-    padded = {i // 2 for i, a in enumerate(amounts) if not is_zero(a)}
-    for axis in sorted(padded, reverse=True):
-        pair, probed = amounts[2 * axis : 2 * axis + 2], axis < max(padded)
-        if tag:
-            out = graph.concat_fill(
-                out, sizes_of(out), axis, pair, value, tag=tag
-            )
-        elif refuses and not probed:
-            out = _refusing_onednn(out, axis, pair, value)
+    pairs = {i: amounts[2 * i : 2 * i + 2] for i in reversed(range(x.ndim))}
+    sides = {
+        i: pair for i, pair in pairs.items() if not all(map(is_zero, pair))
+    }
+    at_risk = private.in_pir_mode() and release.runs_on_onednn(out)
+    if (
+        at_risk
+        and not (refuses or release.concat_crashes_if_empty)
+        and -1 in x.shape
+        and all(x.shape[axis] > 0 for axis in sides)
+        and are_ints(amounts)
+        and graph.is_plain(value)
+    ):
+        return _broadcast_fills(out, sides, value)
+    for axis, pair in sides.items():
+        if at_risk and axis == max(sides):
+            sizes = (_refusing_sizes if refuses else _probed_sizes)(out, axis)
         else:
-            out = _between_fills(out, axis, pair, value, probed)
+            sizes = sizes_of(out)
+        out = graph.concat_fill(out, sizes, axis, pair, value, tag=tag)
     return as_dtype(out, dtype_name(x))
 
 
@@ -117,7 +114,7 @@ def pad(
     # oneDNN permutes the axes of channels-last tensors, often in silence
     # (onednn-layout.md). With NLC and NHWC stock's pad raises there, and so
     # keeps the rest of the network from going wrong. This one does the same.
-    out, tag, refuses = x, None, False
+    out, tag, refuses = x, onednn.untagged, False
     if layout is not Layout.CHANNELS_FIRST and private.in_pir_mode():
         named = layout is Layout.CHANNELS_LAST and x.ndim in (3, 4)
         refuses = named and release.runs_on_onednn(x) and 0 not in x.shape
@@ -133,8 +130,12 @@ def pad(
             windows = windows or {axis: (0, sizes_of(x)[axis])}
             added[2 * axis + 1] = 1
         elif not windows:
-            return paddle.assign(x)
+            return (
+                release.concat_op([x], 0)
+                if paddle.is_complex(x)
+                else paddle.assign(x)
+            )
     out = _add_fills(out, added, value, refuses, tag)
     for axis, (start, size) in windows.items():
         out = graph.window(out, axis, start, size)
-    return as_dtype(tag(out) if tag and windows else out, dtype_name(x))
+    return as_dtype(tag(out) if windows else out, dtype_name(x))

@@ -62,17 +62,17 @@ def pad(
         x, at_risk = x.astype('float64'), False
     windows = windows_of(x, amounts, strict)
     if zeros:
-        return _with_zeros(x, amounts, windows, value, last)
+        return _with_zeros(x, amounts, windows, last)
     if at_risk:
         return _with_masked_border(x, amounts, windows, value)
-    # Add the fill around -0.0, which changes no sum. This border has the
-    # spatial axes only, so that PaddleSlim passes it by.
+    # Subtracting 0.0 changes no value, where adding it would change -0.0. This
+    # border has the spatial axes only, so that PaddleSlim passes it by.
     axes = _spatial_axes(x, last)
-    inside = release.full(sizes_of(x)[axes.start : axes.stop], -0.0, x.dtype)
+    inside = release.full(sizes_of(x)[axes.start : axes.stop], 0.0, x.dtype)
     pairs = amounts[2 * axes.start : 2 * axes.stop]
-    border = by_concat.pad(inside, pairs, value, Layout.CHANNELS_FIRST, strict)
-    out = _with_zeros(x, amounts, windows, 0.0, last)
-    return out + (border.unsqueeze(-1) if last else border)
+    border = by_concat.pad(inside, pairs, -value, Layout.CHANNELS_FIRST, strict)
+    out = _with_zeros(x, amounts, windows, last)
+    return out - (border.unsqueeze(-1) if last else border)
 
 
 def _with_masked_border(
@@ -86,9 +86,9 @@ def _with_masked_border(
     # PaddleSlim knows cast and scale, but not ones_like.
     ones = paddle.scale(x.astype('bool').astype(x.dtype), 0.0, 1.0)
     ones.stop_gradient = True
-    out, inside = (_with_zeros(y, amounts, early, 0.0, True) for y in (x, ones))
+    out, inside = (_with_zeros(y, amounts, early, True) for y in (x, ones))
     out = out - _negated_border(inside, value)
-    return _with_zeros(out, [0] * len(amounts), late, 0.0, True)
+    return _with_zeros(out, [0] * len(amounts), late, True)
 
 
 def _negated_border(inside: Tensor, value: Fill) -> Tensor:
@@ -110,10 +110,8 @@ def _with_zeros(
     x: Tensor,
     amounts: Amounts,
     windows: Windows,
-    zero: float,
     channels_last: bool,
 ) -> Tensor:
-    """`zero` is 0.0 or -0.0."""
     amounts = list(amounts)
     if are_ints(amounts):  # Paddle Lite's pad3d gets a crop wrong.
         amounts = [max(amount, 0) for amount in amounts]
@@ -125,7 +123,7 @@ def _with_zeros(
     axes = _spatial_axes(x, channels_last)
     pairs = [amounts[2 * axis : 2 * axis + 2] for axis in axes]
     by_op = _channels_last if channels_last else _channels_first
-    out = by_op(x, pairs, zero)
+    out = by_op(x, pairs)
     shape = list(x.shape)
     for axis, pair in zip(axes, pairs):
         known = shape[axis] > 0 and are_ints(pair)
@@ -137,39 +135,39 @@ def _with_zeros(
     return out
 
 
-def _op(x: Tensor, pairs: list[Amounts], value: float, layout: str) -> Tensor:
+def _op(x: Tensor, pairs: list[Amounts], layout: str) -> Tensor:
     amounts = [amount for pair in pairs[::-1] for amount in pair]
     if private.in_pir_mode():
-        return C_ops.pad3d(x, amounts, 'constant', value, layout)
+        return C_ops.pad3d(x, amounts, 'constant', 0.0, layout)
     inputs = {'X': x}
     if not are_ints(amounts):
         inputs['Paddings'], amounts = old_ir.as_vector(amounts), []
-    attrs = {'paddings': amounts, 'value': value, 'data_format': layout}
+    attrs = {'paddings': amounts, 'value': 0.0, 'data_format': layout}
     return old_ir.append_op('pad3d', x, inputs, {'mode': 'constant', **attrs})
 
 
-def _channels_first(x: Tensor, pairs: list[Amounts], value: float) -> Tensor:
+def _channels_first(x: Tensor, pairs: list[Amounts]) -> Tensor:
     # Not stock's new axis 2, with which Paddle Lite swaps height and width.
     new = {3: [3, 4], 4: [3], 5: []}[x.ndim]
     pairs = [pairs[0], *[[0, 0]] * len(new), *pairs[1:]]
-    out = _op(x.unsqueeze(new) if new else x, pairs, value, 'NCDHW')
+    out = _op(x.unsqueeze(new) if new else x, pairs, 'NCDHW')
     return out.squeeze(new) if new else out
 
 
-def _channels_last(x: Tensor, pairs: list[Amounts], value: float) -> Tensor:
+def _channels_last(x: Tensor, pairs: list[Amounts]) -> Tensor:
     ones = [1] * (5 - x.ndim)
     none = [[0, 0]] * len(ones)
     if not ones:
-        return _op(x, pairs, value, 'NDHWC')
+        return _op(x, pairs, 'NDHWC')
     if not release.squeeze_permutes:  # Stock's own form.
         new = [1] if x.ndim == 4 else [2, 3]
         pairs = [*none, *pairs] if x.ndim == 4 else [*pairs, *none]
-        return _op(x.unsqueeze(new), pairs, value, 'NDHWC').squeeze(new)
+        return _op(x.unsqueeze(new), pairs, 'NDHWC').squeeze(new)
     # In a reshape, 0 keeps a size. The first of these two is faster, but
     # PaddleSlim loses the channels if they move.
     kept, channels = [0] * (x.ndim - 1), x.shape[-1]
     tail = [*ones, channels] if -1 in x.shape else [channels, *ones]
-    out = _op(x.reshape([*kept, *tail]), [*pairs, *none], value, 'NDHWC')
+    out = _op(x.reshape([*kept, *tail]), [*pairs, *none], 'NDHWC')
     return out.reshape([*kept, channels])
 
 

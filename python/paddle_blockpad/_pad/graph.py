@@ -20,15 +20,16 @@ if TYPE_CHECKING:
 def _prefers_pad3d(
     x: Tensor, amounts: Amounts, value: Fill, layout: Layout
 ) -> bool:
+    if isinstance(value, float) and str(value) == '-0.0':
+        return False  # No arithmetic on a border of zeros gives that.
     if not private.in_pir_mode():  # The tools for that IR know stock's op.
         return True
     # Such a concat would need transposes, which take longer than the pad.
     slow = release.concat_crashes_if_empty and -1 in x.shape
+    if not (slow and are_ints(amounts) and graph.is_plain(value)):
+        return False
     # oneDNN cannot add a border to a channels-last tensor.
-    plain = layout is Layout.CHANNELS_FIRST or (
-        isinstance(value, float) and not value
-    )
-    return slow and plain and are_ints(amounts)
+    return layout is Layout.CHANNELS_FIRST or value == 0
 
 
 def pad(

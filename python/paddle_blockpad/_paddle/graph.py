@@ -7,6 +7,8 @@ import math
 import operator
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 import paddle
 
 from . import private
@@ -14,7 +16,7 @@ from .eager import MAX_RANK
 from .kernels import ops_for
 from .private import C_ops
 from .releases import release
-from .sizes import are_ints, is_zero
+from .sizes import is_zero
 from .tensors import as_dtype, dtype_name, is_eager
 
 if TYPE_CHECKING:
@@ -157,17 +159,33 @@ def not_negative(size: Size) -> Size:
     return paddle.gather(size.reshape(fault + 1), fault)[0]
 
 
+def is_plain(value: Fill) -> bool:
+    """Whether the value is a number that an op's attribute can hold.
+
+    A saved model with a NaN there does not load (3.0 to 3.3). And 0.0 and -0.0
+    are one attribute, so the first to be made stands for both (2.6 to 3.3).
+    """
+    return isinstance(value, (int, float)) and str(value) not in ('nan', '-0.0')
+
+
+def _element(value: float) -> Tensor:
+    if is_plain(value):
+        return release.constant(np.array([value], 'float64'))
+    factor = math.inf if math.isnan(value) else -1
+    out = paddle.zeros([1], 'float32') * paddle.full([1], factor, 'float32')
+    return paddle.abs(out) if math.isnan(value) else out
+
+
 def full(like: Tensor, shape: Shape, value: Fill = 0.0) -> Tensor:
     """A `value` that is a tensor has no gradient."""
+    if isinstance(value, (int, float)):
+        # On its way to the op, a number may be rounded to float32 (2.6 to 3.3).
+        with np.errstate(over='ignore'):
+            rounded = float(np.float32(value)) != value
+        if rounded or not is_plain(value):
+            value = _element(value)
     if not isinstance(value, (int, float)):
         value = as_dtype(value, dtype_name(like))
-    elif math.isnan(value) and private.in_pir_mode():
-        # A saved model with a constant NaN does not load (3.0 to 3.3).
-        terms = (paddle.full([1], n, 'float64') for n in (math.inf, 0))
-        value = paddle.abs(operator.mul(*terms)).astype(like.dtype)
-    elif value and not are_ints(shape) and dtype_name(like) != 'float32':
-        # Beside a computed shape, full rounds a number to float32 (3.0 to 3.3).
-        value = paddle.full([1], value, like.dtype)
     out = release.full(shape, value, like.dtype)
     # The second derivative of concat crashes on a constant input (3.0 to 3.3).
     out.stop_gradient = like.stop_gradient

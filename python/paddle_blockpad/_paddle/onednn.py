@@ -27,7 +27,11 @@ def avoid(x: Tensor) -> Tensor:
     return release.to_float64(x) if release.runs_on_onednn(x) else x
 
 
-def for_channels_last(x: Tensor) -> tuple[Tensor, Map | None]:
+def untagged(x: Tensor) -> Tensor:
+    return x
+
+
+def for_channels_last(x: Tensor) -> tuple[Tensor, Map]:
     """x for a pad, and a function that gives another tensor x's layout tag.
 
     Beside a channels-last convolution, oneDNN's ops take the axes for permuted
@@ -38,7 +42,7 @@ def for_channels_last(x: Tensor) -> tuple[Tensor, Map | None]:
     """
     wide = avoid(x)
     if wide is x or x.ndim < 3:
-        return wide, None
+        return wide, untagged
     # Adding -0.0 changes no value, and only a product keeps that sign.
     total = wide.sum()
     zero = paddle.zeros_like(total) * paddle.full_like(total, -1)

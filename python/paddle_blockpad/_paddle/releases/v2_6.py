@@ -122,12 +122,15 @@ class Paddle26(Paddle30):
     def constant(self, array: Array) -> Tensor:
         if array.dtype != 'float64':
             return paddle.to_tensor(array)
-        # A graph rounds its constants to float32. Three add up to a float64.
-        terms = []
+        # A graph rounds its constants to float32. Three add up to the digits
+        # of a float64, and a power of two gives it its range.
+        digits, exponent = np.frexp(array)
+        digits, parts = digits * 2, [np.array(exponent - 1, 'float32')]
         for _ in range(3):
-            terms.append(np.array(array, 'float32'))
-            array = np.where(np.isfinite(terms[-1]), array - terms[-1], 0)
-        return sum(paddle.to_tensor(term).astype('float64') for term in terms)
+            parts.append(np.array(digits, 'float32'))
+            digits = np.where(np.isfinite(parts[-1]), digits - parts[-1], 0)
+        power, *terms = (paddle.to_tensor(a).astype('float64') for a in parts)
+        return sum(terms) * paddle.pow(paddle.full_like(power, 2), power)
 
     def size_constant(self, size: int) -> Size:
         return size

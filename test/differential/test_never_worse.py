@@ -1,0 +1,73 @@
+"""The same programs on stock and under the package, with each tool's defaults.
+
+An outcome is right, an exception, or wrong, which includes a crash. Ours may
+never be worse than stock's, and where the docs promise it, it must be right.
+"""
+
+import itertools
+
+import pytest
+from differential import Outcome, assert_no_worse, assert_right, cases
+from programs import PROGRAMS, RANDOM
+from support import IS_2_6
+
+NAMES = [*PROGRAMS, *list(RANDOM)[:6]]
+WAYS = [
+    ('package', 'compiled'),
+    ('Python path', 'eager'),
+    ('package', 'static_graph'),
+    ('Python path', 'traced'),
+    ('package', 'eager'),
+]
+
+
+@pytest.mark.parametrize(
+    ('name', 'unknown', 'user', 'way'),
+    [(*case, *way) for case, way in zip(cases(NAMES), itertools.cycle(WAYS))],
+)
+def test_training(users, name, unknown, user, way):
+    assert_right(users.train(user, False, way, name, unknown))
+
+
+@pytest.mark.parametrize(('name', 'unknown'), cases(NAMES))
+def test_serving(users, name, unknown):
+    with users.saved('package', False, name, unknown) as serve:
+        bare = serve('stock', 'paddle')
+        if name.endswith('C'):  # Otherwise the package changes no setting.
+            assert_right(serve('package', 'paddle'))
+        else:
+            assert_right(bare)
+    assert_no_worse(
+        bare, lambda: users.on_stock(False, 'paddle', name, unknown)
+    )
+
+
+@pytest.mark.parametrize(
+    ('name', 'unknown'), [] if IS_2_6 else cases(NAMES)[::5]
+)
+def test_the_older_ir_on_paddle_3(users, name, unknown):
+    """PaddleX asks for it, in order to write a .pdmodel."""
+    assert_no_worse(
+        users.train('package', True, 'static_graph', name, unknown),
+        lambda: users.train('stock', True, 'static_graph', name, unknown),
+    )
+    with users.saved('package', True, name, unknown) as serve:
+        bare = serve('stock', 'paddle')
+    assert_no_worse(bare, lambda: users.on_stock(True, 'paddle', name, unknown))
+
+
+@pytest.mark.parametrize('older_ir', [False, True][: 2 - IS_2_6])
+@pytest.mark.parametrize(
+    'name', ['between linears, NLC', 'channels, NCHW', 'bias, NHWC']
+)
+def test_a_model_that_stock_saved(users, name, older_ir):
+    with users.saved('stock', older_ir, name, 'N') as serve:
+        assert_right(serve('package', 'paddle'))
+
+
+def test_a_fault_is_seen(users):
+    """Stock's graph rounds this fill to float32, and so wraps it."""
+    wrong = users.on_stock(False, 'paddle', 'largest int32, NCL', '')
+    assert wrong[0] == Outcome.WRONG
+    with pytest.raises(AssertionError):
+        assert_no_worse(wrong, lambda: (Outcome.RAISES, ''))

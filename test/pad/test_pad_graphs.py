@@ -1,0 +1,125 @@
+"""The forms of a pad in a graph: gradients, fills, and the older IR."""
+
+import contextlib
+
+import numpy as np
+import pytest
+import zero_pad_test_utils as pads
+from block_diag_test_utils import reference
+from support import IS_2_6, op_names
+from tensor_test_utils import Net, predict, sample, to_paddle
+
+import paddle
+from paddle import nn, static
+from paddle.jit import to_static
+from paddle.nn import functional as F
+
+CALLS = {
+    'zeros': lambda x: F.pad(x, [1, 0, 1, 0]),
+    'fill and crop': lambda x: F.pad(x, [1, -1, 1, 0], value=2.0),
+    'channels last': lambda x: F.pad(x, [1, 0, 1, 0], data_format='NHWC'),
+    'every axis': lambda x: F.pad(x, [1, 0] * 4),
+    'blocks': lambda x: paddle.block_diag(x, x, batched=True),
+    'stack': lambda x: paddle.block_diag(x.reshape([-1, 4, 4])),
+}
+
+
+def older_ir():
+    if IS_2_6:
+        return contextlib.nullcontext()
+    return paddle.pir_utils.OldIrGuard()
+
+
+@pytest.mark.parametrize('ir', [contextlib.nullcontext, older_ir])
+@pytest.mark.parametrize('batch', [2, -1])
+@pytest.mark.parametrize('name', CALLS)
+def test_gradients_may_be_asked_for_afterwards(case, name, batch, ir):
+    """Paddle's own gradient checker works in that order."""
+    array = sample((2, 3, 4, 4))
+    leaf = to_paddle(array, stop_gradient=False)
+    expected = CALLS[name](leaf)
+    expected = [expected.numpy(), paddle.grad(expected, leaf)[0].numpy()]
+    paddle.enable_static()
+    case.addCleanup(paddle.disable_static)
+    with ir(), static.program_guard(static.Program(), static.Program()):
+        x = static.data('x', [batch, 3, 4, 4])
+        y = x if name != 'stack' else x.reshape([-1, 4, 4])
+        source, y = (
+            y,
+            (paddle.block_diag if name == 'stack' else CALLS[name])(y),
+        )
+        assert source.stop_gradient and y.stop_gradient
+        source.stop_gradient = y.stop_gradient = False
+        outs = [y, *static.gradients(y, source)]
+        outs = static.Executor().run(feed={'x': array}, fetch_list=outs)
+    for out, wanted in zip(outs, expected):
+        case.assert_same(out.reshape(wanted.shape), wanted)
+
+
+FILLS = [
+    ('float64', 0.1),
+    ('float64', -1e300),
+    ('int32', 2**31 - 1),
+    ('int64', 2**40 + 1),
+    ('float32', np.nan),
+    ('float32', -np.inf),
+    ('float32', None),
+]
+
+
+@pytest.mark.parametrize(('dtype', 'value'), FILLS)
+@pytest.mark.parametrize(
+    ('amounts', 'layout'),
+    [([1, 0], 'NCL'), ([1, 0], 'NLC'), ([0, 0, 0, 0, 1, 0], 'NCL')],
+)
+def test_a_compiled_fill_is_the_eager_one(case, amounts, layout, dtype, value):
+    def call(x):
+        return F.pad(x, amounts, value=value, data_format=layout)
+
+    array = sample((2, 2, 2), dtype)
+    expected = call(to_paddle(array)).numpy()
+    if len(amounts) == 6:
+        np.testing.assert_equal(expected[0, 0, 0], np.array(value or 0, dtype))
+    outs = [to_static(call, full_graph=False)(to_paddle(array)).numpy()]
+    for declared in ([2, 2, 2], [-1, 2, 2], [-1] * 3):
+        outs.append(case.run_static(call, [array], [declared])[1])
+    for out in outs:
+        np.testing.assert_array_equal(out, expected, strict=True)
+
+
+def test_a_float64_tensor_as_a_fill(case):
+    def call(x, value):
+        return F.pad(x, [1, 0], value=value)
+
+    arrays = [np.ones(1), np.array(0.1)]
+    assert case.run_static(call, arrays)[1].tolist() == [0.1, 1]
+
+
+def test_a_model_with_a_fill_of_nan_loads(case):
+    net = nn.Sequential(nn.PReLU(), nn.Pad1D([1, 0], value=np.nan))
+    loaded = paddle.jit.load(case.save(net, [[-1, 1, 1]]))
+    np.testing.assert_equal(
+        loaded(paddle.ones([1, 1, 1])).numpy(), [[[np.nan, 1]]]
+    )
+
+
+@pytest.mark.parametrize('layout', pads.FORMATS)
+def test_an_unknown_batch_brings_no_transposes(case, layout):
+    n = len(layout) - 2
+    net = Net(getattr(nn, f'ZeroPad{n}D')(1, layout))
+    loaded = paddle.jit.load(case.save(net, [[-1] + [4] * (n + 1)]))
+    assert not [name for name in op_names(loaded.program()) if 'transp' in name]
+
+
+class Joined(nn.PReLU):
+    def forward(self, x):
+        blocks = nn.ZeroPad1D([2, -1])(x * self._weight), x
+        return paddle.block_diag(blocks)
+
+
+def test_a_pdmodel_is_written_under_the_guard(case):
+    net, array = Joined(), sample((2, 3))
+    expected = reference([pads.reference(array / 4, [2, -1]), array])
+    with older_ir():
+        path = case.save(net, [[-1, 3]])
+    case.assert_same(predict(path, [array]), expected)
