@@ -93,7 +93,9 @@ def _values(
     arrays, tensors = _inputs(shapes, dtype)
     out = function(*tensors)
     _compare(out, reference(*arrays), dtype)
-    if not out.stop_gradient:
+    if not out.stop_gradient:  # Without a gradient, other ops run.
+        constants = [x.detach() for x in tensors]
+        _compare(function(*constants), reference(*arrays), dtype)
         out.backward(out.detach())
         _compare(tensors[0].grad, _kept(reference, arrays), dtype)
 

@@ -123,3 +123,11 @@ def test_a_pdmodel_is_written_under_the_guard(case):
     with older_ir():
         path = case.save(net, [[-1, 3]])
     case.assert_same(predict(path, [array]), expected)
+
+
+@pytest.mark.parametrize('amounts', [[1, 2, 0, 1], [5, 0, 0, 0], [1, -1, 0, 0]])
+@pytest.mark.parametrize('layout', ['NCHW', 'NHWC'])
+def test_an_empty_batch_in_the_executor(case, layout, amounts):
+    array, layer = sample((0, 3, 3, 3)), nn.ZeroPad2D(amounts, layout)
+    out = case.run_static(layer, [array], [(-1, 3, 3, 3)])[1]
+    case.assert_same(out, pads.reference(array, amounts, layout))

@@ -202,7 +202,9 @@ def _kept_as_stock(function: Any) -> Any:
         types.CellType(copy_of(own)) if cell.cell_contents is own else cell
         for cell in function.__closure__
     )
-    return types.FunctionType(function.__code__, function.__globals__, closure=cells)
+    return types.FunctionType(
+        function.__code__, function.__globals__, closure=cells
+    )
 
 
 def f_pad_case(shape: Any, pad: list[int], options: Any) -> Case:

@@ -25,39 +25,42 @@ if TYPE_CHECKING:
     from .._paddle.types import Amounts, Fill, Map, Size
 
 
-def _start_of(x: Tensor, axes: list[int], size: int) -> Tensor:
-    """The first elements along these axes, of which only the shape counts."""
-    start = paddle.slice(x, axes, [0] * len(axes), [size] * len(axes))
+def _start_of(x: Tensor, axis: int, size: int) -> Tensor:
+    """The first elements along an axis, of which only the shape counts."""
+    start = paddle.slice(x, [axis], [0], [size])
     start.stop_gradient = True
     return start
 
 
-def _probe(x: Tensor, axes: list[int]) -> Tensor:
-    """x's shape with these axes cut to 1, or under oneDNN an error if empty.
+def _probed(start: Tensor) -> Tensor:
+    """A tensor of the same shape, or under oneDNN an error if it is empty.
 
     oneDNN's concat ends the process if all its inputs are empty (2.6 to 3.3;
     onednn-empty-concat.md). Its softmax raises, the plain softmax does
     neither, and ONNX has it as one node.
     """
-    return C_ops.softmax(_start_of(x, axes, 1), -1)
+    return C_ops.softmax(start, -1)
 
 
-def _broadcast_fills(
+def _fills_like_slices(
     x: Tensor, sides: dict[int, Amounts], value: float
 ) -> Tensor:
-    """Pad axes of known size by known amounts.
+    """Pad axes of known size, each by no more than that size.
 
-    Each fill is a constant, broadcast along the unknown axes. So the graph
-    computes no size, and exports as few nodes.
+    The graph computes no size, and so exports as few nodes.
     """
-    known = [axis for axis, size in enumerate(x.shape) if size > 0]
-    zeros = paddle.zeros_like(_probe(x, known))
+    place, probe = paddle.CPUPlace(), True
+    limits = {  # Each constant is a node too, so the slices share them.
+        n: C_ops.full_int_array([n], paddle.int64, place)
+        for n in {0}.union(*sides.values())
+    }
     for axis, pair in sides.items():
         fills = {}
         for amount in filter(None, dict.fromkeys(pair)):
-            shape = [max(size, 1) for size in x.shape]
-            shape[axis] = amount
-            fills[amount] = zeros + paddle.full(shape, value, x.dtype)
+            like = C_ops.slice(x, [axis], limits[0], limits[amount], [1], [])
+            like.stop_gradient = True
+            like, probe = _probed(like) if probe else like, False
+            fills[amount] = paddle.full_like(like, value)
             fills[amount].stop_gradient = x.stop_gradient  # As in graph.full.
         before, after = ([fills[n]] if n else [] for n in pair)
         x = release.concat_op([*before, x, *after], axis)
@@ -67,12 +70,12 @@ def _broadcast_fills(
 def _probed_sizes(x: Tensor, axis: int) -> list[Size]:
     """The sizes that a fill on this axis takes from x."""
     doubtful = any(size == -1 for i, size in enumerate(x.shape) if i != axis)
-    return sizes_of(x, _probe(x, [axis]) if doubtful else None)
+    return sizes_of(x, _probed(_start_of(x, axis, 1)) if doubtful else None)
 
 
 def _refusing_sizes(x: Tensor, axis: int) -> list[Size]:
     """A fill's sizes, read off an empty tensor, on which oneDNN raises."""
-    empty = paddle.scale(_start_of(x, [axis], 0), bias=onednn.REFUSAL_MARK)
+    empty = paddle.scale(_start_of(x, axis, 0), bias=onednn.REFUSAL_MARK)
     found = paddle.shape(empty).astype('int64')
     return [
         found[i] if size == -1 or i == x.ndim - 1 else size
@@ -94,11 +97,11 @@ def _add_fills(
         at_risk
         and not (refuses or release.concat_crashes_if_empty)
         and -1 in x.shape
-        and all(x.shape[axis] > 0 for axis in sides)
         and are_ints(amounts)
+        and all(max(pair) <= x.shape[axis] for axis, pair in sides.items())
         and graph.is_plain(value)
     ):
-        return _broadcast_fills(out, sides, value)
+        return _fills_like_slices(out, sides, value)
     for axis, pair in sides.items():
         if at_risk and axis == max(sides):
             sizes = (_refusing_sizes if refuses else _probed_sizes)(out, axis)
@@ -114,7 +117,8 @@ def pad(
     # oneDNN permutes the axes of channels-last tensors, often in silence
     # (onednn-layout.md). With NLC and NHWC stock's pad raises there, and so
     # keeps the rest of the network from going wrong. This one does the same.
-    out, tag, refuses = x, onednn.untagged, False
+    tag: Map = onednn.untagged
+    out, refuses = x, False
     if layout is not Layout.CHANNELS_FIRST and private.in_pir_mode():
         named = layout is Layout.CHANNELS_LAST and x.ndim in (3, 4)
         refuses = named and release.runs_on_onednn(x) and 0 not in x.shape

@@ -163,12 +163,14 @@ def _channels_last(x: Tensor, pairs: list[Amounts]) -> Tensor:
         new = [1] if x.ndim == 4 else [2, 3]
         pairs = [*none, *pairs] if x.ndim == 4 else [*pairs, *none]
         return _op(x.unsqueeze(new), pairs, 'NDHWC').squeeze(new)
-    # In a reshape, 0 keeps a size. The first of these two is faster, but
-    # PaddleSlim loses the channels if they move.
+    # The first form is faster and takes an empty batch, but PaddleSlim loses
+    # the channels if they move. In a reshape, 0 keeps a size.
     kept, channels = [0] * (x.ndim - 1), x.shape[-1]
-    tail = [*ones, channels] if -1 in x.shape else [channels, *ones]
-    out = _op(x.reshape([*kept, *tail]), [*pairs, *none], 'NDHWC')
-    return out.reshape([*kept, channels])
+    if -1 in x.shape:
+        lifted = x.unsqueeze(list(range(x.ndim - 1, 4)))
+    else:
+        lifted = x.reshape([*kept, channels, *ones])
+    return _op(lifted, [*pairs, *none], 'NDHWC').reshape([*kept, channels])
 
 
 def _crop(x: Tensor, axis: int, start: int, size: Size) -> Tensor:

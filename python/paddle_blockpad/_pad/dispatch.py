@@ -54,18 +54,19 @@ def pad_axes(
     layout: Layout,
     value: Fill | None = None,
     strict: bool = True,
+    op: str | None = None,
 ) -> Tensor:
     """Pad each axis by a checked pair, with `value` or else with zeros.
 
     Only in a graph may the value be a tensor. Unless `strict`, a crop may reach
-    into the fill opposite.
+    into the fill opposite. auto_cast treats the call as stock's `op`.
     """
     if (kernel := chosen.kernel) and in_dynamic_mode():
         fill = None if value is None else full(x, [1], value)
         if (out := kernel.pad(x, amounts, fill)) is not None:
             return out
     if autocast.is_on():
-        x = autocast.cast(x)
+        x = autocast.cast(x, op)
         with autocast.suspended():
             return pad_axes(x, amounts, layout, value, strict)
     value = 0.0 if value is None else value

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from paddle import in_dynamic_mode
 
-from .._paddle import autocast, private
+from .._paddle import private
 from .._paddle.releases import release
 from .._paddle.sizes import is_zero
 from .._paddle.stock import copy_of, own_function
@@ -89,12 +89,8 @@ def _constant(
     else:
         amounts, layout, op = _read(*options, pad)
     # Stock's pad3d lets a crop reach into the fill opposite.
-    call = amounts, layout, read_fill(value, x, op), op != 'pad3d'
-    if not autocast.is_on():
-        return pad_axes(x, *call)
-    x = autocast.cast(x, op)
-    with autocast.suspended():
-        return pad_axes(x, *call)
+    strict = op != 'pad3d'
+    return pad_axes(x, amounts, layout, read_fill(value, x, op), strict, op)
 
 
 def _read(

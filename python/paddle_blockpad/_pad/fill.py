@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import math
 from typing import TYPE_CHECKING, Any
 
@@ -45,8 +46,12 @@ def read_fill(value: Any, x: Tensor, op: str) -> Fill | None:
             'value must be a real number, or a Tensor of one, but got '
             f'{describe(value)}.'
         ) from None
-    if _is_zero(number):
-        return None
+    return None if _is_zero(number) else _element(number, dtype, rounds)
+
+
+def _element(number: float, dtype: str, rounds: bool) -> float:
+    if dtype == 'float32':  # NumPy takes longer than a small pad.
+        return ctypes.c_float(number).value
     with np.errstate(all='ignore'):
         element = np.array(number, 'float32' if rounds else 'float64')
         if dtype != 'bfloat16' and 'complex' not in dtype:  # Else `full` does.
