@@ -88,7 +88,13 @@ def _with_masked_border(
     ones.stop_gradient = True
     out, inside = (_with_zeros(y, amounts, early, True) for y in (x, ones))
     out = out - _negated_border(inside, value)
-    return _with_zeros(out, [0] * len(amounts), late, True)
+    out = _with_zeros(out, [0] * len(amounts), {}, True)
+    for axis, (
+        start,
+        size,
+    ) in late.items():  # Unlike split, this is off oneDNN.
+        out = old_ir.slice_op(out, axis, start, start + size)
+    return out
 
 
 def _negated_border(inside: Tensor, value: Fill) -> Tensor:
@@ -155,22 +161,12 @@ def _channels_first(x: Tensor, pairs: list[Amounts]) -> Tensor:
 
 
 def _channels_last(x: Tensor, pairs: list[Amounts]) -> Tensor:
-    ones = [1] * (5 - x.ndim)
-    none = [[0, 0]] * len(ones)
-    if not ones:
+    # Stock's ops, which are as right under oneDNN. Paddle Lite needs the new
+    # axes to come last, and one at a time.
+    if x.ndim == 5:
         return _op(x, pairs, 'NDHWC')
-    if not release.squeeze_permutes:  # Stock's own form.
-        new = [1] if x.ndim == 4 else [2, 3]
-        pairs = [*none, *pairs] if x.ndim == 4 else [*pairs, *none]
-        return _op(x.unsqueeze(new), pairs, 'NDHWC').squeeze(new)
-    # The first form is faster and takes an empty batch, but PaddleSlim loses
-    # the channels if they move. In a reshape, 0 keeps a size.
-    kept, channels = [0] * (x.ndim - 1), x.shape[-1]
-    if -1 in x.shape:
-        lifted = x.unsqueeze(list(range(x.ndim - 1, 4)))
-    else:
-        lifted = x.reshape([*kept, channels, *ones])
-    return _op(lifted, [*pairs, *none], 'NDHWC').reshape([*kept, channels])
+    new = x.ndim - 1
+    return _channels_last(x.unsqueeze(new), [*pairs, [0, 0]]).squeeze(new)
 
 
 def _crop(x: Tensor, axis: int, start: int, size: Size) -> Tensor:

@@ -72,7 +72,6 @@ class Latest:
     serves_complex_matmul = True
     concat_crashes_if_empty = False
     onednn_comes_back = True
-    squeeze_permutes = False
 
     def guard_freed_values(self) -> None:
         freed_values.guard()

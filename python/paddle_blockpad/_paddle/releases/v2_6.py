@@ -111,7 +111,6 @@ class Paddle26(Paddle30):
     serves_complex_matmul = False
     # Config.disable_mkldnn() drops the passes for good, the user's too.
     onednn_comes_back = False
-    squeeze_permutes = True  # Under oneDNN, for a channels-last tensor.
 
     def guard_freed_values(self) -> None:
         """This release does not have that fault."""
