@@ -21,7 +21,7 @@ class Padded(nn.PReLU):
 def saved(case, layout, amounts=(1, 1, 1, 1)):
     net = Padded()
     net.layout, net.amounts = layout, amounts
-    path = case.save(net, [[-1, -1, -1, 4 if IS_2_6 else -1]])
+    path = case.save(net, [[-1] * 4])
     suffix = '.json' if os.path.exists(path + '.json') else '.pdmodel'
     return path + suffix, path + '.pdiparams'
 

@@ -143,6 +143,10 @@ _NETS = {
         ['NLC'],
         lambda f: [linear(), f_pad([0, 0, 0, 1, 0, 0]), linear()],
     ),
+    'a pair for every axis': (
+        FORMATS[1::2],
+        lambda f: [conv(f), f_pad([0, 0, *[1, 1] * (len(f) - 2), 0, 0])],
+    ),
     'channels': (
         ['NCHW'],
         lambda f: [conv(f), f_pad([0, 0, 2, 2, 0, 0, 0, 0]), nn.ReLU()],

@@ -32,14 +32,18 @@ def _spatial_axes(x: Tensor, channels_last: bool) -> range:
 
 
 def takes(x: Tensor, amounts: Amounts, layout: Layout) -> bool:
-    if not 3 <= x.ndim <= 5 or 0 in x.shape or layout is Layout.MAYBE_LAST:
+    if not 3 <= x.ndim <= 5 or 0 in x.shape:
         return False
     axes = _spatial_axes(x, layout is Layout.CHANNELS_LAST)
+    if layout is Layout.MAYBE_LAST:
+        if x.ndim == 5 or private.in_pir_mode():
+            return False
+        axes = range(1, x.ndim)
     others = amounts[: 2 * axes.start] + amounts[2 * axes.stop :]
     if not all(map(is_zero, others)) or 'pad3d' not in ops_for(x):
         return False
     if layout is Layout.CHANNELS_LAST:
-        return x.shape[-1] > 0
+        return True
     # Computed amounts need pad3d for PaddleSlim alone.
     return are_ints(amounts) or -1 not in x.shape
 
@@ -52,6 +56,10 @@ def pad(
     Any other fill would leak into the second derivative
     (pad-second-derivative.md), and Paddle Lite would garble it.
     """
+    if layout is Layout.MAYBE_LAST:
+        # As one channel. NDHWC would cost a channels-first model its oneDNN.
+        call = [0, 0, *amounts], value, Layout.CHANNELS_FIRST, strict
+        return pad(x.unsqueeze(1), *call).squeeze(1)
     last = layout is Layout.CHANNELS_LAST
     zeros = isinstance(value, float) and value == 0
     # Here oneDNN may permute the axes in any op that stock's graph lacks
