@@ -10,7 +10,7 @@ SHORT ?= test/legacy_test test/block_diag test/pad test/linear_operator test/mas
 PYTEST = $(BIN)/pytest --numprocesses=$(JOBS) --maxprocesses=8 --dist=worksteal
 
 .PHONY: quickstart test test-short test-oldest-python test-networks \
-	test-native test-sanitized test-lite test-all lint unpack carry patches check-patches \
+	test-native test-kernel test-sanitized test-lite test-all lint unpack carry patches check-patches \
 	verify benchmark benchmark-graphs
 
 # The builds of the kernel stay out of your own cache.
@@ -51,10 +51,14 @@ test-networks: $(VENV)/paddle-$(PADDLE) $(VENV)/has-test $(VENV)/has-models
 test-native: $(VENV)/paddle-$(PADDLE) $(VENV)/has-test
 	PADDLE_BLOCKPAD_NATIVE=1 $(BIN)/pytest test/native
 
+# The first extension alone, which declares Paddle's autograd node by hand.
+test-kernel: $(VENV)/paddle-$(PADDLE) $(VENV)/has-test
+	PADDLE_BLOCKPAD_NATIVE=1 $(BIN)/pytest test/native/test_kernel.py -k 'not every_row'
+
 # Paddle itself leaks and mixes its allocators, and the sanitizer hides its libraries.
 test-sanitized: export XDG_CACHE_HOME = $(CURDIR)/build/sanitized
 test-sanitized: $(VENV)/paddle-$(PADDLE) $(VENV)/has-test
-	CXX='g++ -fsanitize=address' PADDLE_BLOCKPAD_NATIVE=1 \
+	CXX=$(CURDIR)/tools/sanitizing-g++ PADDLE_BLOCKPAD_NATIVE=1 \
 	FLAGS_use_system_allocator=1 \
 	LD_LIBRARY_PATH=$$(echo $(abspath $(VENV))/lib/*/site-packages/paddle/libs) \
 	LD_PRELOAD="$$(g++ -print-file-name=libasan.so) $$(g++ -print-file-name=libstdc++.so)" \

@@ -38,6 +38,12 @@ def pytest_addoption(parser):
     )
 
 
+def pytest_configure(config):
+    if config.getoption('numprocesses', 0):
+        # Build for the workers, of which all but one would do without.
+        import paddle_blockpad.linear_operator  # noqa: F401
+
+
 def pytest_collection_modifyitems(config, items):
     cases = collections.defaultdict(list)
     for item in items:
@@ -68,7 +74,10 @@ def stock():
 @pytest.fixture
 def python_path(monkeypatch):
     """The package without its kernel, as on a GPU."""
+    from paddle_blockpad.native import chosen_arithmetic
+
     monkeypatch.setattr(chosen, 'kernel', None)
+    monkeypatch.setattr(chosen_arithmetic, 'kernel', None)
 
 
 @pytest.fixture

@@ -16,7 +16,7 @@ os.environ['OMP_NUM_THREADS'] = '1'  # Paddle reads it when it loads.
 from bench import graph_cases as cases
 from bench.measure import in_new_process, median_times, progress
 from bench.published import MODELS
-from bench.report import PAGE, Table, rewrite
+from bench.report import PAGE, README, Table, rewrite
 
 import paddle
 
@@ -118,6 +118,8 @@ def main() -> None:
     if options.update:
         text = '\n'.join(table.markdown() for table in tables)
         rewrite(PAGE, f'graphs on {paddle.__version__}', text)
+        if is_3 and not options.networks:
+            rewrite(README, 'published', tables[-1].as_list('ours'))
 
 
 if __name__ == '__main__':

@@ -6,7 +6,6 @@ import argparse
 import os
 import re
 import shlex
-import signal
 import site
 import subprocess
 import sys
@@ -32,7 +31,7 @@ def _parser() -> argparse.ArgumentParser:
         'paddle. With --no-pad, F.pad and the Pad layers are left alone. '
         'Everything else after "run" goes to Python as it is.',
     )
-    commands.add_parser('build', help='compile the native CPU kernel')
+    commands.add_parser('build', help='compile both C++ extensions')
     commands.add_parser('status', help='say which Paddle and path are in use')
     check = commands.add_parser(
         'check', help='compare the package with NumPy on a device'
@@ -108,12 +107,16 @@ def _run(
 
 def _build() -> int:
     from .native.build import BuildError, build
+    from .native.extensions import EXTENSIONS
+    from .native.loader import find_build
 
-    # Clean up after a kill as after Ctrl-C.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        build()
+        for extension in EXTENSIONS:
+            if find_build(extension).kernel is None:
+                build(extension, asked=True)
     except (BuildError, OSError) as error:
+        if os.path.exists(log := extension.failure_log):
+            print(log.read_text(errors='replace')[-3000:], file=sys.stderr)
         print(f'paddle-blockpad: {error}', file=sys.stderr)
         return 1
     except KeyboardInterrupt:
@@ -137,15 +140,17 @@ def _check(parser: argparse.ArgumentParser, device: str | None) -> int:
 def _status() -> int:
     import paddle
 
-    from ._paddle.releases import TESTED_RELEASES
+    from ._paddle.releases import is_supported
     from .native.choice import status
+    from .native.extensions import ARITHMETIC
 
-    tested = 'tested' if paddle.__version__ in TESTED_RELEASES else 'untested'
-    kernel, reason = status()
+    tested = 'tested' if is_supported(paddle.__version__) else 'untested'
     print(f'paddle-blockpad {__version__}')
     print(f'Paddle {paddle.__version__} ({tested}) in {paddle.__path__[0]}')
-    print(f'Eager CPU path: {"native" if kernel else "Python"} ({reason})')
-    if kernel:
+    found = {'Eager CPU path': status(), 'BlockDiag path': status(ARITHMETIC)}
+    for title, (kernel, reason) in found.items():
+        print(f'{title}: {"native" if kernel else "Python"} ({reason})')
+    if any(kernel for kernel, _ in found.values()):
         print('Graphs, and tensors on other devices, take the Python path.')
     return 0
 
@@ -155,7 +160,7 @@ def main(argv: list[str] | None = None) -> int:
     parser = _parser()
     # argparse would reorder and read the program's own arguments.
     program = argv[1:] if argv[:1] == ['run'] else []
-    own = program[:1] if program[:1] in (['--pad'], ['--no-pad']) else []
+    own = program[:1] if program[:1] == ['--no-pad'] else []
     if own:
         del program[0]
         argv = ['run', *program]
@@ -176,7 +181,7 @@ def main(argv: list[str] | None = None) -> int:
         print(error, file=sys.stderr)
         return 1
     if command == 'run':
-        return _run(parser, program, pad=own != ['--no-pad'])
+        return _run(parser, program, pad=not own)
     warnings.filterwarnings('ignore', 'No ccache found')
     if command == 'check':
         return _check(parser, options.device)

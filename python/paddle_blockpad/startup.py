@@ -28,18 +28,24 @@ class _InstallAfterImport:
     """
 
     running = 0
+    asking = False  # Another finder may ask all finders too, and so this one.
 
     def find_spec(
         self, name: str, path: Any = None, target: Any = None
     ) -> ModuleSpec | None:
-        if name != 'paddle' and not name.startswith('paddle_blockpad.'):
+        watched = name == 'paddle' or name.startswith('paddle_blockpad.')
+        if self.asking or not watched:
             return None
         specs = (
             finder.find_spec(name, path, target)
             for finder in sys.meta_path
-            if finder is not self and hasattr(finder, 'find_spec')
+            if hasattr(finder, 'find_spec')
         )
-        spec: Any = next(filter(None, specs), None)
+        self.asking = True
+        try:
+            spec: Any = next(filter(None, specs), None)
+        finally:
+            self.asking = False
         if spec is None or spec.loader is None:
             return spec
         execute = spec.loader.exec_module

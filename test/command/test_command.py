@@ -105,6 +105,21 @@ def test_run_passes_over_a_finder_without_find_spec():
     assert command('run', '-c', program).stdout.startswith('paddle_blockpad')
 
 
+@pytest.mark.parametrize('place', [0, 1])
+def test_run_beside_a_finder_that_asks_all_others(place):
+    program = (
+        'import sys\n'
+        'class Asking:\n'
+        '    def find_spec(self, *arguments):\n'
+        '        others = (f for f in sys.meta_path if f is not self)\n'
+        '        specs = (f.find_spec(*arguments) for f in others)\n'
+        '        return next(filter(None, specs), None)\n'
+        f'sys.meta_path.insert({place}, Asking())\n'
+        'import paddle; print(paddle.block_diag.__module__)'
+    )
+    assert command('run', '-c', program).stdout.startswith('paddle_blockpad')
+
+
 @pytest.mark.parametrize(
     'options', [['-S'], ['-uS'], ['-W', 'error', '-S'], ['-Xdev', '-S']]
 )
@@ -120,7 +135,7 @@ def test_run_leaves_the_programs_own_options_alone(options):
     assert result.stdout == "['-S', '--no-pad']\n"
 
 
-@pytest.mark.parametrize('options', [[], ['--pad'], ['--no-pad']])
+@pytest.mark.parametrize('options', [[], ['--no-pad']])
 def test_run_routes_f_pad_unless_told_not_to(options):
     program = (
         'import paddle; x = paddle.ones([1], "bool");'

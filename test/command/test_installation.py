@@ -11,7 +11,7 @@ import pytest
 from patchset.base import git
 from support import EXAMPLES, ROOT, python
 
-from paddle_blockpad.native.loader import FOLDER, SOURCES
+from paddle_blockpad.native.extensions import ARITHMETIC, FOLDER, KERNEL
 
 
 @pytest.fixture
@@ -61,7 +61,7 @@ def test_wheel(checkout, tmp_path):
         (metadata,) = (name for name in names if name.endswith('METADATA'))
         text = archive.read(metadata).decode()
     assert 'paddle_blockpad/py.typed' in names
-    for source in SOURCES:
+    for source in (*KERNEL.sources, *ARITHMETIC.sources):
         assert f'paddle_blockpad/native/{source.relative_to(FOLDER)}' in names
     (paddle_line,) = re.findall('Requires-Dist: paddlepaddle.*', text)
     assert 'extra ==' in paddle_line

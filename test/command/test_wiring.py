@@ -4,7 +4,7 @@ import re
 import warnings
 
 import pytest
-from support import ROOT, python
+from support import IS_2_6, ROOT, python
 
 import paddle
 import paddle_blockpad
@@ -173,7 +173,7 @@ def test_a_private_name_may_first_be_needed_after_a_graph_break(monkeypatch):
 def test_untested_release_warns_once(stock, monkeypatch):
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter('always')
-        for release in (paddle.__version__, '9.9.9', '9.9.9'):
+        for release in ('2.6.2', '3.2.1', '3.3.1', '9.9.9', '9.9.9'):
             monkeypatch.setattr(paddle, '__version__', release)
             paddle_blockpad.install()
             paddle_blockpad.uninstall()
@@ -253,3 +253,13 @@ print(F.pad(paddle.to_tensor([True]), [1, 0]).tolist(), calls)
 
 def test_a_wrapper_around_f_pad_is_kept():
     assert python('-c', WRAPPED).stdout == '[False, True] [1]\n'
+
+
+def test_the_readme_shows_what_stock_does(without_package):
+    text = (ROOT / 'README.md').read_text('utf-8')
+    *lines, _ = re.search(r'```python\n(.*?)\n```', text, re.S)[1].splitlines()
+    result = python('-c', '\n'.join(lines), env=without_package, status=None)
+    if IS_2_6:
+        assert "no attribute 'block_diag'" in result.stderr
+    else:
+        assert f'# {result.stdout.strip()}: ' in lines[-1]

@@ -35,12 +35,9 @@ def test_crop_to_nothing_at_rank_7_in_a_graph(case):
     assert out.shape == (1,) * 6 + (0,)
 
 
+@paddle_fault('2.6.2', raises=AssertionError, reason='no storage')
 @pytest.mark.parametrize('shape', [(0, 2), (2, 0)])
-def test_gradient_of_an_empty_input_under_to_static(shape, request):
-    releases = ['2.6.2', *['3.0.0'] * (shape[-1] == 0)]
-    request.applymarker(
-        paddle_fault(*releases, raises=AssertionError, reason='no storage')
-    )
+def test_gradient_of_an_empty_input_under_to_static(shape):
     x = to_paddle(sample(shape), stop_gradient=False)
     to_static(nn.ZeroPad1D(1), full_graph=True)(x).backward()
     assert x.grad is not None

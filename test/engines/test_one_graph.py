@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support import IS_2_6, op_names
+from support import IS_2_6, RELEASE, op_names
 from tensor_test_utils import predict, sample, to_paddle
 
 import paddle
@@ -98,7 +98,8 @@ def test_training_and_serving_have_the_same_ops(layout, batch, tmp_path):
 
     names = between_the_convolutions(served)
     assert between_the_convolutions(program.main_program) == names
-    assert ('pad3d' if IS_2_6 else 'concat') in names
+    stocks_op = IS_2_6 or (RELEASE == '3.0.0' and batch == -1)
+    assert ('pad3d' if stocks_op else 'concat') in names
 
 
 class Mixed(nn.PReLU):

@@ -140,26 +140,30 @@ def derivative_of_a_pad(x):
 
 
 SECOND, THIRD = -2 * T * (1 - T**2), (6 * T**2 - 2) * (1 - T**2)
-pad3d = paddle_fault(
-    '2.6.2',
-    raises=(RuntimeError, ValueError),
-    reason="pad3d's derivatives stop at the second",
-)
 
 
 @pytest.mark.parametrize('declared', [[20, 2, 2], [-1, 2, 2]])
 @pytest.mark.parametrize(
     ('function', 'expected'),
     [
-        pytest.param(second_derivative_of_a_pad, THIRD, marks=pad3d),
-        pytest.param(second_derivative_in_a_helper, THIRD, marks=pad3d),
-        pytest.param(second_derivative_channels_last, THIRD, marks=pad3d),
+        (second_derivative_of_a_pad, THIRD),
+        (second_derivative_in_a_helper, THIRD),
+        (second_derivative_channels_last, THIRD),
         (derivative_of_a_pad, SECOND),
         (derivative_of_a_stack, SECOND),
     ],
 )
 @pytest.mark.filterwarnings('ignore:paddle.grad has unsupported parameter')
-def test_a_compiled_function_that_differentiates(function, expected, declared):
+def test_a_compiled_function_that_differentiates(
+    function, expected, declared, request
+):
+    if expected == THIRD:
+        releases = ['2.6.2', *['3.0.0'] * (-1 in declared)]
+        reason = "pad3d's derivatives stop at the second"
+        errors = RuntimeError, ValueError
+        request.applymarker(
+            paddle_fault(*releases, raises=errors, reason=reason)
+        )
     x = to_paddle(np.ones((20, 2, 2), 'float32'), stop_gradient=False)
     spec = [paddle.static.InputSpec(declared, stop_gradient=False)]
     to_static(function, input_spec=spec, full_graph=True)(x).sum().backward()

@@ -12,10 +12,16 @@ from pathlib import Path
 import pytest
 
 import paddle
+from paddle_blockpad._paddle.releases import TESTED_RELEASES
 
 ROOT = Path(__file__).parents[2]
 HELPERS = ROOT / 'test' / 'helpers'
 EXAMPLES = ROOT / 'docs' / 'examples'
+# The tested release that this one is expected to behave like.
+RELEASE = min(
+    (r for r in TESTED_RELEASES if r[:4] == paddle.__version__[:4]),
+    default=TESTED_RELEASES[-1],
+)
 
 
 def python(*arguments, env=None, cwd=None, status=0, executable=sys.executable):
@@ -56,9 +62,7 @@ def python_events(function):
 
 def paddle_fault(*releases, reason, raises):
     """A strict expected failure: the test runs, and a fix in Paddle shows."""
-    return pytest.mark.xfail(
-        paddle.__version__ in releases, reason=reason, raises=raises
-    )
+    return pytest.mark.xfail(RELEASE in releases, reason=reason, raises=raises)
 
 
 def pairwise(rows, prefer=lambda row: 0):

@@ -293,7 +293,6 @@ print(seen, os.waitstatus_to_exitcode(os.wait()[1]))
 """
 
 
-def test_threads_follow_the_setting_and_survive_a_fork(cache):
-    env = {'XDG_CACHE_HOME': str(cache), 'PADDLE_BLOCKPAD_NATIVE': '1'}
-    result = command('run', '-c', THREADS, env={**env, 'OMP_NUM_THREADS': '1'})
+def test_threads_follow_the_setting_and_survive_a_fork():
+    result = command('run', '-c', THREADS, env={'OMP_NUM_THREADS': '1'})
     assert result.stdout == '[False, True] 7\n'

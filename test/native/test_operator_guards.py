@@ -11,7 +11,7 @@ import paddle
 from paddle_blockpad import BlockDiag
 from paddle_blockpad._operator import on_kernel
 from paddle_blockpad._paddle import autocast
-from paddle_blockpad.native import chosen
+from paddle_blockpad.native import chosen_arithmetic as chosen
 
 MEMBERS = {
     'product': lambda op, x: op @ x,
@@ -88,12 +88,12 @@ def test_a_second_pass_needs_retain_graph():
 
 
 @pytest.mark.parametrize('error', [KeyboardInterrupt, SystemExit])
-def test_an_interrupt_in_a_rule_arrives_as_what_it_is(kernel, error):
+def test_an_interrupt_in_a_rule_arrives_as_what_it_is(arithmetic, error):
     block = parameter(2)
     out = BlockDiag(block, block).slogdet()[1]
     effects = [error(), mock.DEFAULT]
     with mock.patch.object(
-        kernel, 'inverse', wraps=kernel.inverse, side_effect=effects
+        arithmetic, 'inverse', wraps=arithmetic.inverse, side_effect=effects
     ):
         with pytest.raises(error):
             out.backward()
@@ -223,11 +223,11 @@ def test_threads_give_the_same_values_and_name_the_first_fault(threads):
         np.testing.assert_allclose(ours, theirs, 0, 1e-6 * np.abs(theirs).max())
 
 
-def test_sizes_that_do_not_fit_never_reach_the_arithmetic(kernel):
+def test_sizes_that_do_not_fit_never_reach_the_arithmetic(arithmetic):
     def matrices(*sizes, shapes=None):
         tensors = [paddle.ones(list(shape)) for shape in shapes or sizes]
         return on_kernel.KernelMatrices(
-            kernel.Arrangement.listed(sizes), tensors
+            arithmetic.Arrangement.listed(sizes), tensors
         )
 
     square, wide = matrices((2, 2)), matrices((2, 3))

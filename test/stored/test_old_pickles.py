@@ -3,7 +3,7 @@
 import pickle
 
 import pytest
-from support import ROOT
+from support import RELEASE, ROOT
 
 import paddle
 import paddle_blockpad
@@ -11,7 +11,7 @@ import paddle_blockpad
 
 def stored_by(release):
     folder = ROOT / 'test/stored/pickles' / release
-    return (folder / f'{paddle.__version__}.pickle').read_bytes()
+    return (folder / f'{RELEASE}.pickle').read_bytes()
 
 
 @pytest.mark.parametrize('release', ['79b11ed', '41ad1cf'])
@@ -46,7 +46,7 @@ def test_functions_open():
 def test_operators_open():
     operators = pickle.loads(stored_by('41ad1cf'))['operators']
     # Paddle pickles a tensor from 3.3 on.
-    assert len(operators) == (5 if paddle.__version__ >= '3.3' else 0)
+    assert len(operators) == (5 if RELEASE >= '3.3' else 0)
     for op, dense in operators.values():
         assert op.to_dense().tolist() == dense
         product = op @ paddle.ones([op.shape[1]], op.dtype)
@@ -56,8 +56,8 @@ def test_operators_open():
 
 def test_the_checkpoints_and_pickles_of_format_3_open():
     folder = ROOT / 'test/stored/pickles/78b61fc'
-    found = [paddle.load(str(folder / f'{paddle.__version__}.pdparams'))]
-    if paddle.__version__ >= '3.3':
+    found = [paddle.load(str(folder / f'{RELEASE}.pdparams'))]
+    if RELEASE >= '3.3':
         found.append(pickle.loads(stored_by('78b61fc')))
     for stored in found:
         assert stored['model']['weight'].tolist() == [[1, 2], [3, 4]]

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from paddle_blockpad.native import chosen
+from paddle_blockpad.native import chosen, chosen_arithmetic
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -40,9 +40,10 @@ def on_python_path(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
     """`function`, with the kernel out of the package's reach meanwhile."""
 
     def call(inputs: Any) -> Any:
-        kernel, chosen.kernel = chosen.kernel, None
+        kernels = chosen.kernel, chosen_arithmetic.kernel
+        chosen.kernel = chosen_arithmetic.kernel = None
         out = function(inputs)
-        chosen.kernel = kernel
+        chosen.kernel, chosen_arithmetic.kernel = kernels
         return out
 
     return call

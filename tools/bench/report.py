@@ -46,6 +46,10 @@ class Table:
             if rival in row
         ]
 
+    def as_list(self, rival: str) -> str:
+        ratios = zip(self.rows, map(_number, self.ratios(rival)))
+        return ''.join(f'- {case}: {ratio}\n' for case, ratio in ratios)
+
     def markdown(self) -> str:
         rivals = [r for r in next(iter(self.rows.values())) if r != self.base]
         columns = {'Case': list(self.rows)}
@@ -89,8 +93,7 @@ def rewrite_quotes(
     columns = {'native': 'The package', 'Python': 'Without a compiler'}
     columns |= {'patches 1-2': 'First two patches', 'stock': 'Stock'}
     rewrite(README, 'headlines', headlines(tables, columns))
-    gains = zip(models.rows, map(_number, models.ratios('installed')))
-    rewrite(README, 'models', ''.join(f'- {k}: {gain}\n' for k, gain in gains))
+    rewrite(README, 'models', models.as_list('installed'))
     for name, rows in pull_requests.items():
         lines = ['| Case | Before | After |', '|---|---|---|']
         for case, row in rows.items():

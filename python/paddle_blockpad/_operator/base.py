@@ -16,7 +16,7 @@ from .._paddle import any_mode, autocast, eager, graph, linalg, sparse
 from .._paddle.any_mode import swap
 from .._paddle.tensors import as_dtype, dtype_name, is_eager, kind_of
 from .._paddle.to_static import one_call, untraced
-from ..native import chosen
+from ..native import chosen_arithmetic as chosen
 from . import algebra, arguments, on_kernel, solvers, sparse_run
 from .on_kernel import KernelMatrices
 from .on_paddle import PaddleMatrices

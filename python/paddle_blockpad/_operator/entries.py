@@ -6,7 +6,7 @@ import abc
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from .._paddle import linalg
-from ..native import chosen
+from ..native import chosen_arithmetic as chosen
 from .matrices import Matrices
 from .on_kernel import KernelMatrices
 from .on_paddle import PaddleMatrices, for_value

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import paddle
 
 from .._paddle import autocast, autograd
-from ..native import chosen
+from ..native import chosen_arithmetic as chosen
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence

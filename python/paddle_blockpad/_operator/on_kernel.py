@@ -9,7 +9,7 @@ import paddle
 
 from .._paddle import autocast
 from .._paddle.any_mode import by_rows
-from ..native import chosen
+from ..native import chosen_arithmetic as chosen
 from .matrices import WHOLE, Matrices, product_rule
 
 if TYPE_CHECKING:

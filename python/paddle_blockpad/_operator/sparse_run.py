@@ -17,7 +17,7 @@ from .._paddle.autograd import zeros_from
 from .._paddle.sizes import sizes_of
 from .._paddle.sparse import values_of
 from .._paddle.tensors import as_dtype, dtype_name, is_eager, kind_of
-from ..native import chosen
+from ..native import chosen_arithmetic as chosen
 from . import on_kernel
 from .entries import KernelEntries, PaddleEntries, whole
 from .history import takes_rules

@@ -20,7 +20,7 @@ from .._paddle import graph
 from .._paddle.any_mode import concat, full, reshape, split
 from .._paddle.sizes import are_ints, broadcast_shapes, is_zero, sizes_of
 from .._paddle.tensors import as_dtype, kind_of
-from ..native import chosen
+from ..native import chosen_arithmetic as chosen
 from .permutation import Permutation
 
 if TYPE_CHECKING:

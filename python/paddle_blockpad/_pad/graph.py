@@ -26,6 +26,8 @@ def _prefers_pad3d(
         return True
     # Such a concat would need transposes, which take longer than the pad.
     slow = release.concat_crashes_if_empty and -1 in x.shape
+    if 'float' not in dtype_name(x):  # Below opset 11, ONNX's Pad takes none.
+        return False
     if not (slow and are_ints(amounts) and graph.is_plain(value)):
         return False
     # oneDNN cannot add a border to a channels-last tensor.

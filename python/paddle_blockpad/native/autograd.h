@@ -62,6 +62,11 @@ struct Rule {
 // What the kernel asks of Python. The loader sets both, for the process's life.
 py::handle is_grad_enabled, to_readable;
 
+void Connect(py::object enabled, py::object readable) {
+  is_grad_enabled = enabled.release();
+  to_readable = readable.release();
+}
+
 py::handle StopGradient() {
   static const py::handle name = PyUnicode_InternFromString("stop_gradient");
   return name;

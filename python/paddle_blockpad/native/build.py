@@ -1,4 +1,4 @@
-"""Compile the kernel into the user's cache."""
+"""Compile an extension into the user's cache."""
 
 from __future__ import annotations
 
@@ -6,176 +6,126 @@ import contextlib
 import fcntl
 import os
 import shlex
-import shutil
 import signal
-import subprocess
 import sys
 import sysconfig
 import tempfile
-import time
+import warnings
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
-from .loader import FOLDER, MODULE, SOURCES, cache_folder, digest, find_build
+import paddle
 
-if TYPE_CHECKING:
-    from collections.abc import Iterator
-
-_SETUP = f"""
-from paddle.utils.cpp_extension import BuildExtension, CppExtension
-from setuptools import setup
-
-flags = ['-std=c++17', '-O2', '-g0', '-pthread', '-ffp-contract=fast']
-extension = CppExtension(['kernel.cc'], extra_compile_args=flags)
-extension.name = {MODULE!r}
-command = BuildExtension.with_options(no_python_abi_suffix=True)
-setup(name='kernel', ext_modules=[extension], cmdclass={{'build_ext': command}})
-"""
-
-_TRY_OUT = f"""
-import paddle, {MODULE}
-
-{MODULE}.connect(paddle.is_grad_enabled, None)
-x = paddle.to_tensor([3.0], stop_gradient=False)
-out = {MODULE}.join([x, x], False)
-(first,) = paddle.grad(out * out, x, create_graph=True)
-first.backward()
-seen = out.tolist(), first.tolist(), x.grad.tolist()
-raise SystemExit(seen != ([[3, 0], [0, 3]], [12], [4]))
-"""
+from . import compiler
+from .extensions import KERNEL, Extension, digest
+from .loader import check_trust, find_build, load
 
 
 class BuildError(Exception):
     """The message says what went wrong, and what to do."""
 
 
-def _compiler() -> str:
-    return shlex.split(os.environ.get('CXX') or 'g++')[0]
-
-
-def has_compiler() -> bool:
-    return shutil.which(_compiler()) is not None
-
-
-def failure_log() -> Path:
-    """It exists if the last build failed."""
-    return cache_folder() / 'failed.log'
-
-
-def _check_tools() -> None:
-    if not has_compiler():
-        raise BuildError(
-            f'found no C++ compiler named "{_compiler()}". Install one ("apt '
-            'install g++" or "dnf install gcc-c++"), or name yours in CXX. '
-            'block_diag works without this build.'
+def obstacle(extension: Extension) -> str | None:
+    """Why no build can start, if that can be told without trying."""
+    if not compiler.is_installed():
+        return (
+            f'found no C++ compiler named "{compiler.program()[0]}". Install '
+            'one ("apt install g++" or "dnf install gcc-c++"), or name yours '
+            'in CXX'
         )
     if not Path(sysconfig.get_path('include'), 'Python.h').exists():
-        raise BuildError(
+        return (
             'found no Python.h. Install the headers of this Python ("apt '
-            'install python3-dev" or "dnf install python3-devel").'
+            'install python3-dev" or "dnf install python3-devel")'
         )
-
-
-def _run_step(
-    title: str, arguments: list[str], folder: Path, progress: bool
-) -> None:
-    """Run Python in `folder`. `progress` is a dot for each second."""
-
-    def show(text: str) -> None:
-        if progress:
-            print(text, end='', file=sys.stderr, flush=True)
-
-    show(f'{title} ')
-    start, log = time.monotonic(), folder / 'log.txt'
-    # The step must find this process's Paddle, and start no build of its own.
-    path = os.pathsep.join(map(os.path.abspath, sys.path))
-    settings = {'PYTHONPATH': path, 'PADDLE_BLOCKPAD_RUN': ''}
-    if compiler := os.environ.get('CXX'):
-        settings['CC'] = compiler  # setuptools only links with CXX.
-    with log.open('w') as output:
-        process = subprocess.Popen(
-            [sys.executable, *arguments],
-            cwd=folder,
-            env={**os.environ, **settings},
-            stdin=subprocess.DEVNULL,
-            stdout=output,
-            stderr=subprocess.STDOUT,
-            start_new_session=True,  # So that the compiler can be ended too.
-        )
+    folder = extension.cache_folder
     try:
-        while process.poll() is None:
-            try:
-                process.wait(1)
-            except subprocess.TimeoutExpired:
-                show('.')
-    finally:
-        if process.poll() is None:
-            os.killpg(process.pid, signal.SIGKILL)
-            process.wait()
-        show(f' {time.monotonic() - start:.0f} s\n')
-    if process.returncode:
-        tail = log.read_text(errors='replace')[-3000:]
-        raise BuildError(f'the step "{title}" failed:\n{tail}')
+        check_trust(folder)
+    except OSError as error:
+        return str(error)
+    nearest = next(filter(os.path.exists, (folder, *folder.parents)))
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        return f'cannot write to {nearest}; set XDG_CACHE_HOME'
+    return None
 
 
-def _publish(content: bytes, folder: Path) -> None:
-    """Add the library in one rename, so that nobody sees half of it."""
-    for old in folder.glob('*.so'):
-        if digest(old.read_bytes()) != old.stem:
-            old.unlink(missing_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder) as staging:
-        staged = Path(staging, 'library')
-        staged.write_bytes(content)
-        staged.replace(folder / f'{digest(content)}.so')
+def _gradients_are_right(kernel: Any) -> bool:
+    """autograd.h declares Paddle's node by hand, which a release may break."""
+    paddle.disable_static(paddle.CPUPlace())
+    with paddle.set_grad_enabled(True):
+        x = paddle.to_tensor([3.0], place='cpu', stop_gradient=False)
+        out = kernel.join([x, x], False)
+        (first,) = paddle.grad(out * out, x, create_graph=True)
+        first.backward()
+    seen = out.tolist(), first.tolist(), x.grad.tolist()
+    return seen == ([[3, 0], [0, 3]], [12], [4])
 
 
-@contextlib.contextmanager
-def _lock(folder: Path) -> Iterator[None]:
-    """Wait for any other build. A process that dies gives up its lock."""
-    folder.mkdir(parents=True, exist_ok=True)
-    with (folder / 'lock').open('w') as file:
-        fcntl.flock(file, fcntl.LOCK_EX)
-        yield
-
-
-def _compile(folder: Path, progress: bool) -> None:
-    with tempfile.TemporaryDirectory(prefix='paddle-blockpad-') as name:
-        scratch = Path(name)
-        for source in SOURCES:
-            copy = scratch / source.relative_to(FOLDER)
-            copy.parent.mkdir(exist_ok=True)
-            shutil.copy(source, copy)
-        (scratch / 'setup.py').write_text(_SETUP)
-        setup = ['setup.py', 'build_ext', '-b', '.']
-        _run_step('Compiling', setup, scratch, progress)
-        (scratch / 'try_out.py').write_text(_TRY_OUT)
-        _run_step('Checking', ['try_out.py'], scratch, progress)
-        _publish((scratch / f'{MODULE}.so').read_bytes(), folder)
-
-
-def build(asked: bool = True) -> None:
-    """Build the kernel unless a sound build exists.
-
-    Unless the user `asked`, this prints one line, and repeats no failed build.
-    """
-    if find_build().kernel is not None:
-        return
-    _check_tools()
-    folder, log = cache_folder(), failure_log()
-    with _lock(folder):
-        if find_build().kernel is not None or (log.exists() and not asked):
-            return
-        if not asked:
-            print(
-                f'paddle-blockpad: compiling the CPU kernel, once, in {folder}',
-                file=sys.stderr,
-                flush=True,
-            )
+def _works(extension: Extension, library: Path, log: Path) -> bool:
+    """Try the library in a fork, which may crash. A new interpreter would not
+    do, since sys.executable may be a program that embeds Python."""
+    passed = library.with_name('passed')
+    with warnings.catch_warnings():
+        warnings.simplefilter('ignore', DeprecationWarning)  # About threads.
+        child = os.fork()
+    if child == 0:
         try:
-            _compile(folder, progress=asked)
-            if (found := find_build()).kernel is None:
-                raise BuildError(found.reason)
-        except BuildError as error:
-            log.write_text(f'{error}\n', 'utf-8')
-            raise
-        log.unlink(missing_ok=True)
+            signal.signal(signal.SIGALRM, signal.SIG_DFL)
+            signal.alarm(60)
+            os.dup2(os.open(log, os.O_WRONLY | os.O_APPEND), 2)
+            module = load(extension, library)
+            if extension is not KERNEL or _gradients_are_right(module):
+                passed.touch()
+        except BaseException as error:
+            os.write(2, repr(error).encode())
+        finally:
+            os._exit(0)
+    with contextlib.suppress(ChildProcessError):  # If SIGCHLD is ignored.
+        os.waitpid(child, 0)
+    return passed.exists()
+
+
+def _compile(extension: Extension) -> None:
+    """The library enters the cache by one rename, and so does a failure's log,
+    for which a full disk would have no room."""
+    folder = extension.cache_folder
+    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+        library, log = Path(scratch, 'library.so'), Path(scratch, 'log')
+        command = compiler.command(extension.sources[0], library)
+        log.write_text(f'{shlex.join(command)}\n', errors='replace')
+        print(
+            f'paddle-blockpad: compiling {extension.title}, once, which takes '
+            'about 20 s. To do without, set PADDLE_BLOCKPAD_NATIVE=0.',
+            file=sys.stderr,
+            flush=True,
+        )
+        with compiler.finished(command, log) as succeeded:
+            if not (succeeded and _works(extension, library, log)):
+                log.replace(extension.failure_log)
+                raise BuildError(
+                    f'the build failed; see {extension.failure_log}, and run '
+                    '"paddle-blockpad build"'
+                )
+            library.chmod(0o755)
+            library.replace(folder / f'{digest(library.read_bytes())}.so')
+    extension.failure_log.unlink(missing_ok=True)
+
+
+def build(extension: Extension, asked: bool) -> None:
+    """Unless the user `asked`, this leaves the job to a process that is at it.
+
+    It never waits for that one, which may be suspended, or be its own parent.
+    """
+    if reason := obstacle(extension):
+        raise BuildError(reason)
+    extension.cache_folder.mkdir(0o755, parents=True, exist_ok=True)
+    with (extension.cache_folder / 'lock').open('a') as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            if not asked:
+                raise BuildError('another process is compiling it') from None
+        except OSError:
+            pass  # The file system has no locks, which only save work.
+        if find_build(extension).kernel is None:
+            _compile(extension)

@@ -1,4 +1,4 @@
-"""Which path a process takes: the kernel, built now if need be, or Python."""
+"""Which path a process takes: an extension, built now if need be, or Python."""
 
 from __future__ import annotations
 
@@ -7,7 +7,8 @@ import sys
 
 import paddle
 
-from . import LINUX_ONLY
+from . import LINUX_ONLY, compiler
+from .extensions import KERNEL, Extension
 from .loader import Status, find_build
 
 
@@ -17,44 +18,46 @@ def _ruled_out() -> str | None:
     return None if sys.platform == 'linux' else LINUX_ONLY
 
 
-def status() -> Status:
-    """The kernel as the cache has it now, and why. This never compiles."""
+def _hindrance(extension: Extension) -> str | None:
+    """Why a program would not build the extension unasked."""
+    from .build import obstacle  # It needs fcntl.
+
+    if os.path.exists(log := extension.failure_log):
+        return f'the build failed; see {log}, and run "paddle-blockpad build"'
+    return obstacle(extension)
+
+
+def status(extension: Extension = KERNEL) -> Status:
+    """The extension as the cache has it now, and why. This never compiles."""
     if reason := _ruled_out():
         return Status(None, reason)
-    kernel, reason = find_build()
+    kernel, reason = find_build(extension)
     if kernel is None:
-        from . import build  # It needs fcntl.
-
-        if not build.has_compiler():
-            reason += '; install g++, or name a compiler in CXX'
-        elif (log := build.failure_log()).exists():
-            reason += f'; see {log}, and run "paddle-blockpad build"'
-        else:
-            reason += '; the next program on the CPU builds it'
+        hope = 'the next program that needs it on the CPU builds it'
+        reason += f'; {_hindrance(extension) or hope}'
     return Status(kernel, reason)
 
 
-def choose() -> Status:
+def choose(extension: Extension = KERNEL) -> Status:
     """status(), after a build if there is none and this machine can make it."""
-    found = status()
+    found = status(extension)
     if found.kernel or _ruled_out() or paddle.get_device() != 'cpu':
         return found
-    from . import build
-
-    if not build.has_compiler():
+    if not compiler.is_installed():
         return found
+    from .build import BuildError, build
+
     try:
-        build.build(asked=False)
-    except OSError:  # As from a read-only cache.
-        return status()
-    except build.BuildError as error:
-        if not build.failure_log().exists():  # It did not get to compiling.
-            return _warned(Status(None, str(error)))
-    found = status()
-    return found if found.kernel else _warned(found)
-
-
-def _warned(found: Status) -> Status:
-    line = f'paddle-blockpad: taking the slower Python path: {found.reason}'
-    print(line, file=sys.stderr)
+        if reason := _hindrance(extension):
+            raise BuildError(reason)
+        build(extension, asked=False)
+        found = find_build(extension)
+    except (BuildError, OSError) as error:
+        found = Status(None, str(error))
+    if found.kernel is None:
+        print(
+            f'paddle-blockpad: taking the slower Python path without '
+            f'{extension.title}: {found.reason}',
+            file=sys.stderr,
+        )
     return found

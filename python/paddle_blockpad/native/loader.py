@@ -1,24 +1,20 @@
-"""Where the compiled kernel lives, and whether it can be used."""
+"""Loading a built extension, if it is whole and can be trusted."""
 
 from __future__ import annotations
 
-import hashlib
 import importlib.util
 import os
-import sysconfig
-from pathlib import Path
+import stat
 from typing import TYPE_CHECKING, NamedTuple
 
 import paddle
 
 from .._paddle.tensors import unsharded
+from .extensions import Extension, digest
 
 if TYPE_CHECKING:
+    from pathlib import Path
     from types import ModuleType
-
-FOLDER = Path(__file__).parent
-SOURCES = sorted([*FOLDER.glob('*.cc'), *FOLDER.rglob('*.h')])
-MODULE = 'blockpad_kernel'
 
 
 class Status(NamedTuple):
@@ -26,22 +22,17 @@ class Status(NamedTuple):
     reason: str
 
 
-def digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:16]
-
-
-def cache_folder() -> Path:
-    """The folder for this Paddle build, this Python and this source."""
-    root = os.environ.get('XDG_CACHE_HOME') or os.path.expanduser('~/.cache')
-    build = f'{paddle.version.commit} {paddle.version.cuda()}'.encode()
-    key = '-'.join(
-        [
-            f'paddle{paddle.__version__}',
-            str(sysconfig.get_config_var('SOABI')),
-            digest(build + b''.join(path.read_bytes() for path in SOURCES)),
-        ]
-    )
-    return Path(root, 'paddle-blockpad', key)
+def check_trust(path: Path) -> None:
+    """Nobody but the user and root may have put code here."""
+    if not path.is_absolute():
+        raise PermissionError(f'{path} depends on the working directory')
+    if not path.exists():
+        return
+    found = path.stat()
+    if found.st_uid not in (os.geteuid(), 0):
+        raise PermissionError(f'another user owns {path}')
+    if found.st_mode & (stat.S_IWGRP | stat.S_IWOTH):
+        raise PermissionError(f'other users can write to {path}')
 
 
 def _to_readable(grad: paddle.Tensor) -> paddle.Tensor:
@@ -49,8 +40,8 @@ def _to_readable(grad: paddle.Tensor) -> paddle.Tensor:
     return unsharded(grad).cpu()
 
 
-def load(library: Path) -> ModuleType:
-    spec = importlib.util.spec_from_file_location(MODULE, library)
+def load(extension: Extension, library: Path) -> ModuleType:
+    spec = importlib.util.spec_from_file_location(extension.module, library)
     if spec is None or spec.loader is None:
         raise ImportError(f'{library} is not an extension module')
     module = importlib.util.module_from_spec(spec)
@@ -59,17 +50,20 @@ def load(library: Path) -> ModuleType:
     return module
 
 
-def find_build() -> Status:
-    """Load the cached kernel. This never compiles, and never raises."""
-    folder = cache_folder()
+def find_build(extension: Extension) -> Status:
+    """Load the cached build. This never compiles, and never raises."""
+    folder = extension.cache_folder
     reason = f'there is no build in {folder}'
-    try:
-        for library in sorted(folder.glob('*.so')):
+    names = os.listdir(folder) if os.access(folder, os.R_OK) else []
+    for library in sorted(folder / n for n in names if n.endswith('.so')):
+        try:
+            check_trust(folder)
+            check_trust(library)
             # Loading a truncated library would crash the process, so each is
             # named after its content.
             if digest(library.read_bytes()) == library.stem:
-                return Status(load(library), f'built in {folder}')
+                return Status(load(extension, library), f'built in {folder}')
             reason = f'{library} is damaged'
-    except (OSError, ImportError) as error:
-        reason = f'the build in {folder} does not load ({error})'
+        except (OSError, ImportError) as error:
+            reason = f'a build does not load: {error}'
     return Status(None, reason)

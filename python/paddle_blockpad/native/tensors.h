@@ -2,6 +2,10 @@
 
 #pragma once
 
+#ifdef __FAST_MATH__
+#error "With -ffast-math, loading this would change all arithmetic of a process."
+#endif
+
 #include <dlfcn.h>
 #include <sys/mman.h>
 #include <unistd.h>

@@ -12,7 +12,7 @@ from paddle import nn
 
 from .._pad import f_pad
 from .._paddle import freed_values, private
-from .._paddle.releases import TESTED_RELEASES, release
+from .._paddle.releases import TESTED_RELEASES, is_supported, release
 from .._paddle.stock import copy_of, own_function
 from ..functions import block_diag, sparse_block_diag
 from ..layers import ZeroPad1D, ZeroPad2D, ZeroPad3D
@@ -60,11 +60,11 @@ def uninstall() -> None:
 
 @functools.cache
 def _warn_if_untested(version: str) -> None:
-    if version not in TESTED_RELEASES:
+    if not is_supported(version):
         warnings.warn(
             f'paddle-blockpad is not tested on Paddle {version}, only on '
-            f'{", ".join(TESTED_RELEASES)}. Run "paddle-blockpad check" to '
-            'test it.',
+            f'{TESTED_RELEASES[0]} to {TESTED_RELEASES[-1]}. Run '
+            '"paddle-blockpad check" to test it.',
             stacklevel=3,
         )
 

@@ -12,8 +12,19 @@ from .latest import Latest
 
 TESTED_RELEASES = ('2.6.2', '3.0.0', '3.1.1', '3.2.2', '3.3.1')
 
+
+def _numbers(version: str) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r'\d+', version)[:3]))
+
+
+def is_supported(version: str) -> bool:
+    """Whether it lies between the oldest and the newest tested release."""
+    oldest, *_, newest = map(_numbers, TESTED_RELEASES)
+    return oldest <= _numbers(version) <= newest
+
+
 # (major, minor). A build from source says 0.0.0, and counts as the newest.
-VERSION = tuple(map(int, re.findall(r'\d+', paddle.__version__)[:2]))
+VERSION = _numbers(paddle.__version__)[:2]
 
 
 def _pick() -> Latest:
