@@ -13,7 +13,7 @@ from tensor_test_utils import to_paddle
 
 import paddle
 from paddle_blockpad import BlockDiag
-from paddle_blockpad._operator.on_paddle import multiply
+from paddle_blockpad._operator.paddle_matrices import multiply
 
 # The shapes of an operator's tensors. Those of 'sparse' are COO, dense and CSR.
 SQUARE = {

@@ -7,7 +7,7 @@ from tensor_test_utils import to_paddle
 import paddle
 from paddle.jit import to_static
 from paddle_blockpad import BlockDiag
-from paddle_blockpad._paddle import linalg
+from paddle_blockpad._operator.ops import linalg
 
 
 @pytest.mark.parametrize('shape', [(2, 2), (3, 1, 1), (1, 2, 2), (1,)])

@@ -93,20 +93,56 @@ def gradients(name, between=lambda *_: None, run=lambda f, z: f(z)):
     return np.concatenate([block.grad.numpy().ravel(), z.grad.numpy()])
 
 
-def scale_in_place(block, _):
-    with paddle.no_grad():
-        block.scale_(2.0)
+CHANGES = {
+    'an op': lambda x: x.detach().scale_(2.0),
+    'set_value': lambda x: x.set_value(-x.numpy()),
+}
 
 
+@pytest.mark.parametrize('size', [2, 9, 257, 513])
+@pytest.mark.parametrize('change', CHANGES)
 @pytest.mark.parametrize('name', LOSSES)
-def test_a_block_that_was_changed_gives_no_wrong_gradient(name):
-    """The kernel always raises. The Python path may have made a copy."""
-    try:
-        found = gradients(name, scale_in_place)
-    except RuntimeError as error:
-        assert 'modified by an inplace operation' in str(error)
-    else:
-        np.testing.assert_array_equal(found, gradients(name))
+def test_a_block_that_was_changed_gives_no_wrong_gradient(name, change, size):
+    """The gradients are those of the values that the forward pass saw."""
+    found = []
+    for changes in (False, True):
+        blocks = leaf(BASE), leaf(np.eye(size) + 1 / size)
+        z = leaf(np.arange(size + 2))
+        op = BlockDiag(blocks if size > 2 else blocks[1].reshape([1, 2, 2]))
+        loss = LOSSES[name](op, z[: op.shape[0]] * 1)
+        if changes:
+            CHANGES[change](blocks[1])
+        loss.backward()
+        found.append([blocks[1].grad.numpy(), z.grad.numpy()])
+    np.testing.assert_equal(*found)
+
+
+@pytest.mark.parametrize('change', CHANGES)
+@pytest.mark.parametrize('name', ['product', 'rmatmul', 'solve'])
+def test_nor_does_an_operand_that_was_changed(name, change):
+    block, z = leaf(BASE), to_paddle(np.array([1.0, 2]))
+    loss = LOSSES[name](BlockDiag(block), z)
+    CHANGES[change](z)
+    loss.backward()
+    np.testing.assert_allclose(block.grad.numpy().ravel(), gradients(name)[:4])
+
+
+def test_nor_does_a_sparse_block():
+    block, z = paddle.eye(2, dtype='float64').to_sparse_coo(2), leaf([1, 2])
+    out = BlockDiag(block) @ z
+    block.values().scale_(2.0)
+    out.backward()
+    assert z.grad.tolist() == [1, 1]
+
+
+def test_a_step_between_the_backward_passes_of_two_losses():
+    w = paddle.create_parameter([2, 2], 'float32')
+    optimizer = paddle.optimizer.SGD(1.0, parameters=[w])
+    for loss in [BlockDiag([w]) @ paddle.full([2], n) for n in (1.0, 2.0)]:
+        optimizer.clear_grad()
+        loss.backward()
+        optimizer.step()
+    assert w.grad.tolist() == [[2, 2], [2, 2]]
 
 
 @pytest.mark.parametrize('name', LOSSES)

@@ -19,7 +19,7 @@ def arithmetic():
 @pytest.fixture(scope='module')
 def only_the_kernel():
     """BlockDiag fails if it goes group by group, or to Paddle's sparse op."""
-    from paddle_blockpad._operator.on_paddle import PaddleMatrices
+    from paddle_blockpad._operator.paddle_matrices import PaddleMatrices
 
     with pytest.MonkeyPatch.context() as patch:
         patch.delattr(PaddleMatrices, '__init__')

@@ -1,5 +1,8 @@
 """What the kernel takes of a BlockDiag, and what it refuses."""
 
+import ctypes
+import sys
+import threading
 from unittest import mock
 
 import numpy as np
@@ -9,7 +12,8 @@ from tensor_test_utils import to_paddle
 
 import paddle
 from paddle_blockpad import BlockDiag
-from paddle_blockpad._operator import on_kernel
+from paddle_blockpad._operator import dispatch
+from paddle_blockpad._operator.kernel_matrices import KernelMatrices
 from paddle_blockpad._paddle import autocast
 from paddle_blockpad.native import chosen_arithmetic as chosen
 
@@ -27,57 +31,6 @@ def parameter(n):
     block = paddle.create_parameter([n, n], 'float32')
     block.set_value(np.eye(n, dtype='float32') + 1)
     return block
-
-
-def step(block):
-    block.sum().backward()
-    paddle.optimizer.SGD(0.1, parameters=[block]).step()
-
-
-CHANGES = {
-    'an op': lambda block: block.detach().scale_(2.0),
-    'an item': lambda block: block.detach().__setitem__((0, 0), 7.0),
-    'an optimizer': step,
-    'signs': lambda block: block.set_value(-block.numpy()),
-    'order': lambda block: block.set_value(block.numpy()[::-1].copy()),
-    'shape': lambda block: block.get_tensor().set(
-        np.ones(1, 'f4'), paddle.CPUPlace()
-    ),
-}
-
-
-@pytest.mark.parametrize('size', [2, 16])
-@pytest.mark.parametrize('change', CHANGES)
-@pytest.mark.parametrize('member', MEMBERS)
-def test_a_changed_block_is_an_error(member, change, size):
-    blocks = [parameter(3), parameter(size)]
-    out = MEMBERS[member](BlockDiag(blocks), paddle.ones([3 + size]))
-    CHANGES[change](blocks[1])
-    with pytest.raises(RuntimeError, match='modified by an inplace operation'):
-        out.sum().backward()
-
-
-def test_a_changed_operand_is_an_error_only_if_it_is_needed():
-    for trainable in (False, True):
-        block, source = parameter(2), parameter(2)
-        x = source * 1
-        block.stop_gradient = not trainable
-        out = (BlockDiag(block) @ x).sum()
-        x.scale_(2.0)
-        if trainable:
-            with pytest.raises(RuntimeError, match='modified by an inplace'):
-                out.backward()
-        else:
-            out.backward()
-            assert source.grad.tolist() == [[3, 3], [3, 3]]
-
-
-def test_a_changed_sparse_block_is_an_error():
-    block = paddle.eye(2).to_sparse_coo(2)
-    out = BlockDiag(block) @ parameter(2)
-    block.values().scale_(2.0)
-    with pytest.raises(RuntimeError, match='modified by an inplace operation'):
-        out.backward()
 
 
 def test_a_second_pass_needs_retain_graph():
@@ -99,6 +52,98 @@ def test_an_interrupt_in_a_rule_arrives_as_what_it_is(arithmetic, error):
             out.backward()
             block.grad.numpy()  # It arrives here at the latest.
     np.testing.assert_allclose(block.grad.numpy() * 3, [[4, -2], [-2, 4]], 1e-6)
+
+
+def test_an_interrupt_at_any_line_of_a_rule_leaves_training_as_it_was():
+    def backward(at):
+        block, x, lines = parameter(2), parameter(2), []
+
+        def trace(frame, event, _):
+            if 'paddle_blockpad' in frame.f_code.co_filename or lines:
+                lines.append(event)
+                if len(lines) == at:
+                    raise KeyboardInterrupt
+            return trace
+
+        loss = (BlockDiag(block) @ x).sum()
+        sys.settrace(trace)
+        try:
+            loss.backward()
+            sys.settrace(None)
+            block.grad.numpy()  # It arrives here at the latest.
+        except KeyboardInterrupt:
+            assert at
+        finally:
+            sys.settrace(None)
+        assert paddle.is_grad_enabled()
+        assert block.grad.tolist() == x.grad.tolist() == [[3, 3], [3, 3]]
+        return len(lines)
+
+    count = backward(0)
+    assert count > 50
+    for at in range(1, count):
+        backward(at)
+
+
+def test_an_exception_for_a_worker_stays_in_that_thread(arithmetic):
+    out, inverse, seen = (
+        BlockDiag(parameter(2)).slogdet()[1],
+        arithmetic.inverse,
+        [],
+    )
+
+    def interrupted(*arguments):
+        if not seen:
+            seen.append('sent')
+            ctypes.pythonapi.PyThreadState_SetAsyncExc(
+                ctypes.c_ulong(threading.get_ident()),
+                ctypes.py_object(SystemExit),
+            )
+        return inverse(*arguments)
+
+    def work():
+        try:
+            out.backward()
+            out.numpy()
+        except SystemExit:
+            seen.append('caught')
+
+    with mock.patch.object(arithmetic, 'inverse', interrupted):
+        worker = threading.Thread(target=work)
+        worker.start()
+        worker.join()
+    assert seen == ['sent', 'caught']
+
+
+def test_the_backward_of_solve_factors_nothing(arithmetic):
+    out = BlockDiag(parameter(20)).solve(parameter(20))
+    with mock.patch.multiple(arithmetic, factor=None, solve=None):
+        out.backward()
+
+
+@pytest.mark.parametrize('odd', [(0, 0), (513, 513)])
+@pytest.mark.parametrize('member', MEMBERS)
+def test_one_odd_block_costs_no_python_for_the_others(member, odd):
+    def calls(count):
+        blocks = [paddle.eye(1 + i % 7) for i in range(count)]
+        op = BlockDiag([*blocks[:3], paddle.eye(*odd), *blocks[3:]])
+        x, name = paddle.ones(op.shape[:1]), member
+        if member in ('inverse', 'cholesky'):
+            return getattr(op, name)() and python_events(getattr(op, name))
+        MEMBERS[name](op, x)
+        return python_events(lambda: MEMBERS[name](op, x))
+
+    calls(28)
+    assert calls(280) == calls(28)
+
+
+@pytest.mark.parametrize('batch', [(), (9,)])
+def test_a_singular_block_among_many_tiny_ones_is_named(batch):
+    arrays = np.tile(np.eye(2, dtype='float32'), (20, *batch, 1, 1))
+    arrays[(13, 5)[: 1 + len(batch)]] = 0
+    blocks = list(map(to_paddle, arrays)) if batch else to_paddle(arrays)
+    with pytest.raises(ValueError, match='Block 13 is singular'):
+        BlockDiag(blocks, batched=bool(batch)).inverse()
 
 
 def test_a_ragged_list_costs_no_python_for_each_block():
@@ -129,8 +174,8 @@ def test_what_is_left_to_paddle(monkeypatch):
         return BlockDiag(paddle.eye(n).astype(dtype))
 
     for member, largest in (
-        ('product', on_kernel.LARGEST_TO_MULTIPLY),
-        ('solve', on_kernel.LARGEST_TO_FACTOR),
+        ('product', dispatch.LARGEST_TO_MULTIPLY),
+        ('solve', dispatch.LARGEST_TO_FACTOR),
     ):
         assert reaches_the_kernel(eye(largest), member)
         assert not reaches_the_kernel(eye(largest + 1), member)
@@ -226,16 +271,19 @@ def test_threads_give_the_same_values_and_name_the_first_fault(threads):
 def test_sizes_that_do_not_fit_never_reach_the_arithmetic(arithmetic):
     def matrices(*sizes, shapes=None):
         tensors = [paddle.ones(list(shape)) for shape in shapes or sizes]
-        return on_kernel.KernelMatrices(
-            arithmetic.Arrangement.listed(sizes), tensors
-        )
+        return KernelMatrices(arithmetic.Arrangement.listed(sizes), tensors)
 
     square, wide = matrices((2, 2)), matrices((2, 3))
     for message, call in (
-        ('sizes of the matrices', lambda: wide.times(wide, wide)),
-        ('sizes of the matrices', lambda: square.times(wide, square)),
-        ('sizes of the matrices', lambda: square.moved(wide)),
+        ('sizes of the matrices', lambda: wide.times(wide, wide.layout())),
+        ('sizes of the matrices', lambda: square.times(wide, square.layout())),
+        ('sizes of the matrices', lambda: square.in_layout(wide.layout())),
         ('sizes of the matrices', wide.inverse),
+        ('sizes of the matrices', wide.factored),
+        (
+            'outside its matrix',
+            lambda: wide.arrangement.within([(0, 1)], (2, 3)),
+        ),
         ('sizes of the matrices', wide.slogdet),
         ('numbers of matrices', lambda: square.times(matrices((2, 2), (2, 2)))),
         ('do not fit the blocks', matrices((3, 3), shapes=[(2, 2)]).cholesky),

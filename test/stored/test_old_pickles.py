@@ -2,6 +2,7 @@
 
 import pickle
 
+import numpy as np
 import pytest
 from support import RELEASE, ROOT
 
@@ -64,3 +65,20 @@ def test_the_checkpoints_and_pickles_of_format_3_open():
         assert len(stored['operators']) == 8
         for op, dense in stored['operators'].values():
             assert op.to_dense().astype('float32').tolist() == dense
+
+
+def test_the_checkpoints_and_pickles_of_format_4_open():
+    folder = ROOT / 'test/stored/pickles/4293d58'
+    found = [paddle.load(str(folder / f'{RELEASE}.pdparams'))]
+    if RELEASE >= '3.3':
+        found.append(pickle.loads(stored_by('4293d58')))
+    for stored in found:
+        assert len(stored['operators']) == 7
+        for op, dense, kinds in stored['operators'].values():
+            assert op.to_dense().tolist() == dense
+            product = op @ paddle.ones([op.shape[-1]], op.dtype)
+            assert product.tolist() == np.sum(dense, -1).tolist()
+            own = op.T.blocks if op._storage.transposed else op.blocks
+            seen = [(x.is_sparse_coo(), x.is_sparse_csr()) for x in own]
+            assert seen == list(map(tuple, kinds))
+        assert not stored['operators']['trainable'][0].blocks[0].stop_gradient

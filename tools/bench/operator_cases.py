@@ -31,6 +31,11 @@ CASES: dict[str, Any] = {
         [(n, n) for n in _SQUARES],
         [16],
     ),
+    '150 square, to 25, and one of 257 @ 16 columns': (
+        'matmul',
+        [(n, n) for n in (*_SQUARES[:75], 257, *_SQUARES[75:])],
+        [16],
+    ),
     '150 oblong, to 25 @ 16 columns': ('matmul', _OBLONGS, [16]),
     'rmatmul, (8, 128) by 8 of 96x96': ('rmatmul', [(8, 96, 96)], [8, 128]),
     'rmatmul, 128 rows by 32 of 8x8': ('rmatmul', [(32, 8, 8)], [128]),

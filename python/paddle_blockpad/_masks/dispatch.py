@@ -8,7 +8,7 @@ import numpy as np
 
 import paddle
 
-from .._paddle.any_mode import constant
+from .._paddle.constants import constant
 from .._paddle.eager import from_numpy, reserve
 from .._paddle.tensors import as_dtype, is_eager
 from .._paddle.to_static import one_call

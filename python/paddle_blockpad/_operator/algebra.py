@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import functools
 from typing import TYPE_CHECKING, Any
 
 import paddle
 
-from .._paddle import linalg
-from .._paddle.any_mode import by_rows, concat, full, reshape, split, swap
-from .._paddle.autograd import linear, zeros_from
+from .._paddle import graph
+from .._paddle.autograd import linear
+from .._paddle.private import C_ops
 from .._paddle.sizes import broadcast_shapes, sizes_of
-from .._paddle.tensors import kind_of
-from . import on_paddle
+from .._paddle.tensors import as_dtype, kind_of
+from . import paddle_matrices
 from .history import takes_rules
+from .ops import linalg
+from .ops.any_mode import by_rows, concat, full, reshape, split, swap
+from .ops.gradients import zeros_from
 from .sparse_run import SparseRun
 
 if TYPE_CHECKING:
@@ -103,7 +107,7 @@ def multiply(
     """The stacks are not transposed yet, since matmul does that for free."""
     transposed = storage.transposed
     plain = not (storage.batch or paddle.is_complex(x))
-    matmul = linalg.matmul_for(x) if plain else on_paddle.matmul
+    matmul = linalg.matmul_for(x) if plain else paddle_matrices.matmul
 
     def step(
         _: Group, stack: Tensor | SparseRun, x: Tensor, rows: bool
@@ -138,6 +142,21 @@ def block_after_block(storage: Storage, vectors: Sequence[Tensor]) -> Tensor:
     return in_block_order(storage, outs, -1)
 
 
+def of_nothing(
+    storage: Storage, tensors: list[Tensor], value: int, dtype: str
+) -> Tensor:
+    """The value for each of the batch, as a sum or a product of no elements."""
+    x = graph.variable(tensors[0])
+    if paddle.in_dynamic_mode():
+        return C_ops.full(storage.batch, value, getattr(paddle, dtype), x.place)
+    # The predictor fails on a result that it has folded into a constant (2.6
+    # to 3.3), so this zero is read off x's shape.
+    zero = paddle.shape(x).astype('int64').prod()
+    leads = (sizes_of(graph.variable(y))[:-2] for y in tensors if storage.batch)
+    batch: list[Any] = functools.reduce(broadcast_shapes, leads, [])
+    return as_dtype(paddle.full(batch, value, 'int64') + zero, dtype)
+
+
 def diagonal(storage: Storage, stacks: list[Tensor]) -> Tensor:
     def of_group(x: Tensor) -> Tensor:
         if 0 in x.shape:
@@ -158,14 +177,14 @@ def add_diagonal(
     if 0 in storage.shape:
         return stacks
     if d.ndim == 0:
-        d = on_paddle.add(d, full(d, storage.shape[-1:]))
+        d = paddle_matrices.add(d, full(d, storage.shape[-1:]))
     elif storage.by_group:
         if d.shape[0] == -1:
             d = reshape(d, storage.shape[-1:])
         d = storage.by_group.apply(d, 0)
     parts = zip(storage.groups, stacks, split(d, storage.heights, 0))
     return [
-        on_paddle.add(
+        paddle_matrices.add(
             x, linalg.on_diagonal(reshape(part, x.shape[-2 - stacked : -1]))
         )
         if size[0]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import numbers
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from .._paddle.sizes import broadcast_shapes
 from .._paddle.tensors import check_dense, describe, is_integer, kind_of
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Sequence
+    from collections.abc import Callable, Sequence
 
     from paddle import Tensor
 
@@ -23,8 +24,13 @@ if TYPE_CHECKING:
 def read_sizes(M: Tensor, sizes: Any) -> list[tuple[int, int]]:
     """The arguments of from_dense, as the (h, w) of each block."""
     check_dense(M, 'M')
-    pairs = []
-    for i, size in enumerate(getattr(sizes, 'tolist', lambda: sizes)()):
+    listed, pairs = getattr(sizes, 'tolist', lambda: sizes)(), []
+    if not isinstance(listed, Iterable):
+        raise TypeError(
+            'sizes must list the size of each block, such as [32, 32], but got '
+            f'{listed!r}.'
+        )
+    for i, size in enumerate(listed):
         pair = tuple(size) if hasattr(size, '__len__') else (size, size)
         if not all(map(is_integer, pair)):
             raise TypeError(f'sizes[{i}] must hold integers, but got {size!r}.')
@@ -47,10 +53,21 @@ def is_number(c: object) -> bool:
 
 
 def check_scalar(c: Any, verb: str, hint: str) -> None:
-    if not (is_number(c) or (kind_of(c) == 'dense' and c.ndim == 0)):
+    dense = kind_of(c) == 'dense'
+    if not (is_number(c) or (dense and c.ndim == 0)):
+        got = f'a Tensor of shape {list(c.shape)}' if dense else describe(c)
         raise TypeError(
             f'A BlockDiag is {verb} by a number or a 0-D Tensor, but got '
-            f'{describe(c)}. {hint}'
+            f'{got}. {hint}'
+        )
+
+
+def refuse_tensor(symbol: str, other: object) -> None:
+    """A tensor would take the operation over, and fail obscurely."""
+    if kind_of(other):
+        raise TypeError(
+            f'The other side of {symbol} must be a BlockDiag, but got a '
+            'Tensor. Use add_diagonal, BlockDiag.from_dense or to_dense.'
         )
 
 
@@ -114,7 +131,12 @@ def check_operand(x: Tensor, name: str, own: list[int], rows: bool) -> None:
         check_batch(name, shape, own)
 
 
+def can_multiply(left: Shape, right: Shape) -> bool:
+    return left[1] == right[0]
+
+
 def check_fit(
+    fit: Callable[[Shape, Shape], bool],
     symbol: str,
     ours: Iterable[tuple[int, Shape]],
     theirs: Iterable[tuple[int, Shape]],
@@ -126,7 +148,7 @@ def check_fit(
                 f'Block {(a or b)[0]} is on one side of {symbol} only.'
             )
         (i, left), (_, right) = a, b
-        if left != right if symbol in '+-' else left[1] != right[0]:
+        if not fit(left, right):
             raise ValueError(
                 f'Block {i} has the sizes {list(left)} and {list(right)}, '
                 f'which do not fit in {symbol}.'

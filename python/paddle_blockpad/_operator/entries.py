@@ -5,11 +5,12 @@ from __future__ import annotations
 import abc
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from .._paddle import linalg
 from ..native import chosen_arithmetic as chosen
+from .history import Input
+from .kernel_matrices import KernelMatrices
 from .matrices import Matrices
-from .on_kernel import KernelMatrices
-from .on_paddle import PaddleMatrices, for_value
+from .ops import linalg
+from .paddle_matrices import PaddleMatrices, for_value
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -25,22 +26,23 @@ class Entries(abc.ABC, Generic[M]):
     def times(self, values: M, x: M, transposed: bool) -> M:
         """S @ x, or S.T @ x."""
 
-        def rule(g: M, values: M, x: M) -> tuple[Any, Any]:
+        # Y = S X:  grad S = G X^H at its positions,  grad X = S^H G
+        def rule(g: M, s: Input, x: Input) -> tuple[Any, Any]:
             # The values' gradient needs no rule of its own: under create_graph,
             # Paddle raises where it takes that on to a sparse block.
             return (
-                values.trainable and self._sampled(g, x, values, transposed),
-                x.trainable and self.times(values.conjugate, g, not transposed),
+                s.trainable and self._sampled(g, x.copy, s.layout, transposed),
+                x.trainable and self.times(s.copy.conjugate, g, not transposed),
             )
 
         out = self._times(values, x, transposed)
-        return out.derived(rule, values, x, linear=True)
+        return out.with_product_rule(rule, values, x)
 
     @abc.abstractmethod
     def _times(self, values: M, x: M, transposed: bool) -> M: ...
 
     @abc.abstractmethod
-    def _sampled(self, left: M, right: M, like: M, transposed: bool) -> M:
+    def _sampled(self, left: M, right: M, layout: Any, transposed: bool) -> M:
         """left @ right.H at the positions of S, or of S.T."""
 
 
@@ -61,7 +63,7 @@ class PaddleEntries(Entries[PaddleMatrices]):
         self,
         left: PaddleMatrices,
         right: PaddleMatrices,
-        like: PaddleMatrices,
+        layout: Any,
         transposed: bool,
     ) -> PaddleMatrices:
         sides = for_value(left.tensor, right.tensor)
@@ -84,12 +86,12 @@ class KernelEntries(Entries[KernelMatrices]):
         self,
         left: KernelMatrices,
         right: KernelMatrices,
-        like: KernelMatrices,
+        layout: Any,
         transposed: bool,
     ) -> KernelMatrices:
         ends = self.ends[transposed]
-        return like.holding(
-            chosen.kernel.sampled_product(*ends, left, right, like)
+        return KernelMatrices(
+            layout, chosen.kernel.sampled_product(*ends, left, right, layout)
         )
 
 

@@ -1,4 +1,8 @@
-"""The rules of products and solvers, for the kernel and Paddle's ops alike."""
+"""The rules of products and solvers, for the kernel and Paddle's ops alike.
+
+In the formulas, G is the result's gradient, grad A is that of the input A, and
+A^H is the conjugate transpose.
+"""
 
 from __future__ import annotations
 
@@ -8,7 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import paddle
 
 from .._paddle.tensors import as_dtype, dtype_name
-from .history import Held
+from .history import Input, Value, trainable
 
 if TYPE_CHECKING:
     from paddle import Tensor
@@ -19,26 +23,31 @@ if TYPE_CHECKING:
     Weights = tuple[float, float, float]
 
 Self = TypeVar('Self', bound='Matrices')
-WHOLE = 1.0, 1.0, 1.0
+
+
+class BadBlock(ValueError):
+    """Its arguments are the block's number, and what is wrong with it."""
+
+    def __str__(self) -> str:
+        return 'Block {} is {}.'.format(*self.args)
 
 
 def product_rule(scale: float) -> Rule:
-    """For scale * a @ b."""
-
-    def rule(g: Matrices, a: Matrices, b: Matrices) -> tuple[Any, Any]:
+    # C = s A B:  grad A = s G B^H,  grad B = s A^H G
+    def rule(g: Matrices, a: Input, b: Input) -> tuple[Any, Any]:
         return (
-            a.trainable and g.times(b.H, a, scale),
-            b.trainable and a.H.times(g, b, scale),
+            a.trainable and g.times(b.copy.H, a.layout, scale),
+            b.trainable and a.copy.H.times(g, b.layout, scale),
         )
 
     return rule
 
 
-class Matrices(Held):
+class Matrices(Value):
     """Matrices that are worked on one by one: blocks, or an operand's strips.
 
-    `like` says how a result is to lie in tensors. A gradient lies like its
-    input, and so is summed over the batch that the input was broadcast to.
+    A result gets the `layout` that a method is given, and is summed over the
+    batch axes that this lacks. Without a layout, it is one tensor.
     """
 
     @property
@@ -52,95 +61,107 @@ class Matrices(Held):
 
     @abc.abstractmethod
     def times(
-        self: Self, other: Self, like: Self | None = None, scale: float = 1.0
+        self: Self, other: Self, layout: Any = None, scale: float = 1.0
     ) -> Self:
         """scale * self @ other"""
 
     @abc.abstractmethod
-    def moved(
-        self: Self, like: Self | None = None, weights: Weights = WHOLE
-    ) -> Self:
-        """The weighted matrices; without `like`, in one tensor."""
+    def in_layout(self: Self, layout: Any) -> Self:
+        """The same matrices, in another layout."""
+
+    @abc.abstractmethod
+    def weighted(self: Self, weights: Weights) -> Self:
+        """Each matrix, with its triangles and its diagonal scaled."""
 
     @abc.abstractmethod
     def scaled(self: Self, other: Self) -> Self:
-        """Its one tensor times that of `other`, element by element."""
+        """The product, element by element, of values of one tensor each."""
 
     @abc.abstractmethod
     def plus(self: Self, other: Self) -> Self:
-        """The same for a sum."""
+        """The sum of values of one tensor each, in the same layout."""
+
+    def factored(self: Self) -> Self:
+        """The same matrices, ready for several calls of `solve`."""
+        return self
 
     # The next four are values alone. The methods after them add the rules.
 
     @abc.abstractmethod
     def _solve(
-        self: Self, b: Self, upper: bool | None, like: Self | None
+        self: Self, b: Self, upper: bool | None, layout: Any
     ) -> Self: ...
 
     @abc.abstractmethod
-    def _inverse(self: Self, like: Self | None, lenient: bool) -> Self: ...
+    def _inverse(self: Self, layout: Any, lenient: bool) -> Self: ...
 
     @abc.abstractmethod
-    def _cholesky(self: Self, like: Self | None) -> Self: ...
+    def _cholesky(self: Self, layout: Any) -> Self: ...
 
     @abc.abstractmethod
     def _slogdet(self) -> tuple[Tensor, Tensor]: ...
 
     def solve(
-        self: Self, b: Self, upper: bool | None = None, like: Self | None = None
+        self: Self, b: Self, upper: bool | None = None, layout: Any = None
     ) -> Self:
         """With the upper or the lower triangle, unless `upper` is None."""
 
-        def rule(g: Self, x: Self, a: Self, b: Self) -> tuple[Any, Any]:
-            y = a.H.solve(g, None if upper is None else not upper)
+        # X = A^-1 B:  grad B = Y = A^-H G,  grad A = -Y X^H on what was read
+        def rule(g: Self, x: Self, a: Input, b: Input) -> tuple[Any, Any]:
+            y = a.copy.H.solve(g, None if upper is None else not upper)
             if not a.trainable:
                 for_a = None
             elif upper is None:
-                for_a = y.times(x.H, a, -1.0)
+                for_a = y.times(x.H, a.layout, -1.0)
             else:
                 weights = (0.0, -1.0, -1.0) if upper else (-1.0, -1.0, 0.0)
-                for_a = y.times(x.H).moved(a, weights)
-            return for_a, b.trainable and y.moved(b)
+                for_a = y.times(x.H).weighted(weights).in_layout(a.layout)
+            return for_a, b.trainable and y.in_layout(b.layout)
 
-        return self._solve(b, upper, like).derived_from_itself(rule, self, b)
+        if not trainable(self, b):
+            return self._solve(b, upper, layout)
+        a = self.snapshot().factored() if upper is None else self.snapshot()
+        x = a._solve(b, upper, layout)
+        return x.with_result_rule(rule, self, b, copies=[a, b.snapshot()])
 
-    def inverse(
-        self: Self, like: Self | None = None, lenient: bool = False
-    ) -> Self:
+    def inverse(self: Self, layout: Any = None, lenient: bool = False) -> Self:
         """If `lenient`, a singular or infinite matrix gives NaN."""
 
-        def rule(g: Self, inverse: Self, a: Self) -> list[Self]:
-            return [inverse.H.times(g).times(inverse.H, a, -1.0)]
+        # X = A^-1:  grad A = -X^H G X^H
+        def rule(g: Self, x: Self, a: Input) -> list[Self]:
+            return [x.H.times(g).times(x.H, a.layout, -1.0)]
 
-        return self._inverse(like, lenient).derived_from_itself(rule, self)
+        return self._inverse(layout, lenient).with_result_rule(rule, self)
 
-    def cholesky(self: Self, like: Self | None = None) -> Self:
+    def cholesky(self: Self, layout: Any = None) -> Self:
         """As in Paddle, its gradient is Hermitian."""
 
-        def rule(g: Self, factor: Self, a: Self) -> list[Self]:
-            lower = factor.H.times(g).moved(weights=(0.5, 0.25, 0.0))
-            both = lower.plus(lower.H.moved(lower))
-            half = factor.H.solve(both, upper=True)
-            return [factor.H.solve(half.H, upper=True).moved(a)]
+        # A = L L^H:  grad A = L^-H (P + P^H) L^-1, where P is half the lower
+        # triangle of L^H G, with its diagonal halved again
+        def rule(g: Self, factor: Self, a: Input) -> list[Self]:
+            p = factor.H.times(g).weighted((0.5, 0.25, 0.0))
+            half = factor.H.solve(p.plus(p.H.in_layout(p.layout())), upper=True)
+            return [factor.H.solve(half.H, upper=True).in_layout(a.layout)]
 
-        return self._cholesky(like).derived_from_itself(rule, self)
+        return self._cholesky(layout).with_result_rule(rule, self)
 
     def slogdet(self: Self) -> tuple[Tensor, Tensor]:
-        """Of all the blocks together."""
+        """The sign and the log of the product of all the determinants."""
 
-        def of_log(g: Self, a: Self) -> list[Self]:
-            inverse = a.H.inverse(lenient=True)
+        # log |det A|:  grad A = G A^-H
+        def of_log(g: Self, a: Input) -> list[Self]:
+            inverse = a.copy.H.inverse(lenient=True)
             (x,), (factor,) = inverse.tensors, g.tensors
             factor = factor.unsqueeze(list(range(factor.ndim, x.ndim)))
-            g = g.holding([as_dtype(factor, dtype_name(x))])
-            return [inverse.scaled(g).moved(a)]
+            g = g.with_tensors([as_dtype(factor, dtype_name(x))])
+            return [inverse.scaled(g).in_layout(a.layout)]
 
-        def of_sign(g: Self, sign: Self, a: Self) -> list[Self]:
-            # The angle is the imaginary part of the determinant's logarithm.
+        # s = exp(i Im log det A):  grad A = i Im(G conj(s)) A^-H
+        def of_sign(g: Self, sign: Self, a: Input) -> list[Self]:
             (turn,) = g.scaled(sign.conjugate).tensors
-            return of_log(g.holding([(turn - turn.conj()) * 0.5]), a)
+            return of_log(g.with_tensors([(turn - turn.conj()) * 0.5]), a)
 
-        sign, log = (self.holding([x]) for x in self._slogdet())
+        sign, log = (self.with_tensors([x]) for x in self._slogdet())
         if paddle.is_complex(sign.tensors[0]):
-            sign = sign.derived_from_itself(of_sign, self)
-        return sign.tensors[0], log.derived(of_log, self).tensors[0]
+            sign = sign.with_result_rule(of_sign, self)
+        return sign.tensors[0], log.with_rule(of_log, self).tensors[0]

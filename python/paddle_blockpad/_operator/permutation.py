@@ -9,9 +9,10 @@ import numpy as np
 
 import paddle
 
-from .._paddle.any_mode import concat, constant, split
 from .._paddle.autograd import linear
+from .._paddle.constants import constant
 from .._paddle.kernels import ops_for
+from .ops.any_mode import concat, split
 
 if TYPE_CHECKING:
     from paddle import Tensor

@@ -7,11 +7,14 @@ from typing import TYPE_CHECKING
 
 import paddle
 
-from .._paddle.any_mode import constant, full, swap
+from .._paddle.autograd import linear
 from .._paddle.sizes import sizes_of
 from . import spectrum
 from .algebra import block_after_block, over_groups
-from .on_paddle import PaddleMatrices, multiply
+from .history import takes_rules
+from .ops import linalg
+from .ops.any_mode import full, swap
+from .paddle_matrices import PaddleMatrices, multiply
 
 if TYPE_CHECKING:
     from paddle import Tensor
@@ -22,6 +25,18 @@ if TYPE_CHECKING:
 def solve_group(
     upper: bool | None, group: Group, a: Tensor, b: Tensor
 ) -> Tensor:
+    if (
+        upper is None
+        and paddle.is_complex(a)
+        and takes_rules(a)
+        and takes_rules(b)
+    ):
+        # In real numbers throughout. Paddle's sum of two complex gradients may
+        # raise three orders later (complex-second-derivative.md).
+        a = linear(a, linalg.real_matrix, linalg.adjoint_of_real_matrix)
+        b = linear(b, linalg.real_columns, linalg.complex_columns)
+        x = solve_group(None, group, a, b)
+        return linear(x, linalg.complex_columns, linalg.real_columns)
     return PaddleMatrices(a, group=group).solve(PaddleMatrices(b), upper).tensor
 
 
@@ -41,11 +56,6 @@ def slogdet(storage: Storage, stacks: list[Tensor]) -> tuple[Tensor, Tensor]:
         for group, stack in zip(storage.groups, stacks)
         if 0 not in stack.shape
     ]
-    if not found:
-        lead = sizes_of(stacks[0])[: len(storage.batch)]
-        sign = constant(1, stacks[0]).astype(stacks[0].dtype)
-        sign = sign + full(sign, lead) if 0 not in lead else full(sign, lead)
-        return sign, sign.abs().log()
     signs, logs = zip(*found)
     total = functools.reduce
     return total(multiply, signs), total(paddle.add, logs)

@@ -11,19 +11,20 @@ from typing import TYPE_CHECKING, Any
 import paddle
 
 from .._block_diag.sparse import from_blocks, stored_positions
-from .._paddle import linalg, private
-from .._paddle.any_mode import concat, constant, full
-from .._paddle.autograd import zeros_from
+from .._paddle import private
+from .._paddle.constants import constant
 from .._paddle.sizes import sizes_of
 from .._paddle.sparse import values_of
 from .._paddle.tensors import as_dtype, dtype_name, is_eager, kind_of
 from ..native import chosen_arithmetic as chosen
-from . import on_kernel
 from .entries import KernelEntries, PaddleEntries, whole
 from .history import takes_rules
-from .on_kernel import KernelMatrices
-from .on_paddle import PaddleMatrices
-from .storage import Listed, Storage, group_by_size
+from .kernel_matrices import KernelMatrices, kernel_is_usable
+from .ops import linalg
+from .ops.any_mode import concat, full
+from .ops.gradients import zeros_from
+from .paddle_matrices import PaddleMatrices
+from .storage import Listed, Side, group_by_size
 
 if TYPE_CHECKING:
     from paddle import Tensor
@@ -67,6 +68,7 @@ class SparseRun:
     ndim = 2
 
     def __init__(self, blocks: list[Tensor]) -> None:
+        self.dtype = blocks[0].dtype
         with _reading(blocks):
             self.blocks = [block for block in blocks if block.nnz()]
             self.where, self.shape = stored_positions(blocks)
@@ -92,9 +94,9 @@ class SparseRun:
 
     def _eager_times(self, x: Tensor, transposed: bool) -> Tensor:
         values = self._values()
-        if on_kernel.is_usable():
+        if kernel_is_usable():
             sides = KernelMatrices(self._arrangement, values), whole(x)
-            if chosen.kernel.fit(*sides):
+            if chosen.kernel.fit(sides, ()):
                 return self._on_kernel.times(*sides, transposed).tensors[0]
         joined = as_dtype(concat(values, 0), dtype_name(x))
         entries = PaddleEntries(self.where, self.shape)
@@ -114,17 +116,14 @@ class SparseRun:
 
 def with_runs(
     blocks: list[Tensor],
-) -> tuple[Storage, list[Tensor], list[Tensor]]:
-    """The same matrix, with each run of sparse blocks of a dtype as one piece;
-    the pieces; and each one's first block."""
+) -> Side:
+    """The matrix, with each run of sparse blocks of a dtype as one piece."""
     pieces: list[Any] = []
-    firsts = []
     for key, run in itertools.groupby(blocks, lambda x: (kind_of(x), x.dtype)):
         found = list(run)
         pieces += [SparseRun(found)] if key[0] == 'sparse' else found
-        firsts += found[:1] if key[0] == 'sparse' else found
     sizes = [(1, 1, *piece.shape)[-2:] for piece in pieces]
     # A SparseRun cannot be stacked. group_by_size stacks no piece that is
     # paired with an empty one, so each run gets such a partner.
     others = [(1,) if kind_of(piece) else (0,) for piece in pieces]
-    return Listed(group_by_size(sizes, others), []), pieces, firsts
+    return Listed(group_by_size(sizes, others), []), pieces

@@ -9,6 +9,7 @@ import abc
 import functools
 import itertools
 import math
+import operator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -17,10 +18,10 @@ import numpy as np
 import paddle
 
 from .._paddle import graph
-from .._paddle.any_mode import concat, full, reshape, split
 from .._paddle.sizes import are_ints, broadcast_shapes, is_zero, sizes_of
 from .._paddle.tensors import as_dtype, kind_of
 from ..native import chosen_arithmetic as chosen
+from .ops.any_mode import concat, full, reshape, split
 from .permutation import Permutation
 
 if TYPE_CHECKING:
@@ -52,7 +53,8 @@ def group_by_size(
     for key, members in alike.items():
         small = all(0 < math.prod(size) <= _LARGEST_TO_STACK for size in key)
         if small and len(members) >= _FEWEST_TO_STACK:
-            whole = len(members) == len(sizes)  # As a stack has it.
+            whole = len(members) == len(sizes)
+            # A range compares equal to the members of a Stacked storage.
             groups.append(
                 Group(range(len(sizes)) if whole else members, key[0], True)
             )
@@ -76,17 +78,21 @@ class Storage(abc.ABC):
     @cached_property
     def T(self) -> Storage:
         groups = [g._replace(size=g.size[::-1]) for g in self.groups]
-        other = self._kind(groups, self.batch, not self.transposed)
+        other = self._with(groups, not self.transposed)
         vars(other)['T'] = self
         return other
 
-    @property
-    def _kind(self) -> type[Storage]:
-        return type(self)
+    def _with(self, groups: list[Group], transposed: bool) -> Storage:
+        return type(self)(groups, self.batch, transposed)
+
+    @cached_property
+    def cache(self) -> dict[Any, Any]:
+        """For what `dispatch` works out from the sizes alone."""
+        return {}
 
     @property
-    def as_held(self) -> Storage:
-        """Itself or its transpose: the one whose sizes are the tensors'."""
+    def stored(self) -> Storage:
+        """This storage or its transpose: whichever has the tensors' sizes."""
         return self.T if self.transposed else self
 
     @cached_property
@@ -97,6 +103,19 @@ class Storage(abc.ABC):
     @cached_property
     def shape(self) -> list[int]:
         return [*self.batch, sum(self.heights), sum(self.T.heights)]
+
+    @cached_property
+    def elements(self) -> int:
+        """The number of elements in all blocks; 0 for an unknown batch."""
+        each = (
+            len(members) * math.prod(size) for members, size, _ in self.groups
+        )
+        return sum(each) * math.prod(max(size, 0) for size in self.batch)
+
+    @cached_property
+    def oblong(self) -> Group | None:
+        """The first group whose blocks are not square."""
+        return next((g for g in self.groups if g.size[0] != g.size[1]), None)
 
     @cached_property
     def owners(self) -> Array:
@@ -117,7 +136,7 @@ class Storage(abc.ABC):
 
     @cached_property
     def arrangement(self) -> Any:
-        """The same, in the kernel's terms."""
+        """Where the blocks lie in the tensors, as the kernel's Arrangement."""
         if self.transposed:
             return self.T.arrangement.transposed()
         return self._arranged(chosen.kernel.Arrangement)
@@ -129,9 +148,24 @@ class Storage(abc.ABC):
         """A tensor for each group, in `dtype` if that is given."""
         if not paddle.in_dynamic_mode():
             # SOT forgets the sizes that differed between calls of a function.
-            pairs = zip(graph.variables(tensors), self.as_held._known_sizes())
+            pairs = zip(graph.variables(tensors), self.stored._known_sizes())
             tensors = list(itertools.starmap(_with_sizes, pairs))
         return self._stacks(tensors, dtype)
+
+    def part(self, groups: list[int], numbers: list[int]) -> Storage:
+        """The storage of these groups, whose blocks have these numbers."""
+        places = {number: place for place, number in enumerate(numbers)}
+        own = [
+            group._replace(members=[places[i] for i in group.members])
+            for group in map(self.groups.__getitem__, groups)
+        ]
+        return self._with(own, self.transposed)
+
+    @abc.abstractmethod
+    def tensors_of_part(
+        self, tensors: list[Tensor], groups: list[int], numbers: list[int]
+    ) -> list[Tensor]:
+        """The tensors that go with part(groups, numbers)."""
 
     def as_given(self, tensors: list[Tensor]) -> list[Tensor] | Tensor:
         """What block_diag takes for this matrix."""
@@ -166,11 +200,19 @@ class Storage(abc.ABC):
         """`arrangement`, if it is not transposed."""
 
 
+Side = tuple[Storage, list['Tensor']]  # All of an operator's blocks.
+
+
 class Listed(Storage):
     """A tensor for each block, as the user gave it. It may be a SparseRun."""
 
     def blocks(self, tensors: list[Tensor]) -> list[Tensor]:
         return tensors
+
+    def tensors_of_part(
+        self, tensors: list[Tensor], groups: list[int], numbers: list[int]
+    ) -> list[Tensor]:
+        return list(map(tensors.__getitem__, numbers))
 
     def _stacks(self, tensors: list[Tensor], dtype: str | None) -> list[Tensor]:
         tensors, batch = _in_dtype(tensors, dtype), self.batch
@@ -207,31 +249,20 @@ class Sized(Listed):
     def groups(self) -> list[Group]:  # type: ignore[override]
         return group_by_size(self._sizes)
 
-    @property
-    def _kind(self) -> type[Storage]:
-        return Listed
+    @cached_property
+    def shape(self) -> list[int]:
+        return [*self.batch, *map(sum, zip(*self._sizes))]
+
+    @cached_property
+    def oblong(self) -> Group | None:
+        square = all(itertools.starmap(operator.eq, self._sizes))
+        return None if square else super().oblong
+
+    def _with(self, groups: list[Group], transposed: bool) -> Storage:
+        return Listed(groups, self.batch, transposed)
 
     def sizes(self) -> list[tuple[int, ...]]:
         return self._sizes
-
-
-class Cut(Listed):
-    """One matrix, on whose diagonal the blocks lie."""
-
-    def blocks(self, tensors: list[Tensor]) -> list[Tensor]:
-        return _cut(graph.variable(tensors[0]), self.as_held.sizes())
-
-    def to_save(self, tensors: list[Tensor]) -> tuple[Any, Any]:
-        return tensors[0], self.as_held.sizes()
-
-    def _stacks(self, tensors: list[Tensor], dtype: str | None) -> list[Tensor]:
-        return super()._stacks(self.blocks(tensors), dtype)
-
-    def _known_sizes(self) -> Sequence[Sequence[int]]:
-        return [self.shape]
-
-    def _arranged(self, Arrangement: Any) -> Any:
-        return super()._arranged(Arrangement).on_diagonal()
 
 
 class Grouped(Storage):
@@ -239,7 +270,7 @@ class Grouped(Storage):
 
     def blocks(self, tensors: list[Tensor]) -> list[Tensor]:
         found: dict[int, Tensor] = {}
-        pairs = zip(self.as_held.groups, graph.variables(tensors))
+        pairs = zip(self.stored.groups, graph.variables(tensors))
         for (members, size, _), x in pairs:
             lead, count = sizes_of(x)[: len(self.batch)], len(members)
             if 0 in x.shape:
@@ -249,6 +280,11 @@ class Grouped(Storage):
                 parts = split(rows, [size[0]] * count, -2)
             found.update(zip(members, parts))
         return [found[i] for i in range(len(found))]
+
+    def tensors_of_part(
+        self, tensors: list[Tensor], groups: list[int], numbers: list[int]
+    ) -> list[Tensor]:
+        return list(map(tensors.__getitem__, groups))
 
     def _stacks(self, tensors: list[Tensor], dtype: str | None) -> list[Tensor]:
         return _in_dtype(tensors, dtype)
@@ -310,18 +346,3 @@ def _matrix(block: Tensor, batch: Shape) -> Tensor:
     if are_ints(batch) and list(block.shape)[:-2] == batch:
         return block
     return graph.expand(block, [*batch, *size])
-
-
-def _cut(matrix: Tensor, sizes: list[tuple[int, ...]]) -> list[Tensor]:
-    """The blocks on the diagonal of a matrix."""
-    if 0 in matrix.shape:
-        return [full(matrix, size) for size in sizes]
-    # The backward of a slice writes a gradient for its whole input. So each
-    # block is cut from its own strip of rows, and not from the matrix.
-    strips = split(matrix, [height for height, _ in sizes], 0)
-    blocks, left = [], 0
-    for strip, size in zip(strips, sizes):
-        empty, right = 0 in size, left + size[1]
-        blocks.append(full(matrix, size) if empty else strip[:, left:right])
-        left = right
-    return blocks

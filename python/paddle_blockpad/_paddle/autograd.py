@@ -1,4 +1,4 @@
-"""Autograd, of any order, for a map whose backward is known."""
+"""Autograd, of any order, for a linear map in eager mode."""
 
 from __future__ import annotations
 
@@ -8,20 +8,16 @@ from typing import TYPE_CHECKING, Any
 
 import paddle
 
-from . import any_mode
 from .eager import concat_tracked, full
-from .linalg import where
 from .private import C_ops
 from .releases import release
-from .sizes import is_zero
-from .tensors import as_dtype, dtype_name
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
 
     from paddle import Tensor
 
-    from .types import Map, Shape
+    from .types import Map
 
 
 def linear(
@@ -115,50 +111,11 @@ def linear_in_all(
     )
 
 
-def with_gradients(
-    value: Tensor,
-    inputs: Sequence[Tensor],
-    backward: Callable[[list[Tensor], bool], list[Tensor]],
-) -> Tensor:
-    """`value`, for a map that need not be linear.
-
-    backward([grad], create_graph) gives each input's gradient. No input is
-    empty, and some are trainable.
-    """
-    wanted = [i for i, x in enumerate(inputs) if not x.stop_gradient]
-    dtype = dtype_name(value)
-
-    def pack(tensors: Sequence[Tensor]) -> Tensor:
-        return concat_tracked(
-            [release.reshape(tensors[i], [-1]) for i in wanted]
-        )
-
-    def packed_backward(grad: Tensor) -> Tensor:
-        return pack(backward([as_dtype(grad, dtype)], not grad.is_leaf))
-
-    packed = pack(inputs)
-    # A hook must keep the dtype, and a complex input may have a real value.
-    wide = as_dtype(value, dtype_name(packed))
-    out = as_dtype(release.with_backward(wide, packed, packed_backward), dtype)
-    # A hook sees create_graph only by the gradient's history, which a constant
-    # gradient lacks. The backward of this op makes that one trainable first.
-    return C_ops.transpose(out, list(range(out.ndim)))
-
-
-def zeros_from(inputs: Sequence[Tensor], shape: Shape) -> Tensor:
+def zeros_from(inputs: Sequence[Tensor], shape: Sequence[int]) -> Tensor:
     """Zeros, through which inputs of one dtype get gradients of zeros."""
-    if paddle.in_dynamic_mode():
-        shapes = [x.shape for x in inputs]
-        return linear_in_all(
-            inputs,
-            lambda xs: full(xs[0], shape),
-            lambda grad, wanted: [full(grad, shapes[i]) for i in wanted],
-        )
-    out = any_mode.full(inputs[0], shape)
-    if any(map(is_zero, shape)):
-        return out
-    for x in inputs:
-        if not x.stop_gradient and 0 not in x.shape:
-            always = paddle.ones([1], 'bool')
-            out = out + where(always, paddle.zeros([1]), x).sum()
-    return out
+    shapes = [x.shape for x in inputs]
+    return linear_in_all(
+        inputs,
+        lambda xs: full(xs[0], shape),
+        lambda grad, wanted: [full(grad, shapes[i]) for i in wanted],
+    )

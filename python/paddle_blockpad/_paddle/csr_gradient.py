@@ -24,7 +24,9 @@ _hooked: Any = weakref.WeakValueDictionary()  # The blocks, by their ids.
 
 def _hook(reference: weakref.ref[Tensor], grad: Tensor) -> Tensor:
     """paddle.grad runs no hook of a leaf, and so returns COO for one."""
-    block, grad = reference(), C_ops.sparse_to_sparse_csr(grad.detach())
+    block = reference()
+    if not grad.is_sparse_csr():  # Paddle's own sparse ops give CSR.
+        grad = C_ops.sparse_to_sparse_csr(grad.detach())
     if block is None or not block.is_leaf or block.grad is None:
         return grad
     # Add it to an earlier pass's gradient, and leave Paddle nothing to add.

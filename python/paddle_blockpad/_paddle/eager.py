@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 
 MAX_RANK = 6  # Of pad, crop and slice.
+FEWEST_TO_RESERVE = 2**18
 
 
 @functools.cache
@@ -41,7 +42,7 @@ def reserve(count: int, like: Tensor, item: int | None = None) -> None:
     Paddle's sizes wrap around, and an output made in parts would fill the
     memory first.
     """
-    if count < 2**18:
+    if count < FEWEST_TO_RESERVE:
         return
     size = count * (item or like.element_size())
     if size >= 2**63:
@@ -74,7 +75,8 @@ def from_numpy(array: Array, place: Any) -> Tensor:
     """On the CPU, the tensor takes over the array's memory."""
     if not place.is_cpu_place():
         return copy_to(array, place)
-    # Tensor(array, zero_copy=True) takes three times as long (3.3).
+    # to_tensor leaks some 110 bytes a call (2.6 to 3.3), and
+    # Tensor(array, zero_copy=True) takes three times as long.
     out = C_ops.full([1], 0, paddle.bool, place)
     private.storage(out).set(array, paddle.CPUPlace(), True)
     return out

@@ -14,16 +14,19 @@ PYBIND11_MODULE(blockpad_arithmetic, m) {
       .def_static("grouped", &Arrangement::Grouped)
       .def("transposed", &Arrangement::Transposed)
       .def("diagonals", &Arrangement::Diagonals)
-      .def("on_diagonal", &Arrangement::OnDiagonal)
+      .def("within", &Arrangement::Within)
+      .def("with_batch", &Arrangement::WithBatch)
       .def("strips", &Arrangement::Strips)
       .def("packed", &Arrangement::Packed)
-      .def("extremes", &Arrangement::Extremes)
-      .def("is_square", &Arrangement::IsSquare);
+      .def("extremes", &Arrangement::Extremes);
   m.def("sizes_of", &SizesOf);
   m.def("fit", &Fit);
+  m.def("layout_of", &LayoutOf);
   m.def("times", &Times);
-  m.def("move", &Move);
+  m.def("copy", &Copy);
   m.def("solve", &Solve);
+  m.def("factor", &Factor);
+  m.def("substitute", &Substitute);
   m.def("inverse", &Inverse);
   m.def("cholesky", &Cholesky);
   m.def("slogdet", &Slogdet);
@@ -34,6 +37,5 @@ PYBIND11_MODULE(blockpad_arithmetic, m) {
   m.def("sampled_product", &SampledProduct);
 
   m.def("any_trainable", &AnyTrainable);
-  m.def("aliases", &Aliases);
   m.def("attach", &Attach);
 }

@@ -46,7 +46,7 @@ struct __attribute__((visibility("default"))) EagerUtils {
 
 namespace {
 
-// What a backward pass needs is gone, or has changed.
+// What a backward pass needs is gone.
 struct Stale : std::runtime_error {
   using runtime_error::runtime_error;
 };

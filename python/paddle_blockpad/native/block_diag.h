@@ -168,7 +168,7 @@ py::object Join(py::handle inputs, bool batched) {
     const Tensor& t = blocks.emplace_back(std::move(*block));
     const int rank = t.dims().size();
     if (t.dtype() != blocks[0].dtype() || (rank > 2 && !batched) ||
-        !Broadcast(map.batch, t, 2)) {
+        !Broadcast(map.batch, t.dims(), 2)) {
       return py::none();
     }
     height = Add(height, rank > 1 ? t.dims().Get()[rank - 2] : 1);

@@ -74,12 +74,12 @@ std::optional<Tensor> Readable(py::handle object) {
   return t;
 }
 
-// Broadcasts `batch` with the axes of t before its last `rank`, if it can.
-bool Broadcast(Shape& batch, const Tensor& t, int rank) {
-  const size_t own = std::max(t.dims().size() - rank, 0);
+// Broadcasts `batch` with the axes of `dims` before its last `rank`, if it can.
+bool Broadcast(Shape& batch, const phi::DDim& dims, int rank) {
+  const size_t own = std::max(dims.size() - rank, 0);
   if (own > batch.size()) batch.insert(batch.begin(), own - batch.size(), 1);
   for (size_t axis = 0; axis < own; ++axis) {
-    const int64_t size = t.dims().Get()[axis];
+    const int64_t size = dims.Get()[axis];
     int64_t& goal = batch[batch.size() - own + axis];
     if (goal == 1) goal = size;
     if (size != 1 && size != goal) return false;

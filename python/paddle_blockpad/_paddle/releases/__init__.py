@@ -1,7 +1,7 @@
 """What differs between Paddle's releases.
 
 `release` is the one in use. Each class overrides only what differs from the
-next newer one, so dropping the oldest is deleting its file and its lines here.
+next newer one.
 """
 
 import re

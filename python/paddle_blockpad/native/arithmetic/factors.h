@@ -100,8 +100,20 @@ INLINE void SubstituteVector(const View<T>& a, bool upper, bool unit, T* x) {
   }
 }
 
-// What a matrix holds: a triangle, or both factors of its LU.
-enum class Form { kLower, kUnitLower, kUpper, kFactors };
+// What a matrix holds: a triangle, both factors of its LU, or the transposed
+// factors of the matrix whose transpose it stands for.
+enum class Form { kLower, kUnitLower, kUpper, kFactors, kTransposedFactors };
+
+// Calls the steps that solve with such a matrix of n rows, in their order.
+template <typename Exchange, typename Lower, typename Upper>
+INLINE void InOrder(Form form, int64_t n, const Exchange& exchange,
+                    const Lower& lower, const Upper& upper) {
+  const bool transposed = form == Form::kTransposedFactors;
+  for (int64_t i = 0; form == Form::kFactors && i < n; ++i) exchange(i);
+  if (form != Form::kUpper) lower(form != Form::kLower && !transposed);
+  if (form != Form::kLower && form != Form::kUnitLower) upper(transposed);
+  for (int64_t i = n; transposed && i-- > 0;) exchange(i);
+}
 
 // For columns `left` and on of c, kVectors at most.
 template <int kVectors, typename T>
@@ -117,22 +129,25 @@ INLINE void SubstitutePanel(const View<T>& a, Form form, const View<T>& b,
     std::fill_n(x, n * kWidth, 0);
     for (int64_t j = 0; j < cols; ++j) x[(left + j) * kWidth + j] = 1;
   }
-  for (int64_t i = 0; form == Form::kFactors && i < n; ++i) {
-    UNROLLED for (int v = 0; v < kVectors; ++v) {
-      T *here = x + i * kWidth + v * kLanes<T>,
-        *there = x + work.pivots[i] * kWidth + v * kLanes<T>;
-      const Vector<T> old = Load(here);
-      Store(here, Load(there));
-      Store(there, old);
-    }
-  }
-  if (form != Form::kUpper)
-    Forward<kVectors>(a, form != Form::kLower, x, kWidth);
-  if (form == Form::kUpper || form == Form::kFactors) {
-    // Read backwards, an upper triangle is a lower one.
-    const View<T> turned{&a(n - 1, n - 1), n, n, -a.down, -a.right};
-    Forward<kVectors>(turned, false, x + (n - 1) * kWidth, -kWidth);
-  }
+  // Read backwards, an upper triangle is a lower one.
+  const View<T> turned{&a(n - 1, n - 1), n, n, -a.down, -a.right};
+  InOrder(
+      form, n,
+      [&](int64_t i) __attribute__((always_inline)) {
+        UNROLLED for (int v = 0; v < kVectors; ++v) {
+          T *here = x + i * kWidth + v * kLanes<T>,
+            *there = x + work.pivots[i] * kWidth + v * kLanes<T>;
+          const Vector<T> old = Load(here);
+          Store(here, Load(there));
+          Store(there, old);
+        }
+      },
+      [&](bool unit) __attribute__((always_inline)) {
+        Forward<kVectors>(a, unit, x, kWidth);
+      },
+      [&](bool unit) __attribute__((always_inline)) {
+        Forward<kVectors>(turned, unit, x + (n - 1) * kWidth, -kWidth);
+      });
   for (int64_t i = 0; i < n; ++i) {
     CopyFew(&c(i, left), c.right, x + i * kWidth, 1, cols);
   }
@@ -146,14 +161,15 @@ INLINE void Substitute(const View<T>& a, Form form, const View<T>& b,
   if (c.cols == 1 && a.rows > kLargestPanel && (a.right == 1 || a.down == 1)) {
     const View<T> x{work.panel, a.rows, 1, 1, 1};
     Copy(b, x);
-    for (int64_t i = 0; form == Form::kFactors && i < a.rows; ++i) {
-      std::swap(x.data[i], x.data[work.pivots[i]]);
-    }
-    if (form != Form::kUpper)
-      SubstituteVector(a, false, form != Form::kLower, x.data);
-    if (form == Form::kUpper || form == Form::kFactors) {
-      SubstituteVector(a, true, false, x.data);
-    }
+    InOrder(
+        form, a.rows,
+        [&](int64_t i) { std::swap(x.data[i], x.data[work.pivots[i]]); },
+        [&](bool unit) __attribute__((always_inline)) {
+          SubstituteVector(a, false, unit, x.data);
+        },
+        [&](bool unit) __attribute__((always_inline)) {
+          SubstituteVector(a, true, unit, x.data);
+        });
     return Copy(x, c);
   }
   for (int64_t left = 0; left < c.cols; left += 2 * kLanes<T>) {

@@ -1,4 +1,4 @@
-// Copying matrices from one arrangement to another, and their checksum.
+// Copying matrices from one arrangement to another.
 
 #pragma once
 
@@ -71,44 +71,6 @@ void MoveAs(Job job, Weights weights, bool add) {
 // c gets the weighted a, on top of its own value if `add`.
 void MoveAll(const Job& job, Weights weights, bool add) {
   (job.wide ? MoveAs<double> : MoveAs<float>)(job, weights, add);
-}
-
-// Without the rotation, two changes of sign would cancel.
-template <typename Words>
-INLINE void Mix(Words& sum, const Words& words) {
-  sum = ((sum << 7 | sum >> 25) + words) * 0x9E3779B1u;
-}
-
-INLINE uint32_t MixAll(Job job, uint32_t sum) {
-  job.c = job.a;
-  job = InLongRows(job);
-  const int64_t words = job.wide ? 2 : 1;
-  const Series& a = job.a;
-  Vector<uint32_t> sums[4] = {};
-  for (int64_t index = 0; index < job.count; ++index) {
-    for (int64_t i = 0; i < a.rows; ++i) {
-      const uint32_t* row = static_cast<uint32_t*>(a.data) +
-                            (index * a.step + i * a.down) * words;
-      int64_t j = 0;
-      for (; a.right == 1 && (a.cols - j) * words >= 32; j += 32 / words) {
-        UNROLLED for (int v = 0; v < 4; ++v) {
-          Mix(sums[v], Load(row + j * words + 8 * v));
-        }
-      }
-      for (; j < a.cols; ++j) {
-        for (int w = 0; w < words; ++w) Mix(sum, row[j * a.right * words + w]);
-      }
-    }
-  }
-  for (int v = 1; v < 4; ++v) Mix(sums[0], sums[v]);
-  for (int lane = 0; lane < 8; ++lane) Mix(sum, uint32_t{sums[0][lane]});
-  return sum;
-}
-
-// Mixes the elements of a into `sum`. Each step can be undone, so a change to
-// one word always shows.
-CLONES("avx2") uint32_t Checksum(const Job& job, uint32_t sum) {
-  return MixAll(job, sum);
 }
 
 }  // namespace arithmetic

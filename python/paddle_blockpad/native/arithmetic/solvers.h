@@ -21,11 +21,14 @@ void FillWithNan(const View<T>& c) {
   Copy({&nan, c.rows, c.cols, 0, 0}, c);
 }
 
-// A matrix that holds a NaN is no fault. Its result is NaN, as in NumPy.
+// A matrix that holds a NaN is no fault. Its result is NaN, as in NumPy. If
+// only the `lower` triangle is read, no other NaN counts.
 template <typename T>
-bool PassesNan(const View<T>& a, const View<T>& c) {
-  for (int64_t i = 0; i < a.rows * a.cols; ++i) {
-    if (std::isnan(a(i / a.cols, i % a.cols))) return FillWithNan(c), true;
+bool PassesNan(const View<T>& a, const View<T>& c, bool lower = false) {
+  for (int64_t i = 0; i < a.rows; ++i) {
+    for (int64_t j = 0; j < (lower ? i + 1 : a.cols); ++j) {
+      if (std::isnan(a(i, j))) return FillWithNan(c), true;
+    }
   }
   return false;
 }
@@ -91,6 +94,67 @@ int64_t SolveAll(const Job& job, Form form, bool lenient, void* memory) {
                   : SolveAs<float>(job, form, lenient, memory);
 }
 
+// Tiny matrices are factored a vector of them at a time, in a form that is not
+// stored. So those are kept as they are.
+template <typename T>
+INLINE bool KeepsFactors(int64_t n) {
+  return n > TinyFactors<T>::kLargest;
+}
+
+template <typename T>
+INLINE void FactorAs(const Job& job, void* memory) {
+  const int64_t n = job.a.rows;
+  const Workspace<T> work(memory, n);
+  for (int64_t i = 0; i < job.count; ++i) {
+    const View<T> a = job.a.At<T>(i), c = job.c.At<T>(i);
+    if (!KeepsFactors<T>(n)) {
+      Copy(a, c.Window(0, 0, n, n));
+      continue;
+    }
+    Copy(a, work.m);
+    FactorLU(work);
+    Copy(work.m.Transposed(), c.Window(0, 0, n, n));
+    for (int64_t j = 0; j < n; ++j) c(n, j) = work.pivots[j];
+  }
+}
+
+// c gets the transposed LU factors of a, and its pivots in one more row.
+CLONES("avx2") int64_t FactorAll(const Job& job, void* memory) {
+  job.wide ? FactorAs<double>(job, memory) : FactorAs<float>(job, memory);
+  return kNoFault;
+}
+
+template <typename T>
+INLINE int64_t SubstituteAs(Job job, bool transposed, void* memory) {
+  const int64_t n = job.a.cols;
+  if (!KeepsFactors<T>(n)) {
+    job.a.rows = n;
+    if (transposed) job.a = job.a.Transposed();
+    return SolveAll(job, Form::kFactors, false, memory);
+  }
+  const Workspace<T> work(memory, n);
+  const Form form = transposed ? Form::kTransposedFactors : Form::kFactors;
+  for (int64_t i = 0; i < job.count; ++i) {
+    const View<T> a = job.a.At<T>(i), c = job.c.At<T>(i);
+    const View<T> kept = a.Window(0, 0, n, n);
+    for (int64_t j = 0; j < n; ++j) work.pivots[j] = a(n, j);
+    if (!HasZeroOnDiagonal(kept)) {
+      Substitute(transposed ? kept : kept.Transposed(), form, job.b.At<T>(i), c,
+                 work);
+    } else if (!PassesNan(kept, c)) {
+      return i;
+    }
+  }
+  return kNoFault;
+}
+
+// As SolveAll, for the result a of FactorAll, or for its matrices' transposes.
+CLONES("avx2")
+int64_t SubstituteAll(const Job& job, bool transposed, void* memory) {
+  return job.wide ? SubstituteAs<double>(job, transposed, memory)
+                  : SubstituteAs<float>(job, transposed, memory);
+}
+
 template <typename T>
 INLINE int64_t CholeskyAs(const Job& job, void* memory) {
   const View<T> m = Workspace<T>(memory, job.a.rows).m;
@@ -101,7 +165,7 @@ INLINE int64_t CholeskyAs(const Job& job, void* memory) {
       for (int64_t i = 0; i < m.rows; ++i) {
         for (int64_t j = 0; j < m.cols; ++j) c(i, j) = j > i ? 0 : m(i, j);
       }
-    } else if (!PassesNan(a, c)) {
+    } else if (!PassesNan(a, c, true)) {
       return index;
     }
   }

@@ -36,7 +36,10 @@ struct Arrangement {
   std::vector<Run> runs;
   std::vector<Core> cores;
   bool covers = true;  // Whether each element of the tensors is in a matrix.
-  bool is_operand = false;
+  // For new tensors in this arrangement: their shapes, if those are fixed, and
+  // otherwise batches that they are broadcast to.
+  std::vector<phi::DDim> shapes;
+  std::vector<Shape> batches;
 
   // A tensor for each (height, width).
   static Arrangement Listed(const std::vector<std::array<int64_t, 2>>& sizes) {
@@ -96,18 +99,25 @@ struct Arrangement {
     return out;
   }
 
-  // The same sizes, on the diagonal of one matrix.
-  Arrangement OnDiagonal() const {
-    Arrangement out{runs, {}, false};
-    Index corner{};
-    for (Run& run : out.runs) {
-      const Index size{0, run.rows, run.cols};
-      run = {0, run.count, run.rows, run.cols, corner, size, kDown, kRight};
-      for (int axis : {1, 2}) {
-        corner[axis] = Add(corner[axis], Multiply(run.count, size[axis]));
+  // The same matrices, one to a run, at these corners of one matrix.
+  Arrangement Within(const std::vector<std::array<int64_t, 2>>& corners,
+                     std::array<int64_t, 2> end) const {
+    Arrangement out{runs, {{2, {1, end[0], end[1]}}}, false};
+    for (size_t i = 0; i < runs.size(); ++i) {
+      const auto [top, left] = corners.at(i);
+      const int64_t rows = runs[i].rows, cols = runs[i].cols;
+      if (std::min(top, left) < 0 || Add(top, rows) > end[0] ||
+          Add(left, cols) > end[1]) {
+        throw py::value_error("A block lies outside its matrix.");
       }
+      out.runs[i] = {0, 1, rows, cols, {0, top, left}, {}, kDown, kRight};
     }
-    out.cores = {{2, {1, corner[1], corner[2]}}};
+    return out;
+  }
+
+  Arrangement WithBatch(const Shape& batch) const {
+    Arrangement out = *this;
+    out.batches.push_back(batch);
     return out;
   }
 
@@ -118,7 +128,7 @@ struct Arrangement {
     const Index down = upright ? kDown : kRight,
                 right = upright ? kRight : kDown;
     const int64_t cols = columns.value_or(1);
-    Arrangement out{runs, {}, true, true};
+    Arrangement out{runs};
     int64_t top = 0;
     for (Run& run : out.runs) {
       run = {0,
@@ -136,9 +146,9 @@ struct Arrangement {
     return out;
   }
 
-  // The same heights and the widths of `other`, one after the other in a
-  // vector.
-  Arrangement Packed(const Arrangement& other) const;
+  // The same heights and so many more rows, with the widths of `other`, one
+  // after the other in a vector.
+  Arrangement Packed(const Arrangement& other, int more) const;
 
   // The smallest and the largest height or width.
   std::pair<int64_t, int64_t> Extremes() const {
@@ -148,11 +158,6 @@ struct Arrangement {
                std::max({found.second, run.rows, run.cols})};
     }
     return found;
-  }
-
-  bool IsSquare() const {
-    return std::all_of(runs.begin(), runs.end(),
-                       [](const Run& run) { return run.rows == run.cols; });
   }
 };
 
@@ -184,11 +189,11 @@ void InStep(const std::array<const Arrangement*, kCount>& all, Visit visit) {
   }
 }
 
-Arrangement Arrangement::Packed(const Arrangement& other) const {
+Arrangement Arrangement::Packed(const Arrangement& other, int more) const {
   Arrangement out;
   int64_t length = 0;
   InStep<2>({this, &other}, [&](const auto& pair, int64_t count, int64_t) {
-    const int64_t rows = pair[0].rows, cols = pair[1].cols;
+    const int64_t rows = pair[0].rows + more, cols = pair[1].cols;
     out.runs.push_back({0, count, rows, cols, Along(kRight, length),
                         Along(kRight, rows * cols), Along(kRight, cols),
                         kRight});

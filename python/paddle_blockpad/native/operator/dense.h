@@ -1,9 +1,7 @@
 // The operations on arranged matrices. None records a history. Each makes new
-// tensors in the arrangement of `like`; see Arranged::Allocate.
+// tensors in the arrangement `layout`; see Arranged::Allocate.
 
 #pragma once
-
-#include <string>
 
 #include "jobs.h"
 
@@ -12,12 +10,25 @@ namespace {
 using arithmetic::Form;
 using arithmetic::kNoFault;
 
-// Whether the operations take these matrices together.
-bool Fit(const py::args& all) {
+// Whether the operations take these matrices and these operands together.
+bool Fit(const py::sequence& all, const py::tuple& operands) {
   Common common;
-  return std::all_of(all.begin(), all.end(), [&](py::handle one) {
-    return Arranged(one).Fits(common);
+  for (py::handle matrices : all) {
+    if (!Arranged(matrices).Fits(common)) return false;
+  }
+  return std::all_of(operands.begin(), operands.end(), [&](py::handle one) {
+    const std::optional<Tensor> t = Readable(one);
+    return t && t->numel() > 0 && t->dtype() == common.dtype;
   });
+}
+
+// The arrangement of the matrices, with the shapes of their tensors.
+Arrangement LayoutOf(py::handle matrices) {
+  Common common;
+  Arranged m(matrices);
+  Arrangement out{m.arrangement.runs, m.arrangement.cores, m.arrangement.covers};
+  for (const Tensor* t : m.Read(common).tensors) out.shapes.push_back(t->dims());
+  return out;
 }
 
 // The arithmetic trusts the sizes, so a wrong one must not get to it.
@@ -32,12 +43,6 @@ void Require(const std::vector<Task>& tasks, const Check& check) {
 
 bool SameSize(const Series& a, const Series& b) {
   return a.rows == b.rows && a.cols == b.cols;
-}
-
-void Refuse(std::optional<int64_t> block, const char* fault) {
-  if (!block) return;
-  throw py::value_error("Block " + std::to_string(*block) + " is " + fault +
-                        ".");
 }
 
 // Few, large products in slices of their results, so that each thread gets
@@ -67,10 +72,10 @@ std::vector<Task> Sliced(std::vector<Task> tasks) {
   return slices;
 }
 
-Tensors Times(py::handle left, py::handle right, py::handle like,
+Tensors Times(py::handle left, py::handle right, const Arrangement& layout,
               double scale) {
   Common common;
-  Arranged a(left), b(right), c(like);
+  Arranged a(left), b(right), c(layout);
   a.Read(common);
   b.Read(common);
   const bool add = c.Allocate(common);
@@ -86,10 +91,10 @@ Tensors Times(py::handle left, py::handle right, py::handle like,
   return std::move(c.made);
 }
 
-Tensors Move(py::handle matrices, py::handle like,
+Tensors Copy(py::handle matrices, const Arrangement& layout,
              std::array<double, 3> weights) {
   Common common;
-  Arranged a(matrices), c(like);
+  Arranged a(matrices), c(layout);
   a.Read(common);
   const bool add = c.Allocate(common);
   const std::vector<Task> tasks = TasksFor(common, a, a, c);
@@ -101,43 +106,60 @@ Tensors Move(py::handle matrices, py::handle like,
   return std::move(c.made);
 }
 
+// A solver's result, and the number of the first block that it failed on.
+using Solved = std::pair<Tensors, std::optional<int64_t>>;
+
 // Calls work(job, memory) for square matrices a, and a result of b's sizes.
+// Factors have `more` rows than that: in a, or in c if `more` is negative.
 template <typename Work>
-Tensors Factored(py::handle left, py::handle right, py::handle like,
-                 const char* fault, const Work& work) {
+Solved Solving(py::handle left, py::handle right, const Arrangement& layout,
+               int more, const Work& work) {
   Common common;
-  Arranged a(left), b(right), c(like);
+  Arranged a(left), b(right), c(layout);
   a.Read(common);
   b.Read(common);
   const bool shared = c.Allocate(common);
   const std::vector<Task> tasks = TasksFor(common, a, b, c);
   Require(tasks, [&](const Series& a, const Series& b, const Series& c) {
-    return a.rows == a.cols && a.cols == b.rows && SameSize(b, c) && !shared;
+    return a.rows == a.cols + std::max(more, 0) && a.cols == b.rows &&
+           c.rows == b.rows + std::max(-more, 0) && c.cols == b.cols && !shared;
   });
-  Refuse(Perform(tasks, false, a.arrangement.Extremes().second, work), fault);
-  return std::move(c.made);
+  const auto bad = Perform(tasks, false, a.arrangement.Extremes().second, work);
+  return {std::move(c.made), bad};
 }
 
 // With `upper`, only that triangle of each matrix counts, or else the lower.
-Tensors Solve(py::handle a, py::handle b, py::handle like,
-              std::optional<bool> upper) {
+Solved Solve(py::handle a, py::handle b, const Arrangement& layout,
+             std::optional<bool> upper) {
   const Form form = !upper   ? Form::kFactors
                     : *upper ? Form::kUpper
                              : Form::kLower;
-  return Factored(a, b, like, "singular", [&](const Job& job, void* memory) {
+  return Solving(a, b, layout, 0, [&](const Job& job, void* memory) {
     return arithmetic::SolveAll(job, form, false, memory);
   });
 }
 
-Tensors Inverse(py::handle a, py::handle like, bool lenient) {
-  return Factored(a, a, like, "singular", [&](Job job, void* memory) {
+// What Substitute needs of each matrix. The layout has a row more for that.
+Tensors Factor(py::handle a, const Arrangement& layout) {
+  return Solving(a, a, layout, -1, arithmetic::FactorAll).first;
+}
+
+Solved Substitute(py::handle factors, py::handle b, const Arrangement& layout,
+                  bool transposed) {
+  return Solving(factors, b, layout, 1, [&](const Job& job, void* memory) {
+    return arithmetic::SubstituteAll(job, transposed, memory);
+  });
+}
+
+Solved Inverse(py::handle a, const Arrangement& layout, bool lenient) {
+  return Solving(a, a, layout, 0, [&](Job job, void* memory) {
     job.b = {};
     return arithmetic::SolveAll(job, Form::kFactors, lenient, memory);
   });
 }
 
-Tensors Cholesky(py::handle a, py::handle like) {
-  return Factored(a, a, like, "not positive definite", arithmetic::CholeskyAll);
+Solved Cholesky(py::handle a, const Arrangement& layout) {
+  return Solving(a, a, layout, 0, arithmetic::CholeskyAll);
 }
 
 // The sign and the log of the product of all determinants, for each of the

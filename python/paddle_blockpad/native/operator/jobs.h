@@ -34,12 +34,14 @@ struct Memory {
   int rank;
 };
 
-// A Python object's `arrangement` and `tensors`. The object outlives this.
+// A Python object's `arrangement` and `tensors`, or a layout for new tensors.
+// Either outlives this.
 class Arranged {
  public:
   explicit Arranged(py::handle matrices)
       : arrangement(matrices.attr("arrangement").cast<const Arrangement&>()),
         list_(matrices.attr("tensors")) {}
+  explicit Arranged(const Arrangement& layout) : arrangement(layout) {}
 
   // Whether the tensors fit the arrangement and the call. Python may
   // have changed their dtype or their shape, so no call trusts an earlier one.
@@ -60,7 +62,7 @@ class Arranged {
         const int64_t size = back > rank ? 1 : dims.Get()[rank - back];
         if (size != core.sizes[3 - back]) return false;
       }
-      if (rank > core.rank && !Broadcast(common.batch, t, core.rank))
+      if (rank > core.rank && !Broadcast(common.batch, dims, core.rank))
         return false;
       tensors.push_back(&t);
     }
@@ -74,19 +76,27 @@ class Arranged {
     return *this;
   }
 
-  // Makes new tensors, with the shapes of those that it has, or else with the
-  // whole batch. It says whether several matrices of the batch share a place.
+  // Makes new tensors, with the arrangement's shapes or else the whole batch.
+  // It says whether several matrices of the batch share a place.
   bool Allocate(Common& common) {
-    if (!list_.empty()) RequireFit(common);
+    const std::vector<phi::DDim>& fixed = arrangement.shapes;
+    bool fits = true, shared = false;
+    for (const Shape& batch : arrangement.batches) {
+      fits &= Broadcast(common.batch, phi::DDim(batch.data(), batch.size()), 0);
+    }
+    for (size_t i = 0; i < fixed.size(); ++i) {
+      fits &= Broadcast(common.batch, fixed[i], arrangement.cores[i].rank);
+    }
+    if (!fits) throw py::value_error("The batches do not broadcast.");
     std::vector<Shape> shapes;
-    bool shared = false;
     for (const Core& core : arrangement.cores) {
       Shape shape = common.batch;
       shape.insert(shape.end(), core.sizes.end() - core.rank, core.sizes.end());
-      if (!list_.empty()) {
-        const Tensor& like = *tensors[shapes.size()];
-        shared |= like.numel() != Product(shape);
-        shape = like.shape();
+      if (!fixed.empty()) {
+        const phi::DDim& dims = fixed[shapes.size()];
+        const int64_t whole = Product(shape);
+        shape.assign(dims.Get(), dims.Get() + dims.size());
+        shared |= Product(shape) != whole;
       }
       shapes.push_back(std::move(shape));
     }

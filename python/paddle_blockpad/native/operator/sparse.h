@@ -87,9 +87,9 @@ Tensor SparseTimes(const Coordinates& rows, const Coordinates& cols,
 
 // left @ right.T at the positions, arranged like the values.
 Tensors SampledProduct(const Coordinates& rows, const Coordinates& cols,
-                       py::handle left, py::handle right, py::handle like) {
+                       py::handle left, py::handle right, const Arrangement& layout) {
   Common common;
-  Arranged x(left), y(right), values(like);
+  Arranged x(left), y(right), values(layout);
   std::vector<char> spares[2];
   const Series a = GaplessRows(x.Read(common), common, spares[0]),
                b = GaplessRows(y.Read(common), common, spares[1]);

@@ -13,12 +13,15 @@ import numpy as np
 
 import paddle
 
-from . import graph, integers
-from .any_mode import concat, constant, full, reshape, split, swap
-from .kernels import listed_for
-from .releases import release
-from .sizes import are_ints, broadcast_shapes, sizes_of
-from .tensors import as_dtype, dtype_name, needs_gradient
+from ..._block_diag.arguments import inexact
+from ..._paddle import graph
+from ..._paddle.constants import constant
+from ..._paddle.kernels import listed_for
+from ..._paddle.releases import release
+from ..._paddle.sizes import are_ints, broadcast_shapes, sizes_of
+from ..._paddle.tensors import as_dtype, dtype_name, needs_gradient
+from . import integers
+from .any_mode import concat, full, reshape, split, swap
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable
@@ -35,6 +38,11 @@ def for_arithmetic(dtype: str, like: Tensor) -> str:
     if 'float16' in dtype:
         return dtype if 'matmul_v2' in listed_for(like, dtype) else 'float32'
     return 'int32' if dtype in ('bool', 'uint8', 'int8', 'int16') else dtype
+
+
+def for_solvers(dtype: str) -> str:
+    """A dtype that holds this one, and that Paddle's solvers take."""
+    return 'float32' if 'float16' in dtype else inexact(dtype)
 
 
 def _aligned(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
@@ -153,22 +161,27 @@ def _interleave(first: Tensor, second: Tensor, axis: int) -> Tensor:
     return paddle.stack([first, second], axis).reshape(sizes)
 
 
-def _real_columns(a: Tensor) -> Tensor:
+def real_columns(a: Tensor) -> Tensor:
     return _interleave(a.real(), a.imag(), -2)
 
 
 def real_matrix(a: Tensor) -> Tensor:
     rotated = _interleave(-a.imag(), a.real(), -2)
-    return _interleave(_real_columns(a), rotated, -1)
+    return _interleave(real_columns(a), rotated, -1)
 
 
-def _complex_columns(a: Tensor) -> Tensor:
+def complex_columns(a: Tensor) -> Tensor:
     return paddle.complex(a[..., ::2, :], a[..., 1::2, :])
+
+
+def adjoint_of_real_matrix(a: Tensor) -> Tensor:
+    real = a[..., ::2, ::2] + a[..., 1::2, 1::2]
+    return paddle.complex(real, a[..., 1::2, ::2] - a[..., ::2, 1::2])
 
 
 def solve(a: Tensor, b: Tensor) -> Tensor:
     if 'complex' in dtype_name(a):
-        return _complex_columns(solve(real_matrix(a), _real_columns(b)))
+        return complex_columns(solve(real_matrix(a), real_columns(b)))
     return paddle.linalg.solve(*_tied(*_aligned(a, b)))
 
 
@@ -182,11 +195,33 @@ def triangle(a: Tensor, upper: bool) -> Tensor:
 
 def triangular_solve(a: Tensor, b: Tensor, upper: bool) -> Tensor:
     """The other triangle of a holds zeros."""
-    if 'complex' in dtype_name(a):  # Its real matrix is not triangular.
-        return solve(a, b)
-    if paddle.in_dynamic_mode() and (diagonal(a.detach()) == 0).any():
+    if 'complex' in dtype_name(a):
+        # Its real matrix has blocks of 2 x 2 on the diagonal, and so takes LU.
+        # That exchanges no rows between those blocks, if it is an upper one.
+        a, b = real_matrix(a), real_columns(b)
+        if upper:
+            return complex_columns(solve(a, b))
+        return complex_columns(solve(a.flip([-2, -1]), b.flip([-2])).flip([-2]))
+    # Paddle's == on floats has a tolerance (2.6 to 3.3), and <= has none.
+    if paddle.in_dynamic_mode() and (diagonal(a.detach()).abs() <= 0).any():
         raise ValueError('A triangular matrix is singular.')
     return paddle.linalg.triangular_solve(*_tied(*_aligned(a, b)), upper)
+
+
+def as_hermitian(a: Tensor) -> Tensor:
+    """a for cholesky and eigh, which read its lower triangle.
+
+    The diagonal becomes real, and what is not finite above it becomes 0. All
+    else there stays, so that a graph's gradient is Hermitian.
+    """
+    zero, eye = constant(0.0, a), np.eye(a.shape[-1], dtype='int32')
+    above = constant(np.triu(1 - eye), a).astype('bool')
+    sizes = graph.detached(a.abs())
+    a = where(paddle.logical_and(above, paddle.isnan(sizes - sizes)), zero, a)
+    if not paddle.is_complex(a):
+        return a
+    imag = where(constant(eye, a).astype('bool'), zero, a.imag())
+    return paddle.complex(a.real(), imag)
 
 
 def eigh(a: Tensor) -> tuple[Tensor, Tensor]:
@@ -230,6 +265,15 @@ def negative(x: Tensor) -> Tensor:
 
 def divide(x: Tensor, y: Tensor) -> Tensor:
     """In float32, the predictor may write over x (3.3; onednn-divide.md)."""
+    if paddle.is_complex(x):
+        # The op squares y, which may overflow (2.6 and 3.0).
+        size = graph.detached(paddle.maximum(y.real().abs(), y.imag().abs()))
+        usable = paddle.logical_and(size > 0, paddle.isfinite(size))
+        size = paddle.where(usable, size, paddle.ones_like(size))
+        x, y = (
+            paddle.complex(divide(z.real(), size), divide(z.imag(), size))
+            for z in (x, y)
+        )
     if paddle.in_dynamic_mode() or not release.runs_on_onednn(x):
         return x / y
     # Rounded to float32, this is the same quotient.
@@ -238,7 +282,7 @@ def divide(x: Tensor, y: Tensor) -> Tensor:
 
 def inverse(a: Tensor) -> Tensor:
     if 'complex' in dtype_name(a):
-        return _complex_columns(inverse(real_matrix(a))[..., ::2])
+        return complex_columns(inverse(real_matrix(a))[..., ::2])
     count = math.prod(list(a.shape)[:-2])
     if count <= _MOST_MATRICES or -1 in a.shape:
         return paddle.linalg.inv(a)
@@ -249,7 +293,7 @@ def inverse(a: Tensor) -> Tensor:
 
 def cholesky(a: Tensor) -> Tensor:
     if 'complex' in dtype_name(a):
-        return _complex_columns(cholesky(real_matrix(a))[..., ::2])
+        return complex_columns(cholesky(real_matrix(a))[..., ::2])
     return paddle.linalg.cholesky(a)
 
 

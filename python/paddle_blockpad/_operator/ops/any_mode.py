@@ -9,21 +9,19 @@ from __future__ import annotations
 import functools
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 import paddle
 
-from . import eager, graph
-from .private import C_ops
-from .releases import release
-from .sizes import sizes_of
+from ..._paddle import eager, graph
+from ..._paddle.private import C_ops
+from ..._paddle.releases import release
+from ..._paddle.sizes import sizes_of
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
     from paddle import Tensor
 
-    from .types import Map, Shape
+    from ..._paddle.types import Map, Shape
 
 
 def full(like: Tensor, shape: Shape) -> Tensor:
@@ -33,21 +31,15 @@ def full(like: Tensor, shape: Shape) -> Tensor:
     return paddle.zeros(list(shape), like.dtype)
 
 
-def constant(array: Any, like: Tensor) -> Tensor:
-    """An array as a tensor on the device of `like`."""
-    array = np.asarray(array)
-    if paddle.in_dynamic_mode():
-        return eager.copy_to(array, like.place)
-    if array.dtype.kind == 'c':
-        parts = array.real, array.imag
-        return paddle.complex(*(constant(part, like) for part in parts))
-    if array.dtype == 'int64' and (abs(array.astype(float)) >= 2**53).any():
-        # A graph passes integers through float64 (3.0 to 3.3).
-        high, low, base = (
-            constant(n, like) for n in (*divmod(array, 2**32), 2**32)
-        )
-        return high * base + low
-    return release.constant(array)
+def own_copy(x: Tensor) -> Tensor:
+    """A user's tensor in new memory, for an op with Paddle's own backward.
+
+    paddle.grad crashes if no_grad_vars names the input of split or scale, but
+    not that of concat (2.6 to 3.3). A graph needs no such copy.
+    """
+    if not paddle.in_dynamic_mode() or x.is_dist() or 0 in x.shape:
+        return x
+    return eager.concat_tracked([x])
 
 
 def reshape(x: Tensor, shape: Shape) -> Tensor:

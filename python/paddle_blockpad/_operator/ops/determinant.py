@@ -12,10 +12,10 @@ import numpy as np
 
 import paddle
 
-from .any_mode import constant
-from .graph import detached
+from ..._paddle.constants import constant
+from ..._paddle.graph import detached
+from ..._paddle.tensors import as_dtype, dtype_name, needs_gradient
 from .linalg import diagonal, inverse, real_matrix, where
-from .tensors import as_dtype, dtype_name, needs_gradient
 
 if TYPE_CHECKING:
     from paddle import Tensor

@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING
 
 import paddle
 
-from .any_mode import constant
-from .tensors import dtype_name
+from ..._paddle.constants import constant
+from ..._paddle.tensors import dtype_name
 
 if TYPE_CHECKING:
     from collections.abc import Callable

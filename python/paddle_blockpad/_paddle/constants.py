@@ -1,0 +1,32 @@
+"""An array as a tensor, in eager mode and in graphs alike."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+import paddle
+
+from . import eager
+from .releases import release
+
+if TYPE_CHECKING:
+    from paddle import Tensor
+
+
+def constant(array: Any, like: Tensor) -> Tensor:
+    """An array as a tensor on the device of `like`."""
+    array = np.asarray(array)
+    if paddle.in_dynamic_mode():
+        return eager.from_numpy(array.copy(), like.place)
+    if array.dtype.kind == 'c':
+        parts = array.real, array.imag
+        return paddle.complex(*(constant(part, like) for part in parts))
+    if array.dtype == 'int64' and (abs(array.astype(float)) >= 2**53).any():
+        # A graph passes integers through float64 (3.0 to 3.3).
+        high, low, base = (
+            constant(n, like) for n in (*divmod(array, 2**32), 2**32)
+        )
+        return high * base + low
+    return release.constant(array)
