@@ -7,7 +7,7 @@ import hashlib
 import tempfile
 from pathlib import Path
 
-from patchset import develop, fixups, rules, tree
+from patchset import develop, fixups, review, rules, tree
 from patchset.base import PATCHES, ROOT, SERIES, Failure, git
 
 TREES = ROOT / 'build' / 'trees'
@@ -113,6 +113,7 @@ def check(series: str, _: list[str]) -> None:
         if first == develop.RELEASE:
             tree.unpack(first, scratch / 'develop', tree.changed_files(patches))
             develop.imitate_and_apply(scratch / 'develop', patches)
+            review.check_carry(scratch / 'review')
         tree.export(scratch / first, scratch / 'again')
         if contents(scratch / 'again') != contents(PATCHES / series):
             raise Failure('it differs from its export: was a diff edited?')

@@ -30,7 +30,7 @@ def require_none(failures: dict[str, str]) -> None:
 
 
 def suites(folder: Path, pattern: str = 'test_*.py') -> list[str]:
-    return sorted(path.stem for path in folder.glob(pattern))
+    return sorted(path.stem for path in folder.rglob(pattern))
 
 
 def error_of(traceback: str) -> str:
@@ -59,7 +59,7 @@ def check_commit(copy: Copy, patch: Path, reasons: list[str]) -> None:
     git(copy.root, 'clean', '--force', 'test')
     git(copy.root, 'am', patch)
     # That one is slow, and no later commit touches what it tests.
-    others = set(suites(copy.tests)) - {'test_to_static_freed_values'}
+    others = set(suites(copy.tests)) - {'test_freed_values'}
     require_none(copy.failures(sorted({*modules, *others})))
     check_ruff(tree.added_lines(copy.root, 'HEAD^', 'HEAD'))
     report(f'{patch.stem}: {len(before)} failing before, as stated; none after')

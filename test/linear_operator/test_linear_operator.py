@@ -285,7 +285,7 @@ def test_a_number_keeps_its_digits_in_a_graph():
 
 def test_map():
     op = BlockDiag(paddle.ones([2, 3]), paddle.ones([0, 0]), paddle.ones([1]))
-    grams = op.map(lambda x: (x @ x.t()).astype('float64'))
+    grams = op.map(lambda x: (x @ x.transpose([0, 2, 1])).astype('float64'))
     assert (grams.shape, grams.dtype) == ([3, 3], paddle.float64)
     assert_equal(grams.to_dense(), reference([np.full((2, 2), 3), 1]))
     stack = BlockDiag(paddle.ones([5, 1, 2])).map(lambda x: x[..., :1])

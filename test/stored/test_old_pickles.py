@@ -9,10 +9,13 @@ from support import RELEASE, ROOT
 import paddle
 import paddle_blockpad
 
+# A Paddle that came later than the files opens those of the last one before it.
+WRITER = min(RELEASE, '3.3.1')
+
 
 def stored_by(release):
     folder = ROOT / 'test/stored/pickles' / release
-    return (folder / f'{RELEASE}.pickle').read_bytes()
+    return (folder / f'{WRITER}.pickle').read_bytes()
 
 
 @pytest.mark.parametrize('release', ['79b11ed', '41ad1cf'])
@@ -47,7 +50,7 @@ def test_functions_open():
 def test_operators_open():
     operators = pickle.loads(stored_by('41ad1cf'))['operators']
     # Paddle pickles a tensor from 3.3 on.
-    assert len(operators) == (5 if RELEASE >= '3.3' else 0)
+    assert len(operators) == (5 if WRITER == '3.3.1' else 0)
     for op, dense in operators.values():
         assert op.to_dense().tolist() == dense
         product = op @ paddle.ones([op.shape[1]], op.dtype)
@@ -57,8 +60,8 @@ def test_operators_open():
 
 def test_the_checkpoints_and_pickles_of_format_3_open():
     folder = ROOT / 'test/stored/pickles/78b61fc'
-    found = [paddle.load(str(folder / f'{RELEASE}.pdparams'))]
-    if RELEASE >= '3.3':
+    found = [paddle.load(str(folder / f'{WRITER}.pdparams'))]
+    if WRITER == '3.3.1':
         found.append(pickle.loads(stored_by('78b61fc')))
     for stored in found:
         assert stored['model']['weight'].tolist() == [[1, 2], [3, 4]]
@@ -69,8 +72,8 @@ def test_the_checkpoints_and_pickles_of_format_3_open():
 
 def test_the_checkpoints_and_pickles_of_format_4_open():
     folder = ROOT / 'test/stored/pickles/4293d58'
-    found = [paddle.load(str(folder / f'{RELEASE}.pdparams'))]
-    if RELEASE >= '3.3':
+    found = [paddle.load(str(folder / f'{WRITER}.pdparams'))]
+    if WRITER == '3.3.1':
         found.append(pickle.loads(stored_by('4293d58')))
     for stored in found:
         assert len(stored['operators']) == 7

@@ -26,6 +26,7 @@ NAMES = [*(f'onednn-{name}' for name in NAMES), 'distributed-concat']
 NAMES += 'pad-second-derivative', 'one-sided-backward', 'eigvals-nan'
 NAMES += 'matmul-batch-rank', 'freed-values', 'integer-matmul'
 NAMES += 'eigh-batch-gradient', 'complex-second-derivative'
+NAMES += ('concat-second-derivative',)
 
 
 @pytest.mark.parametrize(('script', 'quoted'), list(map(report, NAMES)))

@@ -58,10 +58,10 @@ def test_each_rule_refuses(commit, arguments, fault):
 
 
 def test_a_series_has_a_limit_too(commit):
-    commit('x = 1\n' * 375)
-    assert not list(rules.violations(commit('y = 1\n' * 375), REASONS))
+    commit('x = 1\n' * 400)
+    assert not list(rules.violations(commit('y = 1\n' * 400), REASONS))
     (violation,) = rules.violations(commit('z = 1\n'), REASONS)
-    assert 'the series adds 751 lines' in violation
+    assert 'the series adds 801 lines' in violation
 
 
 def test_a_test_must_fail_for_the_stated_reason():

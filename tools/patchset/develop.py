@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from pathlib import Path
 
 RELEASE = '3.3.1'
-SUBMITTED = 4
+SUBMITTED = 5
 
 # As on develop, a lone tensor is one block, and so a stack is refused.
 _NEW_HEAD = '''def _blocks_one_by_one(function):

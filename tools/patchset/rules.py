@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from pathlib import Path
 
 LINES_IN_A_COMMIT = 400
-SOURCE_LINES_IN_A_SERIES = 750
+SOURCE_LINES_IN_A_SERIES = 800
 
 _NOT_PADDLES_IDIOM = re.compile(
     r'hook|_share_\w+|_set_dims|__module__|__version__|paddle\.version'

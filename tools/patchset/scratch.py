@@ -20,7 +20,7 @@ _SCRIPTS = Path(__file__).parent / 'inside'
 
 class Copy:
     def __init__(self, release: str, root: Path) -> None:
-        self.root, self.tests = root, root / 'test' / 'legacy_test'
+        self.root, self.tests = root, root / 'test'
         tree.unpack(release, root)
 
         # Paddle's requirements, but neither Paddle nor this package.
@@ -34,7 +34,7 @@ class Copy:
         run(self.interpreter, '-m', 'pip', 'install', *needs, 'coverage')
 
     def python(self, *arguments: str | Path, path: Sequence[Path] = ()) -> str:
-        folders = self.root / 'python', *(path or [self.tests])
+        folders = self.root / 'python', *(path or self.tests.glob('*'))
         env = {**os.environ, 'PYTHONPATH': os.pathsep.join(map(str, folders))}
         env['PADDLE_BLOCKPAD_NATIVE'] = '0'  # Or install() would compile.
         return run(self.interpreter, *arguments, cwd=self.root, env=env)

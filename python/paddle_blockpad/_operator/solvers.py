@@ -9,9 +9,10 @@ import paddle
 
 from .._paddle.autograd import linear
 from .._paddle.sizes import sizes_of
+from .._paddle.tensors import dtype_name
 from . import spectrum
 from .algebra import block_after_block, over_groups
-from .history import takes_rules
+from .history import trainable
 from .ops import linalg
 from .ops.any_mode import full, swap
 from .paddle_matrices import PaddleMatrices, multiply
@@ -19,7 +20,22 @@ from .paddle_matrices import PaddleMatrices, multiply
 if TYPE_CHECKING:
     from paddle import Tensor
 
+    from .._paddle.types import Map
     from .storage import Group, Storage
+
+
+def _real_linear(
+    z: Tensor, to_real: Map, adjoint: Map, back: bool = False
+) -> Tensor:
+    """to_real(z), or if `back`, adjoint(z).
+
+    The real side has z's dtype too, since a hook must keep the dtype.
+    """
+    maps = (
+        lambda y: to_real(y).astype(y.dtype),
+        lambda y: adjoint(y.real()),
+    )
+    return linear(z, *(maps[::-1] if back else maps))
 
 
 def solve_group(
@@ -28,15 +44,17 @@ def solve_group(
     if (
         upper is None
         and paddle.is_complex(a)
-        and takes_rules(a)
-        and takes_rules(b)
+        and trainable(*map(PaddleMatrices, (a, b)))
     ):
         # In real numbers throughout. Paddle's sum of two complex gradients may
         # raise three orders later (complex-second-derivative.md).
-        a = linear(a, linalg.real_matrix, linalg.adjoint_of_real_matrix)
-        b = linear(b, linalg.real_columns, linalg.complex_columns)
-        x = solve_group(None, group, a, b)
-        return linear(x, linalg.complex_columns, linalg.real_columns)
+        dtype, real = dtype_name(a), dtype_name(full(a, [1]).real())
+        columns = linalg.real_columns, linalg.complex_columns
+        a = _real_linear(a, linalg.real_matrix, linalg.adjoint_of_real_matrix)
+        x = solve_group(
+            None, group, a.astype(real), _real_linear(b, *columns).astype(real)
+        )
+        return _real_linear(x.astype(dtype), *columns, back=True)
     return PaddleMatrices(a, group=group).solve(PaddleMatrices(b), upper).tensor
 
 

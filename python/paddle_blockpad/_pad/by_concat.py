@@ -1,7 +1,7 @@
 """A pad in a graph, as a concat with fills.
 
 The derivatives of the pad and pad3d ops stop at the second, and each op is
-wrong in some engine (onednn-pad.md, paddle2onnx-pad3d-fill.md).
+wrong in some engine (onednn-pad.md, paddle2onnx-double-attribute.md).
 """
 
 from __future__ import annotations

@@ -23,7 +23,8 @@ if TYPE_CHECKING:
 def operand(x: Tensor) -> Tensor:
     """x for the functions below: trainable, and in a dtype that they take."""
     if x.stop_gradient:
-        # The second derivative of concat fails on a constant (2.6 to 3.3).
+        # The second derivative of concat fails on a constant (2.6 to 3.3;
+        # concat-second-derivative.md).
         x = x.detach()
         x.stop_gradient = False
     return x if 'concat_grad' in ops_for(x) else release.cast(x, 'float32')

@@ -1,0 +1,46 @@
+"""A review's change to the first commit must reach every series by itself."""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING
+
+from . import fixups, tree
+from .base import SERIES, Failure, git
+
+if TYPE_CHECKING:
+    from pathlib import Path
+
+_FILE = 'python/paddle/tensor/manipulation.py'
+# The start of what the first commit of each series has in common.
+_START = '    # Each column has one tensor of zeros above its block'
+
+
+def check_carry(scratch: Path) -> None:
+    """Change each line of block_diag's body there, and carry that."""
+    roots = {series: scratch / series for series in SERIES}
+    for series, root in roots.items():
+        patches = tree.patches_for(SERIES[series][0])
+        tree.unpack(SERIES[series][0], root, tree.changed_files(patches))
+        git(root, 'am', *patches)
+    source = [*roots.values()][-1]
+    git(source, 'checkout', '--detach', next(iter(tree.subjects(source))))
+    head, start, rest = (source / _FILE).read_text('utf-8').rpartition(_START)
+    body = re.sub(r'(?m)^ .*', r'\g<0>  # Changed.', start + rest)
+    (source / _FILE).write_text(head + body, 'utf-8')
+    git(source, 'commit', '--all', '--fixup=HEAD')
+    found = fixups.find(source)
+    git(source, 'tag', 'change')
+    git(source, 'checkout', '-')
+    for series, root in roots.items():
+        git(root, 'fetch', source, 'change')
+        try:
+            fixups.fold(root, found)
+        except Failure:
+            raise Failure(
+                f'a change to the first commit conflicts in {series}: a later '
+                "commit must add to block_diag's body, and not rewrite it"
+            ) from None
+        text = (root / _FILE).read_text('utf-8')
+        if text.count('# Changed.') != body.count('# Changed.'):
+            raise Failure(f'{series} loses a change to the first commit')
