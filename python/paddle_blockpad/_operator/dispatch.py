@@ -50,7 +50,9 @@ def choose(largest: int, sides: list[Side], *operands: Tensor) -> list[Blocks]:
     The kernel takes float32 or float64 on the CPU, if all tensors have it.
     """
     if kernel_is_usable():
-        left_out = frozenset().union(*[_left_out(s, largest) for s, _ in sides])
+        left_out = _left_out(sides[0][0], largest)
+        for storage, _ in sides[1:]:
+            left_out |= _left_out(storage, largest)
         if not left_out:
             found: list[Any] = [OnKernel(*side) for side in sides]
             if chosen.kernel.fit([each.matrices for each in found], operands):

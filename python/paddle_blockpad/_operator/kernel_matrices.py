@@ -37,6 +37,8 @@ class KernelMatrices(Matrices):
         return chosen.kernel.layout_of(self)
 
     def snapshot(self) -> KernelMatrices:
+        if len(self.tensors) == 1 and self.arrangement.covers:
+            return self.with_tensors([self.tensors[0].clone()])
         return self.in_layout(self._packed(self))
 
     @property

@@ -101,6 +101,8 @@ class OnBoth(Blocks):
         """call(part, its columns of x, or else its `rows`), joined."""
         division, axis = self.division, -1 if rows or x.ndim == 1 else -2
         taken, given = division.widths, division.heights
+        if not any(division.storages[1].shape[-2:]):  # Only blocks of 0 x 0.
+            return self._of_parts(call, [x])[0]
         taken, given = (given, taken) if rows else (taken, given)
         runs = split(own_copy(x) if needs_gradient(x) else x, taken, axis)
         operands, nothing = [], list(x.shape)

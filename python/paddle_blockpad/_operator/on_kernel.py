@@ -42,26 +42,42 @@ class OnKernel(Blocks):
         layout = self._with_batch(chosen.kernel.Arrangement.grouped(groups))
         return layout.with_batch(right.storage.batch)
 
+    def _strips(self, count: int | None, rows: bool, transposed: bool) -> Any:
+        """The arrangements of the blocks, of an operand and of its result.
+
+        A loop asks for the same ones in each step, so the last are kept.
+        """
+        key, cache = (count, rows, transposed), self.storage.cache
+        if (kept := cache.get('strips')) and kept[0] == key:
+            return kept[1]
+        own = self.matrices.arrangement
+        own, other = (own, own.transposed())[:: -1 if transposed else 1]
+        layout = self._with_batch(own.strips(count, rows))
+        cache['strips'] = (
+            key,
+            (found := (own, other.strips(count, rows), layout)),
+        )
+        return found
+
     def _apply(
         self,
         method: Callable[..., KernelMatrices],
-        blocks: KernelMatrices,
         x: Tensor,
         rows: bool,
+        transposed: bool,
     ) -> Tensor:
         """The method on the columns of x, or on its `rows`."""
         shape = x.shape
         if len(shape) > 2 and not self.storage.batch:
             return by_rows(
-                lambda x: self._apply(method, blocks, x, True), x, rows
+                lambda x: self._apply(method, x, True, transposed), x, rows
             )
         count = shape[-1 - rows] if len(shape) > 1 else None
-        arrangement = blocks.arrangement
-        strips = KernelMatrices(
-            arrangement.transposed().strips(count, rows), [x]
-        )
-        layout = self._with_batch(arrangement.strips(count, rows))
-        return method(blocks, strips, layout=layout).tensors[0]
+        own, strips, layout = self._strips(count, rows, transposed)
+        blocks = KernelMatrices(own, self.tensors)
+        return method(
+            blocks, KernelMatrices(strips, [x]), layout=layout
+        ).tensors[0]
 
     def stacks(self, dtype: str, are_read: bool = False) -> list[Tensor]:
         if not isinstance(self.storage, Listed):
@@ -70,12 +86,11 @@ class OnKernel(Blocks):
         return [as_dtype(x, dtype) for x in stacks]
 
     def times(self, x: Tensor, rows: bool) -> Tensor:
-        blocks = self.matrices.H if rows else self.matrices
-        return self._apply(KernelMatrices.times, blocks, x, rows)
+        return self._apply(KernelMatrices.times, x, rows, transposed=rows)
 
     def solve(self, b: Tensor, upper: bool | None) -> Tensor:
         method = functools.partial(KernelMatrices.solve, upper=upper)
-        return self._apply(method, self.matrices, b, False)
+        return self._apply(method, b, False, transposed=False)
 
     def times_blocks(self, other: OnKernel) -> list[Tensor]:
         return self.matrices.times(

@@ -87,7 +87,7 @@ class Storage(abc.ABC):
 
     @cached_property
     def cache(self) -> dict[Any, Any]:
-        """For what `dispatch` works out from the sizes alone."""
+        """For what other modules work out from the sizes alone."""
         return {}
 
     @property

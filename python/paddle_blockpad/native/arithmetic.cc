@@ -12,6 +12,7 @@ PYBIND11_MODULE(blockpad_arithmetic, m) {
   py::class_<Arrangement>(m, "Arrangement", py::module_local())
       .def_static("listed", &Arrangement::Listed)
       .def_static("grouped", &Arrangement::Grouped)
+      .def_readonly("covers", &Arrangement::covers)
       .def("transposed", &Arrangement::Transposed)
       .def("diagonals", &Arrangement::Diagonals)
       .def("within", &Arrangement::Within)
