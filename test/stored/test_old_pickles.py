@@ -58,12 +58,15 @@ def test_operators_open():
         assert pickle.loads(pickle.dumps(op.T)).T.to_dense().tolist() == dense
 
 
-def test_the_checkpoints_and_pickles_of_format_3_open():
-    folder = ROOT / 'test/stored/pickles/78b61fc'
-    found = [paddle.load(str(folder / f'{WRITER}.pdparams'))]
+def checkpoint_and_pickle(release):
+    folder = ROOT / 'test/stored/pickles' / release
+    yield paddle.load(str(folder / f'{WRITER}.pdparams'))
     if WRITER == '3.3.1':
-        found.append(pickle.loads(stored_by('78b61fc')))
-    for stored in found:
+        yield pickle.loads(stored_by(release))
+
+
+def test_the_checkpoints_and_pickles_of_format_3_open():
+    for stored in checkpoint_and_pickle('78b61fc'):
         assert stored['model']['weight'].tolist() == [[1, 2], [3, 4]]
         assert len(stored['operators']) == 8
         for op, dense in stored['operators'].values():
@@ -71,11 +74,7 @@ def test_the_checkpoints_and_pickles_of_format_3_open():
 
 
 def test_the_checkpoints_and_pickles_of_format_4_open():
-    folder = ROOT / 'test/stored/pickles/4293d58'
-    found = [paddle.load(str(folder / f'{WRITER}.pdparams'))]
-    if WRITER == '3.3.1':
-        found.append(pickle.loads(stored_by('4293d58')))
-    for stored in found:
+    for stored in checkpoint_and_pickle('4293d58'):
         assert len(stored['operators']) == 7
         for op, dense, kinds in stored['operators'].values():
             assert op.to_dense().tolist() == dense
