@@ -53,3 +53,15 @@ def test_the_input_and_the_output_may_change_in_place(call):
     y.scale_(2.0)
     out.scale_(3.0).backward()
     assert x.grad.tolist() == expected.tolist()
+
+
+@pytest.mark.parametrize('trainable', [0, 17, 39])
+def test_many_equal_blocks_of_which_one_is_trainable(trainable):
+    """Without a gradient they are scattered, which has no second derivative."""
+    blocks = [paddle.full([2, 2], 3.0) for _ in range(40)]
+    x = blocks[trainable]
+    x.stop_gradient = False
+    y = paddle.block_diag(blocks) ** 3
+    for expected in (27, 18, 6):
+        (y,) = paddle.grad(y, x, create_graph=expected > 6)
+        assert y.tolist() == [[expected] * 2] * 2
