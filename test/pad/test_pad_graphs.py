@@ -83,6 +83,8 @@ def test_a_compiled_fill_is_the_eager_one(case, amounts, layout, dtype, value):
     outs = [to_static(call, full_graph=False)(to_paddle(array)).numpy()]
     for declared in ([2, 2, 2], [-1, 2, 2], [-1] * 3):
         outs.append(case.run_static(call, [array], [declared])[1])
+    with older_ir():
+        outs.append(case.run_static(call, [array])[1])
     for out in outs:
         np.testing.assert_array_equal(out, expected, strict=True)
 

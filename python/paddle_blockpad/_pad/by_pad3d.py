@@ -63,7 +63,7 @@ def pad(
     last = layout is Layout.CHANNELS_LAST
     zeros = isinstance(value, float) and value == 0
     # Here oneDNN may permute the axes in any op that stock's graph lacks
-    # (onednn-layout.md). It has no float64, and nor has Paddle Lite.
+    # (onednn-layout.md). float64 is off oneDNN, but Paddle Lite lacks it.
     at_risk = last and dtype_name(x) == 'float32' and not private.in_pir_mode()
     crops = not are_ints(amounts) or min(amounts) < 0
     if at_risk and x.ndim == 5 and (crops or not zeros):
@@ -97,10 +97,8 @@ def _with_masked_border(
     out, inside = (_with_zeros(y, amounts, early, True) for y in (x, ones))
     out = out - _negated_border(inside, value)
     out = _with_zeros(out, [0] * len(amounts), {}, True)
-    for axis, (
-        start,
-        size,
-    ) in late.items():  # Unlike split, this is off oneDNN.
+    # Unlike split, this slice is off oneDNN.
+    for axis, (start, size) in late.items():
         out = old_ir.slice_op(out, axis, start, start + size)
     return out
 
@@ -121,10 +119,7 @@ def _negated_border(inside: Tensor, value: Fill) -> Tensor:
 
 
 def _with_zeros(
-    x: Tensor,
-    amounts: Amounts,
-    windows: Windows,
-    channels_last: bool,
+    x: Tensor, amounts: Amounts, windows: Windows, channels_last: bool
 ) -> Tensor:
     amounts = list(amounts)
     if are_ints(amounts):  # Paddle Lite's pad3d gets a crop wrong.

@@ -24,10 +24,10 @@ def _prefers_pad3d(
         return False  # No arithmetic on a border of zeros gives that.
     if not private.in_pir_mode():  # The tools for that IR know stock's op.
         return True
+    if 'float' not in dtype_name(x):  # ONNX's Pad needs opset 11 for others.
+        return False
     # Such a concat would need transposes, which take longer than the pad.
     slow = release.concat_crashes_if_empty and -1 in x.shape
-    if 'float' not in dtype_name(x):  # Below opset 11, ONNX's Pad takes none.
-        return False
     if not (slow and are_ints(amounts) and graph.is_plain(value)):
         return False
     # oneDNN cannot add a border to a channels-last tensor.
@@ -41,9 +41,8 @@ def pad(
 
     def build(x: Tensor) -> Tensor:
         wide, form = graph.operand(x), by_concat.pad
-        if _prefers_pad3d(x, amounts, value, layout) and by_pad3d.takes(
-            wide, amounts, layout
-        ):
+        prefers = _prefers_pad3d(x, amounts, value, layout)
+        if prefers and by_pad3d.takes(wide, amounts, layout):
             form = by_pad3d.pad
         out = form(wide, amounts, value, layout, strict)
         return as_dtype(out, dtype_name(x))

@@ -162,10 +162,12 @@ def not_negative(size: Size) -> Size:
 def is_plain(value: Fill) -> bool:
     """Whether the value is a number that an op's attribute can hold.
 
-    A saved model with a NaN there does not load (3.0 to 3.3). And 0.0 and -0.0
-    are one attribute, so the first to be made stands for both (2.6 to 3.3).
+    A saved PIR model with a NaN there does not load (3.0 to 3.3). And 0.0 and
+    -0.0 are one attribute, so the first one made stands for both (2.6 to 3.3).
     """
-    return isinstance(value, (int, float)) and str(value) not in ('nan', '-0.0')
+    if not isinstance(value, (int, float)) or str(value) == '-0.0':
+        return False
+    return not (math.isnan(value) and private.in_pir_mode())
 
 
 def _element(value: float) -> Tensor:
@@ -181,7 +183,7 @@ def full(like: Tensor, shape: Shape, value: Fill = 0.0) -> Tensor:
     if isinstance(value, (int, float)):
         # On its way to the op, a number may be rounded to float32 (2.6 to 3.3).
         with np.errstate(over='ignore'):
-            rounded = float(np.float32(value)) != value
+            rounded = abs(float(np.float32(value)) - value) > 0
         if rounded or not is_plain(value):
             value = _element(value)
     if not isinstance(value, (int, float)):
