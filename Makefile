@@ -23,6 +23,8 @@ quickstart: $(VENV)/paddle-$(PADDLE)
 # Complex blocks take Paddle's ops on both paths, and the test of higher
 # derivatives has the first too. So the second run keeps one kind of those cells.
 REPEATED = (test_operator_table and (complex128 or test_values) and not sparse)
+# These compare the two paths themselves.
+REPEATED := ($(REPEATED) or test_operator_parts)
 
 # First on the path that a user gets, and then the eager tests on the Python path.
 test: $(VENV)/paddle-$(PADDLE) $(VENV)/has-test

@@ -127,6 +127,15 @@ def test_no_grad_vars_may_name_any_input(name, kind, dtype):
         )
 
 
+@pytest.fixture(scope='module')
+def huge():
+    """Operators whose results would take hundreds of GB, or more."""
+    tall = [paddle.ones([20_000 + i, 1]) for i in range(50)]
+    return BlockDiag([paddle.eye(500, dtype='float64')] * 200_000), BlockDiag(
+        tall * 100
+    )
+
+
 @pytest.mark.parametrize(
     'call',
     [
@@ -140,11 +149,9 @@ def test_no_grad_vars_may_name_any_input(name, kind, dtype):
         ),
     ],
 )
-def test_a_result_that_is_too_large_is_refused_at_once(call):
-    op = BlockDiag([paddle.eye(500)] * 1_000_000)
-    tall = BlockDiag([paddle.ones([20_000 + i, 1]) for i in range(50)] * 100)
+def test_a_result_that_is_too_large_is_refused_at_once(call, huge):
     with pytest.raises(MemoryError):
-        call(op, tall)
+        call(*huge)
 
 
 def test_a_csr_block_stays_usable_in_paddles_sparse_ops():

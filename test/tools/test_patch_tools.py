@@ -58,8 +58,9 @@ def test_each_rule_refuses(commit, arguments, fault):
 
 
 def test_a_series_has_a_limit_too(commit):
-    commit('x = 1\n' * 400)
-    assert not list(rules.violations(commit('y = 1\n' * 400), REASONS))
+    commit('x = 1\n' * 300)
+    commit('w = 1\n' * 300)
+    assert not list(rules.violations(commit('y = 1\n' * 200), REASONS))
     (violation,) = rules.violations(commit('z = 1\n'), REASONS)
     assert 'the series adds 801 lines' in violation
 
