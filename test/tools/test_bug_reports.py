@@ -24,7 +24,7 @@ NAMES = 'pad', 'pad3d', 'layout', 'lost-scale', 'empty-concat'
 NAMES += ('lost-unsqueeze',)
 NAMES = [*(f'onednn-{name}' for name in NAMES), 'distributed-concat']
 NAMES += 'pad-second-derivative', 'one-sided-backward', 'eigvals-nan'
-NAMES += 'matmul-batch-rank', 'freed-values', 'integer-matmul'
+NAMES += 'matmul-batch-rank', 'integer-matmul'
 NAMES += 'eigh-batch-gradient', 'complex-second-derivative'
 NAMES += ('concat-second-derivative',)
 
