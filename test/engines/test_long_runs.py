@@ -58,3 +58,18 @@ def test_threads_agree():
 
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(work, range(4))) == [0, 1, 2, 3]
+
+
+def test_constants_do_not_leak():
+    op = BlockDiag(paddle.eye(2))
+
+    def growth(steps):
+        before = psutil.Process().memory_info().rss
+        for _ in range(steps):
+            op * 2.0
+        return psutil.Process().memory_info().rss - before
+
+    growth(2000)
+    assert (
+        min(growth(10_000), growth(10_000)) < 500_000
+    )  # Not 100 bytes a call.

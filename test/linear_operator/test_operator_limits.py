@@ -1,7 +1,6 @@
 """BlockDiag at the edges of its values, and beside Paddle's faults."""
 
 import numpy as np
-import psutil
 import pytest
 import scipy.linalg
 from tensor_test_utils import predict, to_paddle
@@ -193,21 +192,6 @@ def test_an_operator_of_nothing_in_the_predictor(tmp_path, which, batch, dtype):
     arrays = np.zeros([2] * len(batch) + [0, 0], 'f4'), np.ones(1, 'float32')
     expected = np.full([2] * len(batch), which == 1).tolist()
     assert predict(path, arrays).tolist() == expected
-
-
-def test_constants_do_not_leak():
-    op = of(np.eye(2))
-
-    def growth(steps):
-        before = psutil.Process().memory_info().rss
-        for _ in range(steps):
-            op * 2.0
-        return psutil.Process().memory_info().rss - before
-
-    growth(2000)
-    assert (
-        min(growth(10_000), growth(10_000)) < 500_000
-    )  # Not 100 bytes a call.
 
 
 @pytest.mark.parametrize(
