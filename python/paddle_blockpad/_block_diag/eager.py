@@ -76,9 +76,8 @@ class _Placement:
                 strips.append(zeros_from([block], [*self.batch, height, total]))
             else:
                 flat.append(block)
-        if (
-            flat
-        ):  # Blocks without a row get their gradients through a spare one.
+        # Blocks without a row get their gradients through a spare one.
+        if flat:
             strips.append(zeros_from(flat, [*self.batch, 1, total]))
         out = C_ops.concat(strips, axis)
         if flat:

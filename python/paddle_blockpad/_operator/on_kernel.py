@@ -50,13 +50,11 @@ class OnKernel(Blocks):
         key, cache = (count, rows, transposed), self.storage.cache
         if (kept := cache.get('strips')) and kept[0] == key:
             return kept[1]
-        own = self.matrices.arrangement
-        own, other = (own, own.transposed())[:: -1 if transposed else 1]
-        layout = self._with_batch(own.strips(count, rows))
-        cache['strips'] = (
-            key,
-            (found := (own, other.strips(count, rows), layout)),
-        )
+        blocks = self.matrices.H if transposed else self.matrices
+        own = blocks.arrangement
+        operand = own.transposed().strips(count, rows)
+        found = own, operand, self._with_batch(own.strips(count, rows))
+        cache['strips'] = key, found
         return found
 
     def _apply(

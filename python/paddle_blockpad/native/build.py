@@ -25,6 +25,11 @@ class BuildError(Exception):
     """The message says what went wrong, and what to do."""
 
 
+def failure_notice(extension: Extension) -> str:
+    log = extension.failure_log
+    return f'the build failed; see {log}, and run "paddle-blockpad build"'
+
+
 def obstacle(extension: Extension) -> str | None:
     """Why no build can start, if that can be told without trying."""
     if not compiler.is_installed():
@@ -102,10 +107,7 @@ def _compile(extension: Extension) -> None:
         with compiler.finished(command, log) as succeeded:
             if not (succeeded and _works(extension, library, log)):
                 log.replace(extension.failure_log)
-                raise BuildError(
-                    f'the build failed; see {extension.failure_log}, and run '
-                    '"paddle-blockpad build"'
-                )
+                raise BuildError(failure_notice(extension))
             library.chmod(0o755)
             library.replace(folder / f'{digest(library.read_bytes())}.so')
     extension.failure_log.unlink(missing_ok=True)

@@ -20,10 +20,10 @@ def _ruled_out() -> str | None:
 
 def _hindrance(extension: Extension) -> str | None:
     """Why a program would not build the extension unasked."""
-    from .build import obstacle  # It needs fcntl.
+    from .build import failure_notice, obstacle  # It needs fcntl.
 
-    if os.path.exists(log := extension.failure_log):
-        return f'the build failed; see {log}, and run "paddle-blockpad build"'
+    if os.path.exists(extension.failure_log):
+        return failure_notice(extension)
     return obstacle(extension)
 
 
