@@ -108,6 +108,7 @@ def test_many_equal_blocks_compiled():
 
 
 PAD, PAD_LAST = nn.ZeroPad1D(1), nn.ZeroPad1D(1, 'NLC')
+UNEQUAL = nn.ZeroPad1D([1, 2])
 # A product would not do: 2.6.2 compiles its third derivative wrongly.
 T = np.tanh(1)
 
@@ -131,6 +132,10 @@ def second_derivative_channels_last(x):
     return differentiate(PAD_LAST(x).tanh(), x, 2)
 
 
+def second_derivative_of_unequal_sides(x):
+    return differentiate(UNEQUAL(x).tanh(), x, 2)
+
+
 def derivative_of_a_stack(x):
     return differentiate(paddle.block_diag(x).tanh(), x, 1)
 
@@ -149,6 +154,7 @@ SECOND, THIRD = -2 * T * (1 - T**2), (6 * T**2 - 2) * (1 - T**2)
         (second_derivative_of_a_pad, THIRD),
         (second_derivative_in_a_helper, THIRD),
         (second_derivative_channels_last, THIRD),
+        (second_derivative_of_unequal_sides, THIRD),
         (derivative_of_a_pad, SECOND),
         (derivative_of_a_stack, SECOND),
     ],

@@ -90,7 +90,7 @@ def test_a_network_at_the_default_opset(users, name, unknown):
 
 
 @pytest.mark.parametrize('layout', ['NCL', 'NCHW', 'NCDHW'])
-@pytest.mark.parametrize('amounts', [[1, 1], [2, 0]])
+@pytest.mark.parametrize('amounts', [[1, 1], [2, 0], [2, 1]])
 def test_three_layers_take_few_nodes(case, layout, amounts):
     n = len(layout) - 2
     makers = lambda: pad(layout, amounts * n), lambda: conv(layout), nn.ReLU

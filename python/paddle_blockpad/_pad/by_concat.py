@@ -49,21 +49,31 @@ def _fills_like_slices(
 
     The graph computes no size, and so exports as few nodes.
     """
+    # Each constant is an ONNX node too, so the ops share them.
     place, probe = paddle.CPUPlace(), True
-    limits = {  # Each constant is a node too, so the slices share them.
+    element = C_ops.full([1], value, x.dtype, place)
+    limits = {
         n: C_ops.full_int_array([n], paddle.int64, place)
         for n in {0}.union(*sides.values())
     }
+
+    def first(n: int, of: Tensor, axis: int) -> Tensor:
+        start = C_ops.slice(of, [axis], limits[0], limits[n], [1], [])
+        start.stop_gradient = True
+        return start
+
     for axis, pair in sides.items():
-        fills = {}
-        for amount in filter(None, dict.fromkeys(pair)):
-            like = C_ops.slice(x, [axis], limits[0], limits[amount], [1], [])
-            like.stop_gradient = True
-            like, probe = _probed(like) if probe else like, False
-            fills[amount] = paddle.full_like(like, value)
-            fills[amount].stop_gradient = x.stop_gradient  # As in graph.full.
-        before, after = ([fills[n]] if n else [] for n in pair)
-        x = release.concat_op([*before, x, *after], axis)
+        widest = max(pair)
+        like = first(widest, x, axis)
+        like, probe = _probed(like) if probe else like, False
+        fill = paddle.full_like(like, element)
+        parts = [
+            fill if n == widest else first(n, fill, axis) for n in pair if n
+        ]
+        for part in parts:
+            part.stop_gradient = x.stop_gradient  # As in graph.full.
+        parts.insert(1 if pair[0] else 0, x)
+        x = release.concat_op(parts, axis)
     return x
 
 
