@@ -24,6 +24,7 @@ def snapshot():
               paddle.Tensor, paddle.pir.Value, paddle.static.Variable, nn,
               nn.functional, nn.functional.common, paddle.inference.Config,
               paddle.pir.Block,
+              paddle.jit.sot.symbolic.compile_cache.FallbackWrapper,
               nn.layer, nn.layer.common, paddle.jit.sot.utils, *layers]
     return [
         {k: list(v) if type(v) is list else id(v) for k, v in vars(o).items()}

@@ -29,6 +29,15 @@ def test_training(users, name, unknown, user, way):
     assert_right(users.train(user, False, way, name, unknown))
 
 
+@pytest.mark.parametrize('name', NAMES[::6])
+def test_a_gradient_in_eval_mode(users, name):
+    """Stock gives one if the network is so small that it stays eager."""
+    assert_no_worse(
+        users.train('package', False, 'evaluated', name, ''),
+        lambda: users.train('stock', False, 'evaluated', name, ''),
+    )
+
+
 @pytest.mark.parametrize(('name', 'unknown'), cases(NAMES))
 def test_serving(users, name, unknown):
     with users.saved('package', False, name, unknown) as serve:

@@ -40,6 +40,12 @@ def traced(name, unknown):
     return _step(paddle.jit.to_static(network(name), full_graph=False), name)
 
 
+def evaluated(name, unknown):
+    net = network(name)
+    net.eval()
+    return _step(paddle.jit.to_static(net), name)
+
+
 def compiled(name, unknown):
     spec = [static.InputSpec(declared_shape(name, unknown))]
     net = paddle.jit.to_static(network(name), spec, full_graph=True)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from paddle import in_dynamic_mode
 
 from .._paddle import autocast
+from .._paddle.graph_size import one_op
 from .._paddle.releases import release
 from .._paddle.sparse import coo_tensor
 from .._paddle.to_static import one_call
@@ -34,15 +35,17 @@ def block_diag(
         inputs, more, name, batched
     )
     if autocast.is_on():
-        blocks = list(map(autocast.cast, blocks))
-        inputs = blocks[0] if stacked else blocks
-        with autocast.suspended():
-            return block_diag(inputs, (), name, batched)
+        with one_op():
+            blocks = list(map(autocast.cast, blocks))
+            inputs = blocks[0] if stacked else blocks
+            with autocast.suspended():
+                return block_diag(inputs, (), name, batched)
     if not in_dynamic_mode():
         dtype = promoted_dtype(blocks)
-        if stacked:
-            return graph.from_stack(blocks[0], dtype)
-        return graph.from_blocks(blocks, batch, dtype)
+        with one_op():
+            if stacked:
+                return graph.from_stack(blocks[0], dtype)
+            return graph.from_blocks(blocks, batch, dtype)
     if stacked:
         out = kernel and kernel.join_stack(blocks[0])
         return eager.from_stack(blocks[0]) if out is None else out

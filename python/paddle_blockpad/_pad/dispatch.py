@@ -9,6 +9,7 @@ from paddle import in_dynamic_mode
 
 from .._paddle import autocast
 from .._paddle.eager import full
+from .._paddle.graph_size import one_op
 from .._paddle.to_static import one_call
 from ..native import chosen
 from . import eager, graph
@@ -44,8 +45,9 @@ def zero_pad(
             out = kernel.pad_last_axes(x, padding, skipped, value)
             if out is not None:
                 return out
-    amounts, layout = read_call(x, padding, data_format, n_dim)
-    return pad_axes(x, amounts, layout, read_fill(value, x, 'pad3d'))
+    with one_op():
+        amounts, layout = read_call(x, padding, data_format, n_dim)
+        return pad_axes(x, amounts, layout, read_fill(value, x, 'pad3d'))
 
 
 def pad_axes(

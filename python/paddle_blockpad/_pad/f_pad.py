@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from paddle import in_dynamic_mode
 
 from .._paddle import private
+from .._paddle.graph_size import one_op
 from .._paddle.releases import release
 from .._paddle.sizes import is_zero
 from .._paddle.stock import copy_of, own_function
@@ -84,13 +85,14 @@ def _constant(
     rank, listed = x.ndim, isinstance(pad, (list, tuple))
     from_left = release.pads_from_left_axis(pad_from_left_axis)
     options = rank, listed, data_format, from_left
-    if listed and set(map(type, pad)) == {int}:
-        amounts, layout, op = _read_ints(*options, *pad)
-    else:
-        amounts, layout, op = _read(*options, pad)
-    # Stock's pad3d lets a crop reach into the fill opposite.
-    strict = op != 'pad3d'
-    return pad_axes(x, amounts, layout, read_fill(value, x, op), strict, op)
+    with one_op():
+        if listed and set(map(type, pad)) == {int}:
+            amounts, layout, op = _read_ints(*options, *pad)
+        else:
+            amounts, layout, op = _read(*options, pad)
+        # Stock's pad3d lets a crop reach into the fill opposite.
+        strict = op != 'pad3d'
+        return pad_axes(x, amounts, layout, read_fill(value, x, op), strict, op)
 
 
 def _read(

@@ -13,6 +13,7 @@ from typing import Any
 
 import paddle
 
+_SOT_CACHE = 'jit.sot.symbolic.compile_cache'
 # A method is listed under its class, and called with the object first. An old
 # release has some of them elsewhere; see `releases`.
 PATHS = {
@@ -40,7 +41,11 @@ PATHS = {
     'to_legacy_variable': 'base.dygraph.base._convert_into_variable',
     'skip_in_sot': 'base.core.eval_frame_skip_file_prefix',
     'break_graph': 'jit.sot.psdb:breakgraph',
+    'counts_in_sot': f'{_SOT_CACHE}:_is_computation_op',
+    'min_graph_size': 'jit.sot.utils:ENV_MIN_GRAPH_SIZE',
     # install().
+    'SotGraph': f'{_SOT_CACHE}:FallbackWrapper',
+    'sot_graph_size': f'{_SOT_CACHE}:FallbackWrapper.graph_size',
     'ProgramDesc': 'base.core.ProgramDesc',
     'manipulation': 'tensor.manipulation',
     'f_pad': 'nn.functional.common',

@@ -11,7 +11,7 @@ import paddle
 from paddle import nn
 
 from .._pad import f_pad
-from .._paddle import freed_values, private
+from .._paddle import freed_values, graph_size, private
 from .._paddle.releases import TESTED_RELEASES, is_supported, release
 from .._paddle.stock import copy_of, own_function
 from ..functions import block_diag, sparse_block_diag
@@ -43,6 +43,7 @@ def install(*, pad: bool = True) -> None:
                 _wire_layer(undo, layer)
             for name, method in predictor.config_methods().items():
                 _set(undo, paddle.inference.Config, name, method)
+            _wire_graph_size(undo)
             _installed.append(undo.pop_all())
         release.guard_freed_values()
     _pad_changes.close()
@@ -107,6 +108,16 @@ def _wire_block_diag(undo: contextlib.ExitStack) -> None:
         _enlist(undo, methods, 'block_diag')
     if hasattr(sot, 'paddle_tensor_methods'):  # 2.6
         _enlist(undo, sot.paddle_tensor_methods, 'block_diag')
+
+
+def _wire_graph_size(undo: contextlib.ExitStack) -> None:
+    needed = 'sot_graph_size', 'counts_in_sot', 'min_graph_size'
+    if release.sot_counts_ops and all(
+        private.optional(name, 'full_graph=False may compile more than stock')
+        for name in needed
+    ):
+        method = graph_size.without_surplus(private.SotGraph.graph_size)
+        _set(undo, private.SotGraph, 'graph_size', method)
 
 
 @functools.cache

@@ -72,6 +72,7 @@ class Latest:
     serves_complex_matmul = True
     concat_crashes_if_empty = False
     onednn_comes_back = True
+    sot_counts_ops = True
 
     def guard_freed_values(self) -> None:
         freed_values.guard()

@@ -111,6 +111,7 @@ class Paddle26(Paddle30):
     serves_complex_matmul = False
     # Config.disable_mkldnn() drops the passes for good, the user's too.
     onednn_comes_back = False
+    sot_counts_ops = False  # It counts calls.
 
     def guard_freed_values(self) -> None:
         """This release does not have that fault."""
