@@ -11,7 +11,7 @@ from differential import Outcome, assert_no_worse, assert_right, cases
 from programs import PROGRAMS, RANDOM
 from support import IS_2_6
 
-NAMES = [*PROGRAMS, *list(RANDOM)[:6]]
+NAMES = [*PROGRAMS, *list(RANDOM)[:6], 'random 475, NLC']
 WAYS = [
     ('package', 'compiled'),
     ('Python path', 'eager'),

@@ -165,6 +165,18 @@ _NETS = {
             f_pad([0, 0, 0, 0, 1, 0], value=2**31 - 1),
         ],
     ),
+    'a crop after a convolution': (
+        ['NLC', 'NHWC'],
+        lambda f: [conv(f), pad(f, [1, -1] * (len(f) - 2))],
+    ),
+    'a crop before a bias': (
+        ['NDHWC'],
+        lambda f: [pad(f, [-1, 2, 1, 1, 0, 2]), conv(f, bias=True)],
+    ),
+    'nothing on any axis': (
+        ['NLC', 'NHWC'],
+        lambda f: [conv(f), f_pad([0, 0] * len(f)), nn.ReLU()],
+    ),
 }
 PROGRAMS = {
     f'{name}, {layout}': functools.partial(layers, layout)

@@ -16,6 +16,7 @@ class Computed(nn.Layer):
 
 PADS = {
     'zeros': (lambda: nn.ZeroPad2D(1), 'NCHW'),
+    'nothing added': (lambda: nn.ZeroPad2D(0), 'NCHW'),
     'fill': (lambda: nn.Pad2D(1, value=-1.0), 'NCHW'),
     'crop': (lambda: nn.ZeroPad2D([-1, 1, 0, 1]), 'NCHW'),
     'computed': (Computed, 'NCHW'),

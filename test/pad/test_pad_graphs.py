@@ -133,3 +133,13 @@ def test_an_empty_batch_in_the_executor(case, layout, amounts):
     array, layer = sample((0, 3, 3, 3)), nn.ZeroPad2D(amounts, layout)
     out = case.run_static(layer, [array], [(-1, 3, 3, 3)])[1]
     case.assert_same(out, pads.reference(array, amounts, layout))
+
+
+@pytest.mark.parametrize('dtype', ['float32', 'complex64', 'int64', 'bool'])
+@pytest.mark.parametrize('amounts', [[0, 0], [0] * 6])
+def test_a_compiled_pad_by_nothing_is_a_copy(case, amounts, dtype):
+    array = sample((2, 3, 4), dtype)
+    x = to_paddle(array)
+    out = to_static(nn.Pad1D(amounts), full_graph=True)(x)
+    case.assert_same(out, array)
+    assert out.data_ptr() != x.data_ptr()

@@ -121,17 +121,41 @@ def _add_fills(
     return as_dtype(out, dtype_name(x))
 
 
+def _copy(x: Tensor) -> Tensor:
+    if private.in_pir_mode():
+        # In the predictor, assign drops oneDNN's layout tag (onednn-layout.md),
+        # and a write into its result may change x too (3.0 to 3.3).
+        return C_ops.cast(x, x.dtype)
+    if paddle.is_complex(x):
+        return release.concat_op([x], 0)
+    return paddle.assign(x)
+
+
+def _refuses_onednn(x: Tensor, amounts: Amounts, layout: Layout) -> bool:
+    """Whether stock's pad raises under oneDNN: NLC, NHWC, and a crop of NDHWC.
+
+    oneDNN permutes the axes of channels-last tensors, often in silence
+    (onednn-layout.md), and that error keeps the rest of the network from going
+    wrong. So this pad raises too.
+    """
+    crops = any(isinstance(n, int) and n < 0 for n in amounts)
+    return (
+        layout is Layout.CHANNELS_LAST
+        and x.ndim in ((3, 4, 5) if crops else (3, 4))
+        and release.runs_on_onednn(x)
+        and 0 not in x.shape
+    )
+
+
 def pad(
     x: Tensor, amounts: Amounts, value: Fill, layout: Layout, strict: bool
 ) -> Tensor:
-    # oneDNN permutes the axes of channels-last tensors, often in silence
-    # (onednn-layout.md). With NLC and NHWC stock's pad raises there, and so
-    # keeps the rest of the network from going wrong. This one does the same.
+    if layout is not Layout.CHANNELS_LAST and all(map(is_zero, amounts)):
+        return _copy(x)
     tag: Map = onednn.untagged
     out, refuses = x, False
     if layout is not Layout.CHANNELS_FIRST and private.in_pir_mode():
-        named = layout is Layout.CHANNELS_LAST and x.ndim in (3, 4)
-        refuses = named and release.runs_on_onednn(x) and 0 not in x.shape
+        refuses = _refuses_onednn(x, amounts, layout)
         if not refuses:
             out, tag = onednn.for_channels_last(x)
     windows = windows_of(out, amounts, strict)
@@ -144,11 +168,7 @@ def pad(
             windows = windows or {axis: (0, sizes_of(x)[axis])}
             added[2 * axis + 1] = 1
         elif not windows:
-            return (
-                release.concat_op([x], 0)
-                if paddle.is_complex(x)
-                else paddle.assign(x)
-            )
+            return as_dtype(_copy(tag(out)), dtype_name(x))
     out = _add_fills(out, added, value, refuses, tag)
     for axis, (start, size) in windows.items():
         out = graph.window(out, axis, start, size)

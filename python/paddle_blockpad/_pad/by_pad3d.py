@@ -24,7 +24,7 @@ from .crops import windows_of
 if TYPE_CHECKING:
     from paddle import Tensor
 
-    from .._paddle.types import Amounts, Fill, Size, Windows
+    from .._paddle.types import Amounts, Fill, Windows
 
 
 def _spatial_axes(x: Tensor, channels_last: bool) -> range:
@@ -37,6 +37,10 @@ def takes(x: Tensor, amounts: Amounts, layout: Layout) -> bool:
     axes = _spatial_axes(x, layout is Layout.CHANNELS_LAST)
     if layout is Layout.MAYBE_LAST:
         if x.ndim == 5 or private.in_pir_mode():
+            return False
+        if all(map(is_zero, amounts)):
+            # A copy suits either layout. oneDNN would take the result of this
+            # form's squeeze for channels-first (2.6; onednn-layout.md).
             return False
         axes = range(1, x.ndim)
     others = amounts[: 2 * axes.start] + amounts[2 * axes.stop :]
@@ -65,8 +69,7 @@ def pad(
     # Here oneDNN may permute the axes in any op that stock's graph lacks
     # (onednn-layout.md). float64 is off oneDNN, but Paddle Lite lacks it.
     at_risk = last and dtype_name(x) == 'float32' and not private.in_pir_mode()
-    crops = not are_ints(amounts) or min(amounts) < 0
-    if at_risk and x.ndim == 5 and (crops or not zeros):
+    if at_risk and x.ndim == 5 and not zeros:
         x, at_risk = x.astype('float64'), False
     windows = windows_of(x, amounts, strict)
     if zeros:
@@ -90,17 +93,12 @@ def _with_masked_border(
 
     Both come from x by the same ops, and the sum goes through those once more.
     """
-    early, late = ({}, windows) if are_ints(amounts) else (windows, {})
     # PaddleSlim knows cast and scale, but not ones_like.
     ones = paddle.scale(x.astype('bool').astype(x.dtype), 0.0, 1.0)
     ones.stop_gradient = True
-    out, inside = (_with_zeros(y, amounts, early, True) for y in (x, ones))
+    out, inside = (_with_zeros(y, amounts, windows, True) for y in (x, ones))
     out = out - _negated_border(inside, value)
-    out = _with_zeros(out, [0] * len(amounts), {}, True)
-    # Unlike split, this slice is off oneDNN.
-    for axis, (start, size) in late.items():
-        out = old_ir.slice_op(out, axis, start, start + size)
-    return out
+    return _with_zeros(out, [0] * len(amounts), {}, True)
 
 
 def _negated_border(inside: Tensor, value: Fill) -> Tensor:
@@ -132,16 +130,7 @@ def _with_zeros(
     axes = _spatial_axes(x, channels_last)
     pairs = [amounts[2 * axis : 2 * axis + 2] for axis in axes]
     by_op = _channels_last if channels_last else _channels_first
-    out = by_op(x, pairs)
-    shape = list(x.shape)
-    for axis, pair in zip(axes, pairs):
-        known = shape[axis] > 0 and are_ints(pair)
-        shape[axis] = shape[axis] + sum(pair) if known else -1
-    if not private.in_pir_mode():
-        private.set_shape(out.desc, shape)
-    for axis, (start, size) in windows.items():
-        out = _crop(out, axis, start, size)
-    return out
+    return by_op(x, pairs, windows)
 
 
 def _op(x: Tensor, pairs: list[Amounts], layout: str) -> Tensor:
@@ -152,31 +141,53 @@ def _op(x: Tensor, pairs: list[Amounts], layout: str) -> Tensor:
     if not are_ints(amounts):
         inputs['Paddings'], amounts = old_ir.as_vector(amounts), []
     attrs = {'paddings': amounts, 'value': 0.0, 'data_format': layout}
-    return old_ir.append_op('pad3d', x, inputs, {'mode': 'constant', **attrs})
+    out = old_ir.append_op('pad3d', x, inputs, {'mode': 'constant', **attrs})
+    shape = list(x.shape)
+    for axis, pair in enumerate(pairs, layout.index('D')):
+        known = shape[axis] > 0 and are_ints(pair)
+        shape[axis] = shape[axis] + sum(pair) if known else -1
+    private.set_shape(out.desc, shape)
+    return out
 
 
-def _channels_first(x: Tensor, pairs: list[Amounts]) -> Tensor:
+def _channels_first(
+    x: Tensor, pairs: list[Amounts], windows: Windows
+) -> Tensor:
     # Not stock's new axis 2, with which Paddle Lite swaps height and width.
     new = {3: [3, 4], 4: [3], 5: []}[x.ndim]
     pairs = [pairs[0], *[[0, 0]] * len(new), *pairs[1:]]
     out = _op(x.unsqueeze(new) if new else x, pairs, 'NCDHW')
-    return out.squeeze(new) if new else out
+    return _cropped(out.squeeze(new) if new else out, windows)
 
 
-def _channels_last(x: Tensor, pairs: list[Amounts]) -> Tensor:
-    # Stock's ops, which are as right under oneDNN. Paddle Lite needs the new
-    # axes to come last, and one at a time.
+def _channels_last(x: Tensor, pairs: list[Amounts], windows: Windows) -> Tensor:
+    """Stock's ops, with the crops between them.
+
+    How oneDNN reads the result depends on the op that made it. So the first
+    and the last op are stock's, and all between them is off oneDNN.
+    """
     if x.ndim == 5:
-        return _op(x, pairs, 'NDHWC')
+        return _cropped(_op(x, pairs, 'NDHWC'), windows)
+    # Paddle Lite needs the new axes to come last, and one at a time.
     new = x.ndim - 1
-    return _channels_last(x.unsqueeze(new), [*pairs, [0, 0]]).squeeze(new)
+    out = _channels_last(x.unsqueeze(new), [*pairs, [0, 0]], windows)
+    return out.squeeze(new)
 
 
-def _crop(x: Tensor, axis: int, start: int, size: Size) -> Tensor:
-    if -1 in x.shape or not size or paddle.is_complex(x):
-        return graph.window(x, axis, start, size)
+def _cropped(x: Tensor, windows: Windows) -> Tensor:
+    for axis, (start, size) in windows.items():
+        if private.in_pir_mode():
+            x = graph.window(x, axis, start, size)
+        elif -1 in x.shape or not size or paddle.is_complex(x):
+            x = old_ir.slice_op(x, axis, start, graph.total(start, size))
+        else:
+            x = _by_split(x, axis, start, size)
+    return x
+
+
+def _by_split(x: Tensor, axis: int, start: int, size: int) -> Tensor:
     sections = [n for n in (start, size, x.shape[axis] - start - size) if n]
-    parts = paddle.split(x, sections, axis)
+    parts = old_ir.split_op(x, sections, axis)
     kept = parts.pop(1 if start else 0)
     for part in parts:  # PaddleSlim stops at a result that no op reads.
         paddle.shape(part)

@@ -120,9 +120,8 @@ def _read(
     second, final = (
         all(map(is_zero, pair)) for pair in (amounts[2:4], amounts[-2:])
     )
-    layout = (
-        Layout.MAYBE_LAST if final and not second else Layout.CHANNELS_FIRST
-    )
+    maybe_last = (final and not second) or all(map(is_zero, amounts))
+    layout = Layout.MAYBE_LAST if maybe_last else Layout.CHANNELS_FIRST
     return amounts, layout, 'pad' if listed else 'pad3d'
 
 

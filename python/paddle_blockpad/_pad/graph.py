@@ -30,8 +30,8 @@ def _prefers_pad3d(
     slow = release.concat_crashes_if_empty and -1 in x.shape
     if not (slow and are_ints(amounts) and graph.is_plain(value)):
         return False
-    # oneDNN cannot add a border to a channels-last tensor.
-    return layout is Layout.CHANNELS_FIRST or value == 0
+    # oneDNN cannot add a border to a channels-last tensor, or crop it.
+    return layout is Layout.CHANNELS_FIRST or (value == 0 and min(amounts) >= 0)
 
 
 def pad(

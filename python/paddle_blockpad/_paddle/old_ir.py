@@ -66,3 +66,26 @@ def slice_op(x: Tensor, axis: int, start: Size, end: Size) -> Tensor:
     shape = [*x.shape[:axis], end - start, *x.shape[axis + 1 :]]
     private.set_shape(out.desc, shape)
     return out
+
+
+def split_op(x: Tensor, sections: list[int], axis: int) -> list[Tensor]:
+    """A split that stays off oneDNN, by taking its axis as a tensor.
+
+    oneDNN's would cut a channels-last tensor along the wrong axis (2.6;
+    onednn-layout.md).
+    """
+    helper = private.LayerHelper('split')
+    parts = [
+        helper.create_variable_for_type_inference(x.dtype) for _ in sections
+    ]
+    helper.append_op(
+        type='split',
+        inputs={'X': x, 'AxisTensor': paddle.full([1], axis, 'int32')},
+        outputs={'Out': parts},
+        attrs={'sections': sections, 'axis': axis},
+    )
+    for part, size in zip(parts, sections):
+        private.set_shape(
+            part.desc, [*x.shape[:axis], size, *x.shape[axis + 1 :]]
+        )
+    return parts
