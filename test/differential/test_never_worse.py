@@ -8,10 +8,10 @@ import itertools
 
 import pytest
 from differential import Outcome, assert_no_worse, assert_right, cases
-from programs import PROGRAMS, RANDOM
+from programs import PROGRAMS, RANDOM, TAGGED
 from support import IS_2_6
 
-NAMES = [*PROGRAMS, *list(RANDOM)[:6], 'random 475, NLC']
+NAMES = [*PROGRAMS, *list(RANDOM)[:6]]
 WAYS = [
     ('package', 'compiled'),
     ('Python path', 'eager'),
@@ -38,7 +38,10 @@ def test_a_gradient_in_eval_mode(users, name):
     )
 
 
-@pytest.mark.parametrize(('name', 'unknown'), cases(NAMES))
+@pytest.mark.parametrize(
+    ('name', 'unknown'),
+    [*cases(NAMES), *itertools.product(TAGGED, ['', 'NLDHW'])],
+)
 def test_serving(users, name, unknown):
     with users.saved('package', False, name, unknown) as serve:
         bare = serve('stock', 'paddle')

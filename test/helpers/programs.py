@@ -165,6 +165,9 @@ _NETS = {
             f_pad([0, 0, 0, 0, 1, 0], value=2**31 - 1),
         ],
     ),
+}
+# Networks in which oneDNN's layout tag decides; see onednn-layout.md.
+_TAGGED = {
     'a crop after a convolution': (
         ['NLC', 'NHWC'],
         lambda f: [conv(f), pad(f, [1, -1] * (len(f) - 2))],
@@ -173,16 +176,32 @@ _NETS = {
         ['NDHWC'],
         lambda f: [pad(f, [-1, 2, 1, 1, 0, 2]), conv(f, bias=True)],
     ),
+    'a crop after a softmax': (
+        ['NDHWC'],
+        lambda f: [Scaled(), nn.Softmax(), pad(f, [1, 2, -1, 0, 1, 2])],
+    ),
+    'a crop after a sine': (
+        ['NHWC'],
+        lambda f: [
+            conv(f),
+            pad(f),
+            Call(paddle.sin),
+            pad(f, [0, -1, -1, 1], 0.5),
+        ],
+    ),
     'nothing on any axis': (
         ['NLC', 'NHWC'],
         lambda f: [conv(f), f_pad([0, 0] * len(f)), nn.ReLU()],
     ),
 }
-PROGRAMS = {
-    f'{name}, {layout}': functools.partial(layers, layout)
-    for name, (layouts, layers) in _NETS.items()
-    for layout in layouts
-}
+PROGRAMS, TAGGED = (
+    {
+        f'{name}, {layout}': functools.partial(layers, layout)
+        for name, (layouts, layers) in nets.items()
+        for layout in layouts
+    }
+    for nets in (_NETS, _TAGGED)
+)
 RANDOM = {
     f'random {seed}, {layout}': functools.partial(random_layers, layout, seed)
     for seed, layout in enumerate(FORMATS * 100)
@@ -190,7 +209,7 @@ RANDOM = {
 
 
 def network(name):
-    return nn.Sequential(*{**PROGRAMS, **RANDOM}[name]())
+    return nn.Sequential(*{**PROGRAMS, **TAGGED, **RANDOM}[name]())
 
 
 def example_input(name):

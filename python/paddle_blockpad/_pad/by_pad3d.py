@@ -71,19 +71,32 @@ def pad(
     at_risk = last and dtype_name(x) == 'float32' and not private.in_pir_mode()
     if at_risk and x.ndim == 5 and not zeros:
         x, at_risk = x.astype('float64'), False
-    windows = windows_of(x, amounts, strict)
+    added, windows = _divided(x, amounts, strict)
     if zeros:
-        return _with_zeros(x, amounts, windows, last)
+        return _with_zeros(x, added, windows, last)
     if at_risk:
-        return _with_masked_border(x, amounts, windows, value)
+        return _with_masked_border(x, added, windows, value)
     # Subtracting 0.0 changes no value, where adding it would change -0.0. This
     # border has the spatial axes only, so that PaddleSlim passes it by.
     axes = _spatial_axes(x, last)
     inside = release.full(sizes_of(x)[axes.start : axes.stop], 0.0, x.dtype)
     pairs = amounts[2 * axes.start : 2 * axes.stop]
     border = by_concat.pad(inside, pairs, -value, Layout.CHANNELS_FIRST, strict)
-    out = _with_zeros(x, amounts, windows, last)
+    out = _with_zeros(x, added, windows, last)
     return out - (border.unsqueeze(-1) if last else border)
+
+
+def _divided(
+    x: Tensor, amounts: Amounts, strict: bool
+) -> tuple[Amounts, Windows]:
+    """The amounts that the op takes, and the crops that follow it."""
+    windows = windows_of(x, amounts, strict)
+    if are_ints(amounts):  # Paddle Lite's pad3d gets a crop wrong.
+        return [max(amount, 0) for amount in amounts], windows
+    amounts, sizes = list(amounts), sizes_of(x)
+    for axis, (_, size) in windows.items():  # The size is checked.
+        amounts[2 * axis + 1] = size - sizes[axis] - amounts[2 * axis]
+    return amounts, {}
 
 
 def _with_masked_border(
@@ -119,14 +132,6 @@ def _negated_border(inside: Tensor, value: Fill) -> Tensor:
 def _with_zeros(
     x: Tensor, amounts: Amounts, windows: Windows, channels_last: bool
 ) -> Tensor:
-    amounts = list(amounts)
-    if are_ints(amounts):  # Paddle Lite's pad3d gets a crop wrong.
-        amounts = [max(amount, 0) for amount in amounts]
-    else:
-        sizes = sizes_of(x)
-        for axis, (_, size) in windows.items():  # The size is checked.
-            amounts[2 * axis + 1] = size - sizes[axis] - amounts[2 * axis]
-        windows = {}
     axes = _spatial_axes(x, channels_last)
     pairs = [amounts[2 * axis : 2 * axis + 2] for axis in axes]
     by_op = _channels_last if channels_last else _channels_first

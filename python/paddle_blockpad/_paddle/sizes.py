@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING
 
 import paddle
 
+from . import private
 from .kernels import ops_for
+from .tensors import dtype_name
 
 if TYPE_CHECKING:
     from paddle import Tensor
@@ -19,6 +21,13 @@ def is_zero(size: Size) -> bool:
     return isinstance(size, int) and size == 0
 
 
+def _shape_takes(x: Tensor) -> bool:
+    # After a channels-last op, oneDNN's shape permutes the sizes of a tensor
+    # that is not oneDNN's own (2.6; onednn-layout.md).
+    misread = x.ndim > 2 and dtype_name(x) == 'float32'
+    return 'shape' in ops_for(x) and (private.in_pir_mode() or not misread)
+
+
 def sizes_of(x: Tensor, source: Tensor | None = None) -> list[Size]:
     """Each axis of x as an int, or as a 0-D tensor if it is not known yet.
 
@@ -28,7 +37,7 @@ def sizes_of(x: Tensor, source: Tensor | None = None) -> list[Size]:
     if -1 not in shape:
         return shape
     x = x if source is None else source
-    found = paddle.shape(x if 'shape' in ops_for(x) else x.astype('bool'))
+    found = paddle.shape(x if _shape_takes(x) else x.astype('bool'))
     found = found.astype('int64')
     return [found[i] if n == -1 else n for i, n in enumerate(shape)]
 
