@@ -8,7 +8,7 @@ import itertools
 
 import pytest
 from differential import Outcome, assert_no_worse, assert_right, cases
-from programs import PROGRAMS, RANDOM, TAGGED
+from programs import PROGRAMS, RANDOM, SERVED
 from support import IS_2_6
 
 NAMES = [*PROGRAMS, *list(RANDOM)[:6]]
@@ -40,7 +40,7 @@ def test_a_gradient_in_eval_mode(users, name):
 
 @pytest.mark.parametrize(
     ('name', 'unknown'),
-    [*cases(NAMES), *itertools.product(TAGGED, ['', 'NLDHW'])],
+    [*cases(NAMES), *itertools.product(SERVED, ['', 'NLDHW'])],
 )
 def test_serving(users, name, unknown):
     with users.saved('package', False, name, unknown) as serve:

@@ -95,6 +95,12 @@ def doubled(x):
     return paddle.concat([x, x * 2], 1)
 
 
+def with_a_changed_copy(x):
+    copy = F.pad(x, [0, 0] * x.ndim)
+    copy[0] = 3
+    return copy + x
+
+
 def random_layers(layout, seed):
     random, n = np.random.default_rng(seed), len(layout) - 2
 
@@ -166,8 +172,8 @@ _NETS = {
         ],
     ),
 }
-# Networks in which oneDNN's layout tag decides; see onednn-layout.md.
-_TAGGED = {
+# Networks that try the predictor alone, most by oneDNN's layout tag.
+_SERVED = {
     'a crop after a convolution': (
         ['NLC', 'NHWC'],
         lambda f: [conv(f), pad(f, [1, -1] * (len(f) - 2))],
@@ -193,14 +199,27 @@ _TAGGED = {
         ['NLC', 'NHWC'],
         lambda f: [conv(f), f_pad([0, 0] * len(f)), nn.ReLU()],
     ),
+    'nothing after a pooling': (
+        ['NDHWC'],
+        lambda f: [
+            nn.MaxPool3D(2, 1, data_format=f),
+            pad(f),
+            conv(f),
+            f_pad([0] * 10),
+        ],
+    ),
+    'a write into a copy': (
+        ['NCL'],
+        lambda f: [Scaled(), Call(with_a_changed_copy)],
+    ),
 }
-PROGRAMS, TAGGED = (
+PROGRAMS, SERVED = (
     {
         f'{name}, {layout}': functools.partial(layers, layout)
         for name, (layouts, layers) in nets.items()
         for layout in layouts
     }
-    for nets in (_NETS, _TAGGED)
+    for nets in (_NETS, _SERVED)
 )
 RANDOM = {
     f'random {seed}, {layout}': functools.partial(random_layers, layout, seed)
@@ -209,7 +228,7 @@ RANDOM = {
 
 
 def network(name):
-    return nn.Sequential(*{**PROGRAMS, **TAGGED, **RANDOM}[name]())
+    return nn.Sequential(*{**PROGRAMS, **SERVED, **RANDOM}[name]())
 
 
 def example_input(name):

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import paddle
 
-from .._paddle import graph, onednn, private
+from .._paddle import graph, old_ir, onednn, private
 from .._paddle.eager import MAX_RANK
 from .._paddle.private import C_ops
 from .._paddle.releases import release
@@ -122,13 +122,15 @@ def _add_fills(
 
 
 def _copy(x: Tensor) -> Tensor:
+    """A cast to the same dtype.
+
+    In the predictor, assign drops oneDNN's layout tag (onednn-layout.md), and
+    on Paddle 3 a write into its result may change x too.
+    """
     if private.in_pir_mode():
-        # In the predictor, assign drops oneDNN's layout tag (onednn-layout.md),
-        # and a write into its result may change x too (3.0 to 3.3).
         return C_ops.cast(x, x.dtype)
-    if paddle.is_complex(x):
-        return release.concat_op([x], 0)
-    return paddle.assign(x)
+    dtypes = {'in_dtype': x.dtype, 'out_dtype': x.dtype}
+    return old_ir.append_op('cast', x, {'X': x}, dtypes)
 
 
 def _refuses_onednn(x: Tensor, amounts: Amounts, layout: Layout) -> bool:
