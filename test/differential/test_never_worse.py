@@ -54,6 +54,14 @@ def test_serving(users, name, unknown):
     )
 
 
+@pytest.mark.parametrize('layout', ['NLC', 'NHWC'])
+def test_a_bare_server_where_stock_crashes(users, layout):
+    """Beside a crash, a wrong result would count as no worse."""
+    name = f'a fill on any axis, {layout}'
+    with users.saved('package', False, name, 'N') as serve:
+        assert_right(serve('stock', 'paddle'))
+
+
 @pytest.mark.parametrize(
     ('name', 'unknown'), [] if IS_2_6 else cases(NAMES)[::5]
 )

@@ -208,6 +208,13 @@ _SERVED = {
             f_pad([0] * 10),
         ],
     ),
+    'a fill on any axis': (
+        ['NLC', 'NHWC'],
+        lambda f: [
+            norm(f),
+            f_pad([0, 0, *[1, 0] * (len(f) - 2), 0, 0], value=0.5),
+        ],
+    ),
     'a write into a copy': (
         ['NCL'],
         lambda f: [Scaled(), Call(with_a_changed_copy)],

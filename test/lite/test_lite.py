@@ -28,6 +28,7 @@ CALLS = {
     'nothing added': (lambda x: F.pad(x, [0] * 8), IMAGE),
     'matrix': (lambda x: F.pad(x, [0, 0, 1, 1]), (2, 3)),
     'every axis': (lambda x: F.pad(x, [1, 0, 0, 2], value=2.0), (2, 3)),
+    'middle axis': (lambda x: F.pad(x, [0, 0, 1, 2, 0, 0], value=2), IMAGE[1:]),
     'blocks': (lambda x: paddle.block_diag([x, x]), (2, 3)),
     'stack': (paddle.block_diag, (2, 3, 4)),
 }

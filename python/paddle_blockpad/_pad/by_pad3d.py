@@ -24,7 +24,7 @@ from .crops import windows_of
 if TYPE_CHECKING:
     from paddle import Tensor
 
-    from .._paddle.types import Amounts, Fill, Windows
+    from .._paddle.types import Amounts, Fill, Map, Windows
 
 
 def _spatial_axes(x: Tensor, channels_last: bool) -> range:
@@ -60,30 +60,42 @@ def pad(
     Any other fill would leak into the second derivative
     (pad-second-derivative.md), and Paddle Lite would garble it.
     """
-    if layout is Layout.MAYBE_LAST:
-        # As one channel. NDHWC would cost a channels-first model its oneDNN.
-        call = [0, 0, *amounts], value, Layout.CHANNELS_FIRST, strict
-        return pad(x.unsqueeze(1), *call).squeeze(1)
     last = layout is Layout.CHANNELS_LAST
     zeros = isinstance(value, float) and value == 0
     # Here oneDNN may permute the axes in any op that stock's graph lacks
     # (onednn-layout.md). float64 is off oneDNN, but Paddle Lite lacks it.
-    at_risk = last and dtype_name(x) == 'float32' and not private.in_pir_mode()
-    if at_risk and x.ndim == 5 and not zeros:
+    at_risk = (
+        not (zeros or private.in_pir_mode()) and dtype_name(x) == 'float32'
+    )
+    if layout is Layout.MAYBE_LAST:
+
+        def as_one_channel(y: Tensor, fill: Fill = 0.0) -> Tensor:
+            # NDHWC would cost a channels-first model its oneDNN.
+            call = [0, 0, *amounts], fill, Layout.CHANNELS_FIRST, strict
+            return pad(y.unsqueeze(1), *call).squeeze(1)
+
+        if at_risk:
+            return _with_masked_border(x, as_one_channel, value)
+        return as_one_channel(x, value)
+    if at_risk and last and x.ndim == 5:
         x, at_risk = x.astype('float64'), False
     added, windows = _divided(x, amounts, strict)
+
+    def with_zeros(y: Tensor) -> Tensor:
+        return _with_zeros(y, added, windows, last)
+
     if zeros:
-        return _with_zeros(x, added, windows, last)
-    if at_risk:
-        return _with_masked_border(x, added, windows, value)
+        return with_zeros(x)
+    if at_risk and last:  # The last op must be stock's.
+        out = _with_masked_border(x, with_zeros, value)
+        return _with_zeros(out, [0] * len(amounts), {}, True)
     # Subtracting 0.0 changes no value, where adding it would change -0.0. This
     # border has the spatial axes only, so that PaddleSlim passes it by.
     axes = _spatial_axes(x, last)
     inside = release.full(sizes_of(x)[axes.start : axes.stop], 0.0, x.dtype)
     pairs = amounts[2 * axes.start : 2 * axes.stop]
     border = by_concat.pad(inside, pairs, -value, Layout.CHANNELS_FIRST, strict)
-    out = _with_zeros(x, added, windows, last)
-    return out - (border.unsqueeze(-1) if last else border)
+    return with_zeros(x) - (border.unsqueeze(-1) if last else border)
 
 
 def _divided(
@@ -99,19 +111,12 @@ def _divided(
     return amounts, {}
 
 
-def _with_masked_border(
-    x: Tensor, amounts: Amounts, windows: Windows, value: Fill
-) -> Tensor:
-    """A channels-last pad whose terms oneDNN treats alike.
-
-    Both come from x by the same ops, and the sum goes through those once more.
-    """
+def _with_masked_border(x: Tensor, with_zeros: Map, value: Fill) -> Tensor:
+    """oneDNN treats its terms alike: both come from x by the same ops."""
     # PaddleSlim knows cast and scale, but not ones_like.
     ones = paddle.scale(x.astype('bool').astype(x.dtype), 0.0, 1.0)
     ones.stop_gradient = True
-    out, inside = (_with_zeros(y, amounts, windows, True) for y in (x, ones))
-    out = out - _negated_border(inside, value)
-    return _with_zeros(out, [0] * len(amounts), {}, True)
+    return with_zeros(x) - _negated_border(with_zeros(ones), value)
 
 
 def _negated_border(inside: Tensor, value: Fill) -> Tensor:
