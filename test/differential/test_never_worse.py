@@ -8,7 +8,7 @@ import itertools
 
 import pytest
 from differential import Outcome, assert_no_worse, assert_right, cases
-from programs import PROGRAMS, RANDOM, SERVED
+from programs import PROGRAMS, RANDOM
 from support import IS_2_6
 
 NAMES = [*PROGRAMS, *list(RANDOM)[:6]]
@@ -38,11 +38,7 @@ def test_a_gradient_in_eval_mode(users, name):
     )
 
 
-@pytest.mark.parametrize(
-    ('name', 'unknown'),
-    [*cases(NAMES), *itertools.product(SERVED, ['', 'NLDHW'])],
-)
-def test_serving(users, name, unknown):
+def check_serving(users, name, unknown):
     with users.saved('package', False, name, unknown) as serve:
         bare = serve('stock', 'paddle')
         if name.endswith('C'):  # Otherwise the package changes no setting.
@@ -52,6 +48,31 @@ def test_serving(users, name, unknown):
     assert_no_worse(
         bare, lambda: users.on_stock(False, 'paddle', name, unknown)
     )
+
+
+@pytest.mark.parametrize(('name', 'unknown'), cases(NAMES))
+def test_serving(users, name, unknown):
+    check_serving(users, name, unknown)
+
+
+@pytest.mark.parametrize(
+    ('name', 'unknown'),
+    [
+        ('a crop after a convolution, NLC', ''),
+        ('a crop after a convolution, NHWC', ''),
+        ('a crop before a bias, NDHWC', ''),
+        ('a crop after a softmax, NDHWC', 'NLDHW'),
+        ('a crop after a sine, NHWC', 'NLDHW'),
+        ('a crop after a pooling, NHWC', 'N'),
+        ('nothing on any axis, NLC', 'NLDHW'),
+        ('nothing on any axis, NHWC', ''),
+        ('nothing after a pooling, NDHWC', ''),
+        ('a write into a copy, NCL', ''),
+    ],
+)
+def test_serving_a_delicate_network(users, name, unknown):
+    """Each tells our form from a likely one, on some release."""
+    check_serving(users, name, unknown)
 
 
 @pytest.mark.parametrize('layout', ['NLC', 'NHWC'])

@@ -195,6 +195,15 @@ _SERVED = {
             pad(f, [0, -1, -1, 1], 0.5),
         ],
     ),
+    'a crop after a pooling': (
+        ['NHWC'],
+        lambda f: [
+            pad(f, 0),
+            nn.MaxPool2D(2, 1, data_format=f),
+            pad(f, [0, 2, -1, 1]),
+            conv(f),
+        ],
+    ),
     'nothing on any axis': (
         ['NLC', 'NHWC'],
         lambda f: [conv(f), f_pad([0, 0] * len(f)), nn.ReLU()],

@@ -61,8 +61,13 @@ def concat_op(parts: Sequence[Tensor], axis: int) -> Tensor:
 def slice_op(x: Tensor, axis: int, start: Size, end: Size) -> Tensor:
     if dtype_name(x) != 'float32' or not isinstance(end, int):
         return paddle.slice(x, [axis], [start], [end])
-    # oneDNN's slice permutes the axes of a channels-last tensor.
-    out = paddle.slice(x, [axis], [start], [paddle.full([1], end, 'int32')])
+    # oneDNN's slice permutes the axes of a channels-last tensor. If an earlier
+    # op did, an end that counts from the front would hide the wrong size.
+    length = x.shape[axis]
+    stop = (
+        end if length == -1 else (end - length if end < length else 2**31 - 1)
+    )
+    out = paddle.slice(x, [axis], [start], [paddle.full([1], stop, 'int32')])
     shape = [*x.shape[:axis], end - start, *x.shape[axis + 1 :]]
     private.set_shape(out.desc, shape)
     return out
