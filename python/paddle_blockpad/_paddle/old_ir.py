@@ -16,6 +16,9 @@ if TYPE_CHECKING:
 
     from .types import Shape, Size
 
+# The largest int32 that float32 holds. SOT rounds a constant to that (2.6).
+_TO_THE_END = 2**31 - 128
+
 
 def append_op(
     name: str, like: Tensor, inputs: dict[str, Any], attrs: dict[str, Any]
@@ -63,10 +66,7 @@ def slice_op(x: Tensor, axis: int, start: Size, end: Size) -> Tensor:
         return paddle.slice(x, [axis], [start], [end])
     # oneDNN's slice permutes the axes of a channels-last tensor. If an earlier
     # op did, an end that counts from the front would hide the wrong size.
-    length = x.shape[axis]
-    stop = (
-        end if length == -1 else (end - length if end < length else 2**31 - 1)
-    )
+    stop = end if x.shape[axis] == -1 else (end - x.shape[axis] or _TO_THE_END)
     out = paddle.slice(x, [axis], [start], [paddle.full([1], stop, 'int32')])
     shape = [*x.shape[:axis], end - start, *x.shape[axis + 1 :]]
     private.set_shape(out.desc, shape)
