@@ -6,6 +6,7 @@ PADDLE_BLOCKPAD_NATIVE=0 gives the Python path, and =1 demands the kernel.
 
 import collections
 import contextlib
+import gc
 import os
 import random
 
@@ -55,6 +56,10 @@ def pytest_collection_modifyitems(config, items):
             left_out |= {*group} - {*random.Random(0).sample(group, count)}
     config.hook.pytest_deselected(items=list(left_out))
     items[:] = [item for item in items if item not in left_out]
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Otherwise each full collection walks all of Paddle.
 
 
 def pytest_report_header():

@@ -5,6 +5,7 @@ process, so that a crash is an outcome like any other. It does not import the
 package: `paddle-blockpad run` does that, or else it runs on stock.
 """
 
+import inspect
 import os
 import pickle
 import runpy
@@ -13,6 +14,7 @@ import sys
 import traceback
 from pathlib import Path
 
+import numpy as np
 from programs import declared_shape, example_input, network
 
 import paddle
@@ -97,6 +99,7 @@ def _answer(function, *arguments):
 if __name__ == '__main__':
     answers = open(os.dup(1), 'wb')
     os.dup2(2, 1)  # Paddle prints to both.
+    inspect.getmembers(np)  # Or to_static imports them all in each fork.
     while sys.stdin.buffer.peek(1):
         answers.write(_answer(*pickle.load(sys.stdin.buffer)))
         answers.flush()
