@@ -60,33 +60,19 @@ def pad(
     Any other fill would leak into the second derivative
     (pad-second-derivative.md), and Paddle Lite would garble it.
     """
-    last = layout is Layout.CHANNELS_LAST
-    zeros = isinstance(value, float) and value == 0
-    # Here oneDNN may permute the axes in any op that stock's graph lacks
-    # (onednn-layout.md). float64 is off oneDNN, but Paddle Lite lacks it.
-    at_risk = (
-        not (zeros or private.in_pir_mode()) and dtype_name(x) == 'float32'
-    )
     if layout is Layout.MAYBE_LAST:
-
-        def as_one_channel(y: Tensor, fill: Fill = 0.0) -> Tensor:
-            # NDHWC would cost a channels-first model its oneDNN.
-            call = [0, 0, *amounts], fill, Layout.CHANNELS_FIRST, strict
-            return pad(y.unsqueeze(1), *call).squeeze(1)
-
-        if at_risk:
-            return _with_masked_border(x, as_one_channel, value)
-        return as_one_channel(x, value)
-    if at_risk and last and x.ndim == 5:
-        x, at_risk = x.astype('float64'), False
+        return _as_one_channel(x, amounts, value, strict)
+    last = layout is Layout.CHANNELS_LAST
+    if last and x.ndim == 5 and _border_at_risk(x, value):
+        x = x.astype('float64')  # That is off oneDNN, but Paddle Lite lacks it.
     added, windows = _divided(x, amounts, strict)
 
     def with_zeros(y: Tensor) -> Tensor:
         return _with_zeros(y, added, windows, last)
 
-    if zeros:
+    if _is_zero_fill(value):
         return with_zeros(x)
-    if at_risk and last:  # The last op must be stock's.
+    if last and _border_at_risk(x, value):  # The last op must be stock's.
         out = _with_masked_border(x, with_zeros, value)
         return _with_zeros(out, [0] * len(amounts), {}, True)
     # Subtracting 0.0 changes no value, where adding it would change -0.0. This
@@ -96,6 +82,33 @@ def pad(
     pairs = amounts[2 * axes.start : 2 * axes.stop]
     border = by_concat.pad(inside, pairs, -value, Layout.CHANNELS_FIRST, strict)
     return with_zeros(x) - (border.unsqueeze(-1) if last else border)
+
+
+def _is_zero_fill(value: Fill) -> bool:
+    return isinstance(value, float) and value == 0
+
+
+def _border_at_risk(x: Tensor, value: Fill) -> bool:
+    """Whether oneDNN may permute x but not its border, if x is channels-last.
+
+    It may do so in any op that stock's graph lacks (onednn-layout.md).
+    """
+    on_onednn = dtype_name(x) == 'float32' and not private.in_pir_mode()
+    return on_onednn and not _is_zero_fill(value)
+
+
+def _as_one_channel(
+    x: Tensor, amounts: Amounts, value: Fill, strict: bool
+) -> Tensor:
+    """For either layout. NDHWC would cost a channels-first model its oneDNN."""
+
+    def padded(y: Tensor, fill: Fill = 0.0) -> Tensor:
+        call = [0, 0, *amounts], fill, Layout.CHANNELS_FIRST, strict
+        return pad(y.unsqueeze(1), *call).squeeze(1)
+
+    if _border_at_risk(x, value):
+        return _with_masked_border(x, padded, value)
+    return padded(x, value)
 
 
 def _divided(
