@@ -37,9 +37,8 @@ def forward(
 ) -> Tensor:
     padding = getattr(self, release.padding_attribute)
     value = getattr(self, release.value_attribute)
-    return zero_pad(
-        x, input, padding, self._data_format, self._n_dim, self._mode, value
-    )
+    options = self._data_format, self._n_dim, self._mode, value, self._name
+    return zero_pad(x, input, padding, *options)
 
 
 class ZeroPad1D(_Base1D):

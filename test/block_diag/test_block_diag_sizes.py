@@ -3,13 +3,21 @@
 import pytest
 
 import paddle
-from paddle_blockpad._block_diag import sparse
+from paddle_blockpad._block_diag import eager, sparse
 
 
 def test_unequal_blocks_beyond_all_memory():
     blocks = [paddle.ones([300, 200]), paddle.ones([200, 300])] * 50_000
     with pytest.raises(MemoryError):
         paddle.block_diag(blocks)  # 2.5 PB, beyond any address space.
+
+
+def test_a_stack_is_refused_before_it_is_split(python_path, monkeypatch):
+    monkeypatch.delattr(eager, '_tracked_stack')
+    stack = paddle.ones([10**7, 1, 1])
+    stack.stop_gradient = False
+    with pytest.raises(MemoryError):
+        paddle.block_diag(stack)
 
 
 def test_a_huge_sparse_batch_beside_a_block_of_zeros():

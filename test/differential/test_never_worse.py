@@ -8,7 +8,7 @@ import itertools
 
 import pytest
 from differential import Outcome, assert_no_worse, assert_right, cases
-from programs import PROGRAMS, RANDOM
+from programs import CONVERTED, PROGRAMS, RANDOM
 from support import IS_2_6
 
 NAMES = [*PROGRAMS, *list(RANDOM)[:6]]
@@ -75,6 +75,33 @@ def test_serving_a_delicate_network(users, name, unknown):
     check_serving(users, name, unknown)
 
 
+IRS = [False] if IS_2_6 else [False, True]
+
+
+@pytest.mark.parametrize(
+    ('name', 'declared', 'runtime'),
+    zip(
+        NAMES[::2],
+        itertools.cycle(['smaller', 'larger']),
+        itertools.cycle(['paddle', 'jit.load', 'paddle']),
+    ),
+)
+def test_serving_at_other_sizes(users, name, declared, runtime):
+    with users.saved('package', False, name, declared) as serve:
+        assert_right(serve('package', runtime))
+
+
+@pytest.mark.parametrize(('name', 'unknown'), cases(CONVERTED))
+def test_loops_and_no_grad(users, name, unknown):
+    assert_right(users.train('package', False, 'compiled', name, unknown))
+
+
+@pytest.mark.parametrize('older_ir', IRS)
+def test_serving_a_loop(users, older_ir):
+    with users.saved('package', older_ir, 'a loop, NCHW', '') as serve:
+        assert_right(serve('stock', 'paddle'))
+
+
 @pytest.mark.parametrize('layout', ['NLC', 'NHWC'])
 def test_a_bare_server_where_stock_crashes(users, layout):
     """Beside a crash, a wrong result would count as no worse."""
@@ -97,7 +124,7 @@ def test_the_older_ir_on_paddle_3(users, name, unknown):
     assert_no_worse(bare, lambda: users.on_stock(True, 'paddle', name, unknown))
 
 
-@pytest.mark.parametrize('older_ir', [False, True][: 2 - IS_2_6])
+@pytest.mark.parametrize('older_ir', IRS)
 @pytest.mark.parametrize(
     'name', ['between linears, NLC', 'channels, NCHW', 'bias, NHWC']
 )

@@ -1,47 +1,139 @@
-"""What install() changes in the predictor's Config."""
+"""When install() turns oneDNN off in the predictor, and when it must not."""
 
 import os
+import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
-from support import IS_2_6
+from support import IRS, IS_2_6, older_ir, python
+from tensor_test_utils import predict, sample, to_paddle
 
+import paddle
+import paddle_blockpad
 from paddle import nn
 from paddle.inference import Config
+from paddle.nn import functional as F
+
+SHAPE = [2, 4, 4, 4]
 
 
-class Padded(nn.PReLU):
-    """No op but the pad tells the layout of this one."""
+def transposed_and_pooled(x, amount):
+    x = F.pad(x.flatten(2), [0, 0, 0, amount, 0, 0])
+    return F.adaptive_avg_pool1d(x.transpose([0, 2, 1]), 1)
 
+
+# Each function, and what keeps oneDNN off for it: a 'pad', which always does,
+# the 'layout', which does unless the program enables oneDNN, or nothing.
+MODELS = {
+    'channels first': (lambda x: F.pad(x, [1] * 4), None),
+    'reflected': (
+        lambda x: F.pad(x, [1] * 4, 'reflect', data_format='NHWC'),
+        None,
+    ),
+    'nothing added': (lambda x: transposed_and_pooled(x, 0), None),
+    'float64': (lambda x: F.pad(x.astype('float64'), [1] * 8), None),
+    'pad op': (lambda x: transposed_and_pooled(x, 1), 'pad'),
+    'NHWC pad': (
+        lambda x: F.pad(x, [1] * 4, data_format='NHWC'),
+        None if IS_2_6 else 'pad',
+    ),
+    'convolution': (
+        lambda x: F.conv2d(x, paddle.ones([4, 4, 1, 1]), data_format='NHWC'),
+        'layout',
+    ),
+    'pooling': (lambda x: F.max_pool2d(x, 2, data_format='NHWC'), 'layout'),
+    'batch norm': (
+        lambda x: F.batch_norm(
+            x, *map(paddle.ones, [[4]] * 4), data_format='NHWC'
+        ),
+        'layout',
+    ),
+}
+
+
+class Model(nn.PReLU):
     def forward(self, x):
-        x = nn.functional.pad(x, self.amounts, data_format=self.layout)
-        return x * self._weight
+        return MODELS[self.model][0](x * self._weight)
 
 
-def saved(case, layout, amounts=(1, 1, 1, 1)):
-    net = Padded()
-    net.layout, net.amounts = layout, amounts
-    path = case.save(net, [[-1] * 4])
+def build(name):
+    net = Model()
+    net.model = name
+    return net
+
+
+def saved_by_stock(case, name, ir=IRS[0]):
+    """Return the model's file and the parameters' file."""
+    paddle_blockpad.uninstall()
+    try:
+        net = build(name)
+        with ir():
+            path = case.save(net, [SHAPE])
+    finally:
+        paddle_blockpad.install()
     suffix = '.json' if os.path.exists(path + '.json') else '.pdmodel'
     return path + suffix, path + '.pdiparams'
 
 
-def from_memory(config, model, weights):
-    model, weights = Path(model).read_bytes(), Path(weights).read_bytes()
-    config.set_model_buffer(model, len(model), weights, len(weights))
+def settings(config):
+    passes = config.pass_builder().all_passes()
+    return config.mkldnn_enabled(), config.mkldnn_int8_enabled(), passes
 
 
-@pytest.mark.parametrize('layout', ['NCHW', 'NHWC'])
+@pytest.mark.parametrize('ir', IRS)
+@pytest.mark.parametrize('name', MODELS)
+def test_onednn_is_off_only_for_cause(case, name, ir, capsys, request):
+    files, cause = saved_by_stock(case, name, ir), MODELS[name][1]
+    capsys.readouterr()
+    config = Config(*files)
+    default = settings(config)
+    config.enable_mkldnn()
+    enabled, lines = settings(config), capsys.readouterr().err.splitlines()
+    array, path = sample(SHAPE), os.path.splitext(files[0])[0]
+    expected = build(name)(to_paddle(array)).numpy()
+    for onednn in {False, cause == 'pad'}:
+        out = predict(path, [array], onednn)
+        np.testing.assert_allclose(out, expected, 1e-5)
+
+    request.getfixturevalue('stock')
+    config = Config(*files)
+    on = settings(config)
+    config.disable_mkldnn()
+    off = settings(config)
+    assert default == (off if cause else on)
+    assert enabled == (off if cause == 'pad' else on)
+    assert len(lines) == (bool(cause) and on[0])
+    assert all('oneDNN is off' in x and 'full speed' in x for x in lines)
+
+
+def from_memory(kind):
+    def load(config, *files):
+        model, weights = (kind(Path(f).read_bytes()) for f in files)
+        config.set_model_buffer(model, len(model), weights, len(weights))
+
+    return load
+
+
+def from_a_folder(config, model, _):
+    name = '__model__' + '.json' * model.endswith('.json')
+    shutil.copy(model, Path(model).with_name(name))
+    config.set_model(os.path.dirname(model))
+
+
+@pytest.mark.parametrize('name', ['channels first', 'pooling'])
 @pytest.mark.parametrize(
     'load',
     [
         lambda config, *files: config.set_model(*files),
         lambda config, model, _: config.set_prog_file(model),
-        from_memory,
+        from_memory(bytes),
+        from_memory(bytearray),
+        from_a_folder,
     ],
 )
-def test_each_way_to_name_a_model(case, layout, load):
-    files, default = saved(case, layout), Config().mkldnn_enabled()
+def test_each_way_to_name_a_model(case, name, load):
+    files, default = saved_by_stock(case, name), Config().mkldnn_enabled()
     plain, chosen = Config(), Config()
     chosen.enable_mkldnn()
     chosen = Config(chosen)
@@ -49,45 +141,65 @@ def test_each_way_to_name_a_model(case, layout, load):
     load(chosen, *files)
     assert chosen.mkldnn_enabled()
     for config in (plain, Config(plain), Config(*files)):
-        assert config.mkldnn_enabled() == (default and layout == 'NCHW')
+        assert config.mkldnn_enabled() == (default and name != 'pooling')
         getattr(config, 'enable_onednn', config.enable_mkldnn)()
         assert Config(config).mkldnn_enabled()
 
 
-def test_padded_channels_keep_onednn(case):
-    config = Config(*saved(case, 'NCHW', [0, 0, 2, 2, 0, 0, 0, 0]))
-    assert config.mkldnn_enabled() == Config().mkldnn_enabled()
-
-
 @pytest.mark.parametrize('switch', ['', '_int8', '_bfloat16'])
 def test_turning_onednn_on_gives_stocks_settings(case, switch, request):
-    files = saved(case, 'NHWC')
+    files = saved_by_stock(case, 'pooling', older_ir)
 
-    def settings():
+    def edited():
         config = Config(*files)
-        if IS_2_6:  # Paddle 3 lists its passes only when it makes a predictor.
-            config.pass_builder().append_pass('graph_viz_pass')
-            config.delete_pass('fc_fuse_pass')
-            config.delete_pass('conv_bias_mkldnn_fuse_pass')
+        config.pass_builder().append_pass('graph_viz_pass')
+        config.delete_pass('fc_fuse_pass')
+        config.delete_pass('operator_scale_onednn_fuse_pass')
         getattr(config, f'enable_mkldnn{switch}')()
-        passes = config.pass_builder().all_passes() if IS_2_6 else ['']
-        on = config.mkldnn_enabled(), config.mkldnn_int8_enabled()
-        return on, passes[0], sorted(passes)
+        return settings(config)
 
-    ours = settings()
+    ours = edited()
     request.getfixturevalue('stock')
-    assert ours == settings()
+    assert ours == edited()
+
+
+@pytest.mark.parametrize('disabled', [False, True])
+def test_the_next_model_gets_the_programs_setting(case, disabled):
+    safe = saved_by_stock(case, 'channels first')
+    config, fresh = Config(*saved_by_stock(case, 'pad op')), Config(*safe)
+    if disabled:
+        config.disable_mkldnn()
+        fresh.disable_mkldnn()
+    config.set_model(*safe)
+    assert settings(config) == settings(fresh)
 
 
 def test_a_path_that_is_not_utf_8(case, tmp_path):
-    model, weights = saved(case, 'NHWC')
+    model, weights = saved_by_stock(case, 'pooling')
     path = bytes(tmp_path) + b'/\xff' + Path(model).suffix.encode()
     os.rename(model, path)
     assert not Config(path, weights).mkldnn_enabled()
 
 
-@pytest.mark.parametrize('content', [b'{"1.pad"', b'\x1a\x03pad\xff'])
+@pytest.mark.parametrize('content', [b'{"1.pad"', b'\x1a\x03pad\xff', b''])
 def test_a_bad_file_is_left_to_the_predictor(tmp_path, content):
     (tmp_path / 'model').write_bytes(content)
     config = Config(str(tmp_path / 'model'), '')
     assert config.mkldnn_enabled() == Config().mkldnn_enabled()
+
+
+WITHOUT_THE_OLD_NAMES = """
+import paddle_blockpad
+from paddle.inference import Config
+
+for name in [name for name in vars(Config) if 'mkldnn' in name]:
+    setattr(Config, name.replace('mkldnn', 'onednn'), vars(Config)[name])
+    delattr(Config, name)
+paddle_blockpad.install()
+print(Config(*{}).onednn_enabled())
+"""
+
+
+def test_a_paddle_without_the_mkldnn_names(case):
+    program = WITHOUT_THE_OLD_NAMES.format(saved_by_stock(case, 'pooling'))
+    assert python('-c', program).stdout == 'False\n'

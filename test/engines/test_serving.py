@@ -8,6 +8,7 @@ from tensor_test_utils import Net, predict, sample, to_paddle
 
 import paddle
 from paddle import nn
+from paddle_blockpad._paddle.releases import TESTED_RELEASES
 
 
 class Unchanged(Net):
@@ -46,6 +47,8 @@ for layers, declared, shape, expected in [
     ([pad(1), nn.Conv2D(6, 4, 3)], four, [0, 6, 6, 6], [0, 4, 6, 6]),
     ([pad([1, -1, 2, 0]), last()], four, [0, 6, 6, 6], [0, 6, 8, 6]),
     ([pad(1, 'NHWC'), last()], four, [0, 6, 6, 6], [0, 8, 8, 6]),
+    ([pad(1), last()], [1, 6, 6, 6], [0, 6, 6, 6], [0, 6, 8, 8]),
+    ([pad(1), last()], [2, 6], [0, 6], [2, 8]),
     ([pad(1), last()], [-1, 6, 6], [0, 6, 6], [0, 8, 8]),
     ([pad(1), last()], [1, -1, -1], [1, 0, 6], [1, 2, 8]),
     ([pad(1), last()], [1, 6, -1], [1, 6, 0], [1, 8, 2]),
@@ -68,8 +71,19 @@ def test_an_empty_input_gives_a_result_or_an_exception(tmp_path):
     env = {'PYTHONPATH': str(ROOT / 'test/legacy_test')}
     run = '-m', 'paddle_blockpad', 'run', 'program.py'
     outcomes = python(*run, cwd=tmp_path, env=env).stdout.split()
-    assert len(outcomes) == 8
+    assert len(outcomes) == 10
     assert set(outcomes) <= {'right', 'refused'}
+
+
+@paddle_fault(
+    *TESTED_RELEASES[1:],
+    raises=RuntimeError,
+    reason='oneDNN raises for an empty batch, as on stock',
+)
+def test_an_empty_batch_with_a_fill(case):
+    net = Unchanged(nn.Pad2D(1, value=1.5), nn.PReLU())
+    out = predict(case.save(net, [[-1, 2, 3, 3]]), [sample([0, 2, 3, 3])])
+    assert out.shape == (0, 2, 5, 5)
 
 
 class Joined(nn.Layer):

@@ -101,6 +101,29 @@ def with_a_changed_copy(x):
     return copy + x
 
 
+def padded_in_a_loop(x):
+    step, steps = paddle.zeros([], 'int32'), (x.abs().sum() > 0).astype('int32')
+    while step < steps * 3:
+        x = F.pad(x, [1, 2] * (x.ndim - 2), data_format=FORMATS[2 * x.ndim - 6])
+        step += 1
+    return x
+
+
+def beside_a_constant(x, function):
+    """Return x plus a term through which no gradient may flow."""
+    with paddle.no_grad():
+        constant = function(x)
+    return x + constant.mean()
+
+
+def joined_rows(x):
+    """Stock 2.6 has no block_diag, so this gives the same sum there."""
+    blocks = [x[0], x[1]]
+    if hasattr(paddle, 'block_diag'):
+        return paddle.block_diag(blocks)
+    return paddle.concat([*blocks, *map(paddle.zeros_like, blocks)])
+
+
 def random_layers(layout, seed):
     random, n = np.random.default_rng(seed), len(layout) - 2
 
@@ -229,13 +252,29 @@ _SERVED = {
         lambda f: [Scaled(), Call(with_a_changed_copy)],
     ),
 }
-PROGRAMS, SERVED = (
+# Networks with Python that only to_static turns into a graph.
+_CONVERTED = {
+    'a loop': (FORMATS[::2], lambda f: [Scaled(), Call(padded_in_a_loop)]),
+    'a pad under no_grad': (
+        FORMATS[:3],
+        lambda f: [Call(lambda x: beside_a_constant(x, pad(f, 1, 1.0)))],
+    ),
+    'a crop under no_grad': (
+        ['NCHW'],
+        lambda f: [Call(lambda x: beside_a_constant(x, pad(f, -1)))],
+    ),
+    'block_diag under no_grad': (
+        ['NCL'],
+        lambda f: [Call(lambda x: beside_a_constant(x, joined_rows))],
+    ),
+}
+PROGRAMS, SERVED, CONVERTED = (
     {
         f'{name}, {layout}': functools.partial(layers, layout)
         for name, (layouts, layers) in nets.items()
         for layout in layouts
     }
-    for nets in (_NETS, _SERVED)
+    for nets in (_NETS, _SERVED, _CONVERTED)
 )
 RANDOM = {
     f'random {seed}, {layout}': functools.partial(random_layers, layout, seed)
@@ -244,7 +283,7 @@ RANDOM = {
 
 
 def network(name):
-    return nn.Sequential(*{**PROGRAMS, **SERVED, **RANDOM}[name]())
+    return nn.Sequential(*{**PROGRAMS, **SERVED, **CONVERTED, **RANDOM}[name]())
 
 
 def example_input(name):
@@ -257,6 +296,12 @@ def example_input(name):
 
 
 def declared_shape(name, unknown):
-    """`unknown` has the letters of the axes that a graph does not know."""
+    """Return the shape to declare for a network's input.
+
+    `unknown` has the letters of the axes to leave unknown. It may instead be
+    'smaller' or 'larger', to declare other sizes than the example input has.
+    """
     axes = zip(name.split(', ')[-1], example_input(name).shape)
+    if change := {'smaller': -1, 'larger': 3}.get(unknown):
+        return [size + change * (letter != 'C') for letter, size in axes]
     return [-1 if letter in unknown else size for letter, size in axes]

@@ -1,5 +1,6 @@
 """Helpers for the pytest suites."""
 
+import contextlib
 import gc
 import itertools
 import os
@@ -81,6 +82,15 @@ def pairwise(rows, prefer=lambda row: 0):
 
 
 IS_2_6 = paddle.__version__.startswith('2.')
+
+
+def older_ir():
+    """Return a context in which graphs are built in the older IR."""
+    return contextlib.nullcontext() if IS_2_6 else paddle.pir_utils.OldIrGuard()
+
+
+# A context for each IR that this release has.
+IRS = [older_ir] if IS_2_6 else [contextlib.nullcontext, older_ir]
 needs_onnx = paddle_fault(
     '2.6.2',
     raises=(ImportError, ValueError),

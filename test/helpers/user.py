@@ -73,6 +73,9 @@ def save(name, unknown, path):
 
 
 def serve(name, runtime, path):
+    if runtime == 'jit.load':
+        x = paddle.to_tensor(example_input(name))
+        return [paddle.jit.load(path)(x).numpy()]
     return [SERVE[f'{runtime}_server'](path)(example_input(name))]
 
 

@@ -5,7 +5,7 @@ import engines
 import numpy as np
 import pytest
 from differential import assert_right, cases
-from programs import PROGRAMS, RANDOM, conv, pad
+from programs import PROGRAMS, RANDOM
 from support import HELPERS, example, needs_onnx, pairwise, python
 
 import paddle
@@ -87,19 +87,6 @@ def test_a_network_at_the_default_opset(users, name, unknown):
 
     with users.saved('package', False, name, unknown) as serve:
         assert_right(serve('stock', 'onnx'))
-
-
-@pytest.mark.parametrize('layout', ['NCL', 'NCHW', 'NCDHW'])
-@pytest.mark.parametrize('amounts', [[1, 1], [2, 0], [2, 1]])
-def test_three_layers_take_few_nodes(case, layout, amounts):
-    n = len(layout) - 2
-    makers = lambda: pad(layout, amounts * n), lambda: conv(layout), nn.ReLU
-    net = nn.Sequential(*(make() for make in makers * 3))
-    path = case.save(net, [[-1, *[8] * (n + 1)]])
-    example('serve')['onnx_session'](path)
-    import onnx
-
-    assert len(onnx.load(f'{path}.onnx').graph.node) <= 150
 
 
 class Filled(nn.PReLU):

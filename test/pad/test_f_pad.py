@@ -170,6 +170,7 @@ def test_the_amounts_of_the_layers(case, mode, array, amounts, expected):
     [
         (([-5, 4, 0, 0],), ValueError, 'crops 5'),
         (([-5, 1],), ValueError, 'crops 5'),
+        (([(1, 1), (0, 0)],), TypeError, r'flat list, such as \[left'),
         (([0.5, 1],), TypeError, r'pad\[0\] must be an integer'),
         ((np.ones(8, 'int32'),), ValueError, 'at most 3 pairs'),
         (([1, 1], 'constant', 1j), TypeError, 'value must be a real'),
@@ -310,6 +311,16 @@ def test_a_fill_that_is_a_tensor(case, mode, dtype, amounts):
     arrays = [np.zeros((1, 1, 1), dtype), np.array(2.5, 'float32')]
     expected = np.array([[[2.5, 0]]]).astype(dtype)
     case.assert_same(in_mode(case, mode, call, arrays), expected)
+
+
+@pytest.mark.parametrize('mode', MODES)
+@pytest.mark.parametrize('value', [2**53 + 1, 2**63 - 1, -(2**63)])
+def test_a_large_integer_fill_is_exact(case, mode, value):
+    def call(x, tensor):
+        return F.pad(F.pad(x, [1, 0], value=value), [0, 1], value=tensor)
+
+    arrays = [np.zeros(1, 'int64'), np.array([value])]
+    assert in_mode(case, mode, call, arrays).tolist() == [value, 0, value]
 
 
 @pytest.mark.parametrize('dtype', ['bool', 'uint8', 'float16'])

@@ -1,12 +1,10 @@
 """The forms of a pad in a graph: gradients, fills, and the older IR."""
 
-import contextlib
-
 import numpy as np
 import pytest
 import zero_pad_test_utils as pads
 from block_diag_test_utils import reference
-from support import IS_2_6, op_names
+from support import IRS, older_ir, op_names
 from tensor_test_utils import Net, predict, sample, to_paddle
 
 import paddle
@@ -24,13 +22,7 @@ CALLS = {
 }
 
 
-def older_ir():
-    if IS_2_6:
-        return contextlib.nullcontext()
-    return paddle.pir_utils.OldIrGuard()
-
-
-@pytest.mark.parametrize('ir', [contextlib.nullcontext, older_ir])
+@pytest.mark.parametrize('ir', IRS)
 @pytest.mark.parametrize('batch', [2, -1])
 @pytest.mark.parametrize('name', CALLS)
 def test_gradients_may_be_asked_for_afterwards(case, name, batch, ir):
@@ -61,6 +53,8 @@ FILLS = [
     ('float64', -1e300),
     ('int32', 2**31 - 1),
     ('int64', 2**40 + 1),
+    ('int64', 2**53 + 1),
+    ('int64', 2**63 - 1),
     ('float32', np.nan),
     ('float32', -np.inf),
     ('float32', None),
@@ -143,3 +137,35 @@ def test_a_compiled_pad_by_nothing_is_a_copy(case, amounts, dtype):
     out = to_static(nn.Pad1D(amounts), full_graph=True)(x)
     case.assert_same(out, array)
     assert out.data_ptr() != x.data_ptr()
+
+
+@pytest.mark.parametrize('mode', ['constant', 'reflect'])
+def test_the_older_ir_keeps_a_name(case, mode):
+    names = []
+
+    def call(x):
+        outs = [F.pad(x, [1] * 6, mode, data_format='NCDHW', name='by_f')]
+        outs.append(nn.ZeroPad3D(1, name='by_layer')(x))
+        names.extend(out.name.split('.')[0] for out in outs)
+        return outs[0] + outs[1]
+
+    with older_ir():
+        out = case.run_static(call, [sample([1, 1, 2, 2, 2])])[1]
+    assert (names, out.shape) == (['by_f', 'by_layer'], (1, 1, 4, 4, 4))
+
+
+@pytest.mark.parametrize('value', [2.0, -np.inf])
+@pytest.mark.parametrize('dtype', ['float32', 'float64'])
+def test_a_fill_after_a_channels_last_pooling(case, dtype, value):
+    """This pad runs on pad3d, whose own fill would leak into the result."""
+
+    def second_derivative(x, w):
+        x.stop_gradient = w.stop_gradient = False
+        F.max_pool2d(x, 1, data_format='NHWC')
+        padded = F.pad(x, [1, 1, 0, 0], value=value, data_format='NHWC')
+        (first,) = static.gradients(padded * w, x)
+        return paddle.concat([padded, *static.gradients(first, w)])
+
+    arrays = [np.ones((1, 1, n, 1), dtype) for n in (2, 4)]
+    out = case.run_static(second_derivative, arrays)[1]
+    assert out.reshape(2, 4).tolist() == [[value, 1, 1, value], [0, 1, 1, 0]]

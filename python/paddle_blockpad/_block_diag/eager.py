@@ -136,6 +136,8 @@ def _tracked_stack(stack: Tensor) -> Tensor:
 def from_stack(stack: Tensor) -> Tensor:
     count, height, width = shape = stack.shape
     size = [count * height if count else 1, count * width]
+    # Refuse an oversized result now, before the stack is split into blocks.
+    eager.reserve(math.prod(size), stack)
     trains = needs_gradient(stack) and not stack.is_dist()
     if trains and count and (release.trains_empty_tensors or 0 not in shape):
         return _tracked_stack(stack)

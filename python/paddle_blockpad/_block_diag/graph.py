@@ -9,8 +9,16 @@ from typing import TYPE_CHECKING
 import paddle
 
 from .._paddle import graph, onednn
+from .._paddle.constants import constant
 from .._paddle.releases import release
-from .._paddle.sizes import broadcast_shapes, is_zero, sizes_of
+from .._paddle.sizes import (
+    are_ints,
+    broadcast_shapes,
+    declare_shape,
+    is_zero,
+    run_time_shape,
+    sizes_of,
+)
 from .._paddle.tensors import as_dtype
 
 if TYPE_CHECKING:
@@ -55,6 +63,12 @@ def _from_blocks(blocks: Sequence[Tensor], batch: Shape, dtype: str) -> Tensor:
     widths = [size[-1] for size in sizes]
     lefts = itertools.accumulate([0, *widths[:-1]], graph.total)
     rights = [*itertools.accumulate([0, *widths[:0:-1]], graph.total)][::-1]
+    if len(blocks) > 1 and are_ints(widths):
+        # The zeros have the declared sizes, so concat raises for a block of
+        # another size. But it would miss that all blocks are equally too wide.
+        declared = paddle.full([1], widths[0], 'int64')
+        differs = run_time_shape(blocks[0])[-1:] != declared
+        rights[0] = graph.total(rights[0], graph.zero_or_error(differs))
     strips = []
     for block, size, left, right in zip(blocks, sizes, lefts, rights):
         block, size = _expanded(block, size, batch), [*batch, *size[-2:]]
@@ -65,8 +79,6 @@ def _from_blocks(blocks: Sequence[Tensor], batch: Shape, dtype: str) -> Tensor:
 
 
 def _one_if_zero(size: Size) -> Size:
-    if isinstance(size, int):
-        return int(size == 0)
     # `size == 0` needs a 0-D constant, which Paddle Lite lacks.
     return (size.reshape([1]) == paddle.zeros([1], 'int64')).astype('int64')[0]
 
@@ -79,7 +91,11 @@ def from_stack(stack: Tensor, dtype: str) -> Tensor:
 def _from_stack(stack: Tensor, dtype: str) -> Tensor:
     x = graph.operand(stack)
     x = x if min(x.shape) > 0 else onednn.avoid(x)
-    sizes = sizes_of(x)
+    found = run_time_shape(x)
+    # Only an axis that was declared unknown or empty may turn out empty.
+    least = constant([int(size > 0) for size in x.shape], x).astype('int64')
+    found = found + graph.zero_or_error(found < least)
+    sizes = [found[axis] for axis in range(3)]
     ends = [graph.product(sizes[0], size) for size in sizes[1:]]
     ends[0] = graph.total(ends[0], _one_if_zero(sizes[0]))
     # reshape reads a size of 0 as "unchanged", so no axis may stay empty.
@@ -102,4 +118,9 @@ def _from_stack(stack: Tensor, dtype: str) -> Tensor:
     for axis, end in enumerate(ends):
         if {0, axis + 1}.intersection(doubtful):
             x = graph.window(x, axis, 0, end)
+    count, height, width = stack.shape
+    declared = [
+        count * n if min(count, n) >= 0 else -1 for n in (height, width)
+    ]
+    declare_shape(x, declared if count else [1, 0])
     return as_dtype(x, dtype)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import enum
 import functools
 from typing import TYPE_CHECKING, Any
 
@@ -31,18 +30,6 @@ SKIPPED_AXES = {
     for n_dim, names in FORMATS.items()
     for last, name in enumerate(names)
 }
-
-
-class Layout(enum.Enum):
-    """Where the channels of a pad's input are, which matters in a graph."""
-
-    CHANNELS_FIRST = enum.auto()
-    CHANNELS_LAST = enum.auto()
-    MAYBE_LAST = enum.auto()  # No format says so, but the amounts look like it.
-
-    @classmethod
-    def named(cls, channels_last: bool) -> Layout:
-        return cls.CHANNELS_LAST if channels_last else cls.CHANNELS_FIRST
 
 
 def is_channels_last(data_format: str | None, n_dim: int) -> bool:
@@ -79,6 +66,12 @@ def _read_amount_tensor(t: Tensor, label: str, n_dim: int) -> Size | Amounts:
 
 
 def _read_amount(amount: Any, label: str, n_dim: int) -> Size:
+    if isinstance(amount, (list, tuple)):
+        raise TypeError(
+            f'{label} must be an integer, but got {describe(amount)}. Give the '
+            'pairs in one flat list, such as [left, right, top, bottom], and '
+            'not nested as for numpy.pad.'
+        )
     is_tensor = kind_of(amount) == 'dense'
     if is_tensor or isinstance(amount, (np.ndarray, np.integer)):
         if len(amount.shape) != 0:
@@ -147,30 +140,37 @@ def by_axis(amounts: Amounts, rank: int, channels_last: bool) -> Amounts:
 
 def _read(
     rank: int, data_format: str | None, n_dim: int, padding: Padding
-) -> tuple[Amounts, Layout]:
+) -> tuple[Amounts, str | None]:
     amounts = read_padding(padding, n_dim)
     channels_last = is_channels_last(data_format, n_dim)
-    needed = max(len(amounts) // 2 + channels_last, 1)
+    pairs = len(amounts) // 2
+    needed = max(pairs + channels_last, 1)
     if rank < needed:
         raise ValueError(
-            f'x must have at least {needed} axes for {len(amounts) // 2} '
-            f'pairs of padding in data_format {data_format!r}, but got {rank}.'
+            f'x must have at least {needed} axes for {pairs} pairs of padding '
+            f'in data_format {data_format!r}, but got {rank}.'
         )
-    return by_axis(amounts, rank, channels_last), Layout.named(channels_last)
+    spatial = pairs == n_dim == rank - 2
+    pad3d_format = FORMATS[n_dim][channels_last] if spatial else None
+    return by_axis(amounts, rank, channels_last), pad3d_format
 
 
 @functools.lru_cache(maxsize=1024)
 def _read_ints(
     rank: int, data_format: str, n_dim: int, *padding: int
-) -> tuple[list[int], Layout]:
-    # Checking the arguments costs more than padding a small tensor.
+) -> tuple[list[int], str | None]:
+    # Cache this, because checking takes longer than padding a small tensor.
     return _read(rank, data_format, n_dim, padding)
 
 
 def read_call(
     x: Tensor, padding: Padding, data_format: str, n_dim: int
-) -> tuple[Amounts, Layout]:
-    """The amounts for each axis of x, and where its channels are."""
+) -> tuple[Amounts, str | None]:
+    """Check a layer's call, and return a pair of amounts for each axis of x.
+
+    The second result is the data format if stock Paddle would run its pad3d op
+    for this call, and None if it would run its pad op.
+    """
     check_dense(x, 'x')
     if isinstance(padding, (list, tuple)) and set(map(type, padding)) == {int}:
         return _read_ints(len(x.shape), data_format, n_dim, *padding)

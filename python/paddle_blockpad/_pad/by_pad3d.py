@@ -1,7 +1,7 @@
-"""A pad in a graph, on stock's op, which the tools for the older IR know.
+"""A pad in a graph, built on pad3d, the op that Paddle's own layers run.
 
-PaddleSlim prunes through pad3d, split and arithmetic, but not through concat or
-slice. It reads only graphs whose sizes are all known.
+pad3d takes five axes and pads three of them. So the input gets extra axes of
+size 1 before the op, and loses them afterwards.
 """
 
 from __future__ import annotations
@@ -14,204 +14,132 @@ import paddle
 from .._paddle import graph, old_ir, private
 from .._paddle.kernels import ops_for
 from .._paddle.private import C_ops
-from .._paddle.releases import release
-from .._paddle.sizes import are_ints, is_zero, sizes_of
+from .._paddle.sizes import are_ints, declare_shape, run_time_shape
 from .._paddle.tensors import dtype_name
-from . import by_concat
-from .arguments import Layout
-from .crops import windows_of
+from .amounts import (
+    checked_length,
+    may_crop,
+    padded_axes,
+    padded_shape,
+    pair_of,
+)
 
 if TYPE_CHECKING:
     from paddle import Tensor
 
-    from .._paddle.types import Amounts, Fill, Map, Windows
+    from .._paddle.types import Amounts, Fill, Map
 
 
-def _spatial_axes(x: Tensor, channels_last: bool) -> range:
-    return range(1, x.ndim - 1) if channels_last else range(2, x.ndim)
-
-
-def takes(x: Tensor, amounts: Amounts, layout: Layout) -> bool:
-    if not 3 <= x.ndim <= 5 or 0 in x.shape:
+def supports(x: Tensor, value: Fill) -> bool:
+    """Return whether this form can pad x with exactly this value."""
+    if not 3 <= x.ndim <= 5 or 0 in x.shape or 'pad3d' not in ops_for(x):
         return False
-    axes = _spatial_axes(x, layout is Layout.CHANNELS_LAST)
-    if layout is Layout.MAYBE_LAST:
-        if x.ndim == 5 or private.in_pir_mode():
-            return False
-        if all(map(is_zero, amounts)):
-            # A copy suits either layout. oneDNN would take the result of this
-            # form's squeeze for channels-first (2.6; onednn-layout.md).
-            return False
-        axes = range(1, x.ndim)
-    others = amounts[: 2 * axes.start] + amounts[2 * axes.stop :]
-    if not all(map(is_zero, others)) or 'pad3d' not in ops_for(x):
+    if not graph.is_plain(value) or math.isnan(value):
         return False
-    if layout is Layout.CHANNELS_LAST:
-        return True
-    # Computed amounts need pad3d for PaddleSlim alone.
-    return are_ints(amounts) or -1 not in x.shape
+    if not graph.fits_float32(value):
+        return False
+    return value == 0 or dtype_name(x) in ('float32', 'float64')
 
 
-def pad(
-    x: Tensor, amounts: Amounts, value: Fill, layout: Layout, strict: bool
+def fits(amounts: Amounts, data_format: str) -> bool:
+    """Return whether pad3d in this format can reach all the padded axes."""
+    rank, axes = len(amounts) // 2, padded_axes(amounts)
+    if data_format == 'NDHWC':
+        return 0 not in axes and rank - 1 not in axes
+    return 0 not in axes and (rank < 5 or 1 not in axes)
+
+
+def build(
+    x: Tensor, amounts: Amounts, value: Fill, strict: bool, data_format: str
 ) -> Tensor:
-    """The op itself adds zeros only.
+    def pad_with_zeros(y: Tensor) -> Tensor:
+        return _pad_with_zeros(y, amounts, strict, data_format)
 
-    Any other fill would leak into the second derivative
-    (pad-second-derivative.md), and Paddle Lite would garble it.
+    if value == 0:
+        return pad_with_zeros(x)
+    # If pad3d added the fill itself, the fill would leak into the second
+    # derivative (pad-second-derivative.md), and Paddle Lite would garble it.
+    # Subtract the border instead of adding it, because -0.0 + 0.0 is 0.0.
+    return pad_with_zeros(x) - _negated_border(x, pad_with_zeros, value)
+
+
+def _negated_border(x: Tensor, pad_with_zeros: Map, value: float) -> Tensor:
+    """Return a tensor with 0 where the result holds x, and -value elsewhere.
+
+    The border is made from x by the same ops as the result, so that oneDNN
+    orders the axes of both alike (onednn-layout.md).
     """
-    if layout is Layout.MAYBE_LAST:
-        return _as_one_channel(x, amounts, value, strict)
-    last = layout is Layout.CHANNELS_LAST
-    if last and x.ndim == 5 and _border_at_risk(x, value):
-        x = x.astype('float64')  # That is off oneDNN, but Paddle Lite lacks it.
-    added, windows = _divided(x, amounts, strict)
-
-    def with_zeros(y: Tensor) -> Tensor:
-        return _with_zeros(y, added, windows, last)
-
-    if _is_zero_fill(value):
-        return with_zeros(x)
-    if last and _border_at_risk(x, value):  # The last op must be stock's.
-        out = _with_masked_border(x, with_zeros, value)
-        return _with_zeros(out, [0] * len(amounts), {}, True)
-    # Subtracting 0.0 changes no value, where adding it would change -0.0. This
-    # border has the spatial axes only, so that PaddleSlim passes it by.
-    axes = _spatial_axes(x, last)
-    inside = release.full(sizes_of(x)[axes.start : axes.stop], 0.0, x.dtype)
-    pairs = amounts[2 * axes.start : 2 * axes.stop]
-    border = by_concat.pad(inside, pairs, -value, Layout.CHANNELS_FIRST, strict)
-    return with_zeros(x) - (border.unsqueeze(-1) if last else border)
-
-
-def _is_zero_fill(value: Fill) -> bool:
-    return isinstance(value, float) and value == 0
-
-
-def _border_at_risk(x: Tensor, value: Fill) -> bool:
-    """Whether oneDNN may permute x but not its border, if x is channels-last.
-
-    It may do so in any op that stock's graph lacks (onednn-layout.md).
-    """
-    on_onednn = dtype_name(x) == 'float32' and not private.in_pir_mode()
-    return on_onednn and not _is_zero_fill(value)
-
-
-def _as_one_channel(
-    x: Tensor, amounts: Amounts, value: Fill, strict: bool
-) -> Tensor:
-    """For either layout. NDHWC would cost a channels-first model its oneDNN."""
-
-    def padded(y: Tensor, fill: Fill = 0.0) -> Tensor:
-        call = [0, 0, *amounts], fill, Layout.CHANNELS_FIRST, strict
-        return pad(y.unsqueeze(1), *call).squeeze(1)
-
-    if _border_at_risk(x, value):
-        return _with_masked_border(x, padded, value)
-    return padded(x, value)
-
-
-def _divided(
-    x: Tensor, amounts: Amounts, strict: bool
-) -> tuple[Amounts, Windows]:
-    """The amounts that the op takes, and the crops that follow it."""
-    windows = windows_of(x, amounts, strict)
-    if are_ints(amounts):  # Paddle Lite's pad3d gets a crop wrong.
-        return [max(amount, 0) for amount in amounts], windows
-    amounts, sizes = list(amounts), sizes_of(x)
-    for axis, (_, size) in windows.items():  # The size is checked.
-        amounts[2 * axis + 1] = size - sizes[axis] - amounts[2 * axis]
-    return amounts, {}
-
-
-def _with_masked_border(x: Tensor, with_zeros: Map, value: Fill) -> Tensor:
-    """oneDNN treats its terms alike: both come from x by the same ops."""
-    # PaddleSlim knows cast and scale, but not ones_like.
+    # PaddleSlim prunes through cast and scale, but not through ones_like.
     ones = paddle.scale(x.astype('bool').astype(x.dtype), 0.0, 1.0)
     ones.stop_gradient = True
-    return with_zeros(x) - _negated_border(with_zeros(ones), value)
+    inside = pad_with_zeros(ones)
+    if not math.isinf(value):
+        return paddle.scale(inside, value, -value)
+    # Infinity minus infinity is NaN, so reach infinity by an overflow.
+    border = paddle.scale(inside, 1.0, -1.0)
+    for _ in range(2 if dtype_name(x) == 'float32' else 9):
+        border = paddle.scale(border, 1e38)
+    return border if value > 0 else paddle.scale(border, -1.0)
 
 
-def _negated_border(inside: Tensor, value: Fill) -> Tensor:
-    """0.0 where `inside` is 1, and -value where it is 0."""
-    if not isinstance(value, float) or math.isnan(value):
-        inputs = {
-            'Condition': inside.astype('bool'),
-            'X': paddle.zeros_like(inside),
-            'Y': (inside - 1) * value,
-        }
-        return old_ir.append_op('where', inside, inputs, {})
-    if math.isinf(value):  # By an overflow, since PaddleSlim stops at `where`.
-        large = _negated_border(inside, math.copysign(1e30, value))
-        return paddle.scale(large, 1e30)
-    return paddle.scale(inside, value, -value)
-
-
-def _with_zeros(
-    x: Tensor, amounts: Amounts, windows: Windows, channels_last: bool
+def _pad_with_zeros(
+    x: Tensor, amounts: Amounts, strict: bool, data_format: str
 ) -> Tensor:
-    axes = _spatial_axes(x, channels_last)
-    pairs = [amounts[2 * axis : 2 * axis + 2] for axis in axes]
-    by_op = _channels_last if channels_last else _channels_first
-    return by_op(x, pairs, windows)
+    crops = {
+        axis: pair_of(amounts, axis)
+        for axis in padded_axes(amounts)
+        if may_crop(pair_of(amounts, axis))
+    }
+    if data_format == 'NCDHW' and are_ints(amounts):
+        # Crop with another op, because the pad3d of oneDNN and of Paddle Lite
+        # gets negative amounts wrong.
+        out = _run_pad3d(x, [max(n, 0) for n in amounts], data_format)
+        for axis, pair in crops.items():
+            length = checked_length(x, axis, pair, strict)
+            out = _crop(out, axis, pair, length)
+        return out
+    # pad3d does not check its crops. So compute the second amount of each pair
+    # from a checked length.
+    checked = list(amounts)
+    for axis, pair in crops.items():
+        length = checked_length(x, axis, pair, strict)
+        unpadded = graph.total(run_time_shape(x)[axis], pair[0])
+        checked[2 * axis + 1] = length - unpadded
+    return _run_pad3d(x, checked, data_format)
 
 
-def _op(x: Tensor, pairs: list[Amounts], layout: str) -> Tensor:
-    amounts = [amount for pair in pairs[::-1] for amount in pair]
+def _run_pad3d(x: Tensor, amounts: Amounts, data_format: str) -> Tensor:
+    if data_format == 'NDHWC':  # These are the axes that Paddle's F.pad adds.
+        new_axes = {3: [2, 3], 4: [1], 5: []}[x.ndim]
+    elif 1 in padded_axes(amounts):
+        new_axes = {3: [1, 3], 4: [1]}[x.ndim]
+    else:  # Paddle Lite swaps height and width if the new axis is axis 2.
+        new_axes = {3: [3, 4], 4: [3], 5: []}[x.ndim]
+    amounts = list(amounts)
+    for axis in new_axes:
+        amounts[2 * axis : 2 * axis] = 0, 0
+    x = x.unsqueeze(new_axes) if new_axes else x
+    axes = map(data_format.index, 'WHD')
+    paddings = [n for axis in axes for n in pair_of(amounts, axis)]
     if private.in_pir_mode():
-        return C_ops.pad3d(x, amounts, 'constant', 0.0, layout)
-    inputs = {'X': x}
-    if not are_ints(amounts):
-        inputs['Paddings'], amounts = old_ir.as_vector(amounts), []
-    attrs = {'paddings': amounts, 'value': 0.0, 'data_format': layout}
-    out = old_ir.append_op('pad3d', x, inputs, {'mode': 'constant', **attrs})
-    shape = list(x.shape)
-    for axis, pair in enumerate(pairs, layout.index('D')):
-        known = shape[axis] > 0 and are_ints(pair)
-        shape[axis] = shape[axis] + sum(pair) if known else -1
-    private.set_shape(out.desc, shape)
-    return out
+        out = C_ops.pad3d(x, paddings, 'constant', 0.0, data_format)
+    else:
+        out = old_ir.pad3d_op(x, paddings, data_format)
+    declare_shape(out, padded_shape(x.shape, amounts))
+    return out.squeeze(new_axes) if new_axes else out
 
 
-def _channels_first(
-    x: Tensor, pairs: list[Amounts], windows: Windows
-) -> Tensor:
-    # Not stock's new axis 2, with which Paddle Lite swaps height and width.
-    new = {3: [3, 4], 4: [3], 5: []}[x.ndim]
-    pairs = [pairs[0], *[[0, 0]] * len(new), *pairs[1:]]
-    out = _op(x.unsqueeze(new) if new else x, pairs, 'NCDHW')
-    return _cropped(out.squeeze(new) if new else out, windows)
-
-
-def _channels_last(x: Tensor, pairs: list[Amounts], windows: Windows) -> Tensor:
-    """Stock's ops, with the crops between them.
-
-    How oneDNN reads the result depends on the op that made it. So the first
-    and the last op are stock's, and all between them is off oneDNN.
-    """
-    if x.ndim == 5:
-        return _cropped(_op(x, pairs, 'NDHWC'), windows)
-    # Paddle Lite needs the new axes to come last, and one at a time.
-    new = x.ndim - 1
-    out = _channels_last(x.unsqueeze(new), [*pairs, [0, 0]], windows)
-    return out.squeeze(new)
-
-
-def _cropped(x: Tensor, windows: Windows) -> Tensor:
-    for axis, (start, size) in windows.items():
-        if private.in_pir_mode():
-            x = graph.window(x, axis, start, size)
-        elif -1 in x.shape or not size or paddle.is_complex(x):
-            x = old_ir.slice_op(x, axis, start, graph.total(start, size))
-        else:
-            x = _by_split(x, axis, start, size)
-    return x
-
-
-def _by_split(x: Tensor, axis: int, start: int, size: int) -> Tensor:
-    sections = [n for n in (start, size, x.shape[axis] - start - size) if n]
+def _crop(x: Tensor, axis: int, pair: list[int], length: Tensor) -> Tensor:
+    """Return x without the ends that the negative amounts of `pair` remove."""
+    front, back = (max(-n, 0) for n in pair)
+    kept = x.shape[axis] - front - back
+    if private.in_pir_mode() or -1 in x.shape or paddle.is_complex(x):
+        return graph.window(x, axis, front, length)
+    # PaddleSlim prunes through split but not through slice.
+    sections = [front] * (front > 0) + [length] + [back] * (back > 0)
     parts = old_ir.split_op(x, sections, axis)
-    kept = parts.pop(1 if start else 0)
+    out = parts.pop(1 if front else 0)
     for part in parts:  # PaddleSlim stops at a result that no op reads.
         paddle.shape(part)
-    return kept
+    declare_shape(out, [*x.shape[:axis], kept, *x.shape[axis + 1 :]])
+    return out

@@ -1,4 +1,4 @@
-"""Check the arguments, and pick the kernel, eager mode or a graph."""
+"""Send a pad to the C++ extension, to eager mode or to a graph."""
 
 from __future__ import annotations
 
@@ -7,14 +7,15 @@ from typing import TYPE_CHECKING
 import paddle
 from paddle import in_dynamic_mode
 
-from .._paddle import autocast
+from .._paddle import autocast, old_ir, private
 from .._paddle.eager import full
 from .._paddle.graph_size import one_op
 from .._paddle.to_static import one_call
 from ..native import chosen
-from . import eager, graph
-from .arguments import SKIPPED_AXES, Layout, check_crops, read_call
+from .arguments import SKIPPED_AXES, check_crops, read_call
+from .eager import pad_eagerly
 from .fill import read_fill
+from .graph import pad_in_graph
 
 if TYPE_CHECKING:
     from paddle import Tensor
@@ -31,50 +32,65 @@ def zero_pad(
     n_dim: int,
     mode: str,
     value: Fill,
+    name: str | None,
 ) -> Tensor:
-    """The forward pass of the layers. A subclass may set `mode` or `value`."""
+    """Run the forward pass of a ZeroPad layer.
+
+    `mode` and `value` are arguments because a subclass may change them.
+    """
     if input is not None:
         if x is not None:
             raise ValueError("Pass 'x' or its alias 'input', but not both.")
         x = input
     if mode != 'constant':
-        return paddle.nn.functional.pad(x, padding, mode, value, data_format)
+        options = mode, value, data_format
+        return paddle.nn.functional.pad(x, padding, *options, name=name)
     if (kernel := chosen.kernel) and in_dynamic_mode():
-        # The usual call needs no check in Python; the kernel declines others.
+        # The extension checks the usual call itself, which is faster than
+        # checking it in Python. It returns None for any other call.
         if (skipped := SKIPPED_AXES.get((n_dim, data_format))) is not None:
             out = kernel.pad_last_axes(x, padding, skipped, value)
             if out is not None:
                 return out
     with one_op():
-        amounts, layout = read_call(x, padding, data_format, n_dim)
-        return pad_axes(x, amounts, layout, read_fill(value, x, 'pad3d'))
+        amounts, pad3d_format = read_call(x, padding, data_format, n_dim)
+        fill = read_fill(value, x, 'pad3d')
+        return pad_axes(x, amounts, fill, pad3d_format, name)
 
 
 def pad_axes(
     x: Tensor,
     amounts: Amounts,
-    layout: Layout,
-    value: Fill | None = None,
+    value: Fill | None,
+    pad3d_format: str | None,
+    name: str | None,
     strict: bool = True,
-    op: str | None = None,
+    stock_op: str | None = None,
 ) -> Tensor:
-    """Pad each axis by a checked pair, with `value` or else with zeros.
+    """Return x padded by a (before, after) pair for each axis.
 
-    Only in a graph may the value be a tensor. Unless `strict`, a crop may reach
-    into the fill opposite. auto_cast treats the call as stock's `op`.
+    Args:
+        value: The fill, or None for zeros. Only a graph may have a tensor here.
+        pad3d_format: The data format, if stock Paddle runs pad3d for this call.
+        name: The name for the result, which only the older IR keeps.
+        strict: If false, a crop may also remove fill from the opposite side.
+        stock_op: The op whose entry in auto_cast's lists applies to this call.
     """
     if (kernel := chosen.kernel) and in_dynamic_mode():
         fill = None if value is None else full(x, [1], value)
         if (out := kernel.pad(x, amounts, fill)) is not None:
             return out
     if autocast.is_on():
-        x = autocast.cast(x, op)
+        x = autocast.cast(x, stock_op)
         with autocast.suspended():
-            return pad_axes(x, amounts, layout, value, strict)
+            return pad_axes(x, amounts, value, pad3d_format, name, strict)
     value = 0.0 if value is None else value
     if in_dynamic_mode():
         if min(amounts) < 0:
             check_crops(x, amounts, strict)
-        return eager.pad(x, amounts, value)
+        return pad_eagerly(x, amounts, value, pad3d_format)
     check_crops(x, amounts, strict)
-    return graph.pad(x, amounts, value, layout, strict)
+    out = pad_in_graph(x, amounts, value, strict)
+    if name and not private.in_pir_mode():
+        return old_ir.named(out, name)
+    return out

@@ -8,19 +8,16 @@ from typing import TYPE_CHECKING
 
 import paddle
 
-from .._paddle import eager, tracked
+from .._paddle import eager, private, tracked
 from .._paddle.autograd import linear
 from .._paddle.kernels import ops_for
 from .._paddle.releases import release
+from .._paddle.tensors import is_on_cpu
+from . import by_stock
+from .amounts import padded_axes, shrinking_axes_first
 
 if TYPE_CHECKING:
     from paddle import Tensor
-
-
-def _by_last_axis(amounts: list[int]) -> list[tuple[int, int, int]]:
-    """(axis, before, after) for each axis that has an amount."""
-    sides = zip(range(len(amounts)), amounts[::2], amounts[1::2])
-    return [side for side in sides if any(side[1:])][::-1]
 
 
 class _Plan:
@@ -35,50 +32,99 @@ class _Plan:
         self.starts = [max(-before, 0) for _, before, _ in sides]
         self.kept = [max(n + min(a, 0) + min(b, 0), 0) for n, a, b in sides]
         self.added = [max(amount, 0) for amount in amounts]
-        self.fills = _by_last_axis(self.added)
-        self.crops = _by_last_axis([max(-amount, 0) for amount in amounts])
+        self.crops = min(amounts) < 0
+        self.steps = [
+            (axis, *_within_axis(*sides[axis]))
+            for axis in shrinking_axes_first(list(amounts))
+        ]
 
     def move(self, x: Tensor, value: float) -> Tensor:
-        """By the fastest ops, for a tensor that needs no gradient."""
+        """Pad a tensor that needs no gradient, with the fastest ops."""
         if 0 in self.kept:
             return eager.full(x, self.shape, value)
         ops = ops_for(x)
         if self.crops:
             x = eager.window(x, self.starts, self.kept, ops)
-            if not self.fills:
+            if not any(self.added):
                 return x
         return eager.add_fills(x, self.added, ops, value)
 
     def track(self, x: Tensor, value: float) -> Tensor:
-        """By ops whose backward is Paddle's own, to any order."""
+        """Pad with ops that Paddle can differentiate to any order."""
         out = wide = tracked.operand(x)
-        if not self.fills:
-            out = tracked.copy(out)
-        for fill in self.fills:
-            out = tracked.between_fills(out, *fill, value)
-        for crop in self.crops:
-            out = tracked.without_ends(out, *crop)
-        if self.crops:
-            out = tracked.copy(out)
+        is_new = False  # Whether `out` is neither the input nor a view.
+        for axis, before, after in self.steps:
+            if max(before, after) > 0:
+                added = max(before, 0), max(after, 0)
+                out = tracked.between_fills(out, axis, *added, value)
+            elif out is wide:  # See tracked.copy for why this comes first.
+                out = tracked.copy(out)
+            is_new = min(before, after) >= 0
+            if not is_new:
+                cropped = max(-before, 0), max(-after, 0)
+                out = tracked.without_ends(out, axis, *cropped)
+        out = out if is_new else tracked.copy(out)
         return out if wide is x else out.astype(x.dtype)
 
 
-# Planning costs more than padding a small tensor.
+def _within_axis(size: int, before: int, after: int) -> tuple[int, int]:
+    """Return an equivalent pair of amounts that crops no more than `size`.
+
+    F.pad lets a crop go on into the fill on the other side. This leaves out
+    that part of the fill, so that it takes no memory.
+    """
+    excess = max(-size - min(before, after), 0)
+    sign = 1 if before < after else -1
+    return before + sign * excess, after - sign * excess
+
+
+# Cache the plans, because planning takes longer than padding a small tensor.
 _plan = functools.lru_cache(maxsize=1024)(_Plan)
 
 
-def pad(x: Tensor, amounts: list[int], fill: float) -> Tensor:
+def pad_eagerly(
+    x: Tensor, amounts: list[int], fill: float, pad3d_format: str | None
+) -> Tensor:
+    """Return x padded by a (before, after) pair for each axis."""
     shape = tuple(x.shape)
     plan = _plan(shape, tuple(amounts))
     eager.reserve(plan.count, x)
-    # A distributed tensor gets the gradients of the plain ops.
-    if x.stop_gradient or x.is_dist() or not paddle.is_grad_enabled():
+    if distributed := x.is_dist():
+        x = _unsharded_along(x, padded_axes(amounts))
+    # A program asks for higher derivatives with set_prim_eager_enabled(True).
+    # Paddle's pad3d has none even then, so such a program keeps our ops.
+    if distributed or not (is_on_cpu(x) or private.eager_prim_is_on()):
+        out = by_stock.pad_if_right(x, amounts, fill, pad3d_format)
+        if out is not None:
+            return out
+    if x.stop_gradient or not paddle.is_grad_enabled():
         return plan.move(x, fill)
+    if distributed and x.ndim == 1:
+        # The backward of a 1-D distributed concat fails (3.0 to 3.3;
+        # distributed-concat.md), so pad a matrix of one row.
+        row = pad_eagerly(x.unsqueeze(0), [0, 0, *amounts], fill, None)
+        return row.squeeze(0)
     if release.trains_empty_tensors or (plan.count and 0 not in shape):
         return plan.track(x, fill)
+    # Older releases lose the gradient of an empty tensor, so attach our own.
     return linear(
         x,
         lambda y: eager.full(y, plan.shape),
         lambda grad: eager.full(grad, shape),
         lambda y: eager.full(y, plan.shape, fill),
     )
+
+
+def _unsharded_along(x: Tensor, axes: list[int]) -> Tensor:
+    """Return a distributed tensor in which every rank has these axes whole.
+
+    The gradient of the pad op corrupts the heap if the padded axis is sharded
+    (3.0 to 3.3; pad-sharded-gradient.md).
+    """
+    placements = [
+        paddle.distributed.Replicate() if any(map(p.is_shard, axes)) else p
+        for p in x.placements
+    ]
+    if placements == x.placements:
+        return x
+    return paddle.distributed.reshard(x, x.process_mesh, placements)

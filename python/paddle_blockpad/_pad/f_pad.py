@@ -12,16 +12,14 @@ from typing import TYPE_CHECKING, Any
 
 from paddle import in_dynamic_mode
 
-from .._paddle import private
 from .._paddle.graph_size import one_op
 from .._paddle.releases import release
-from .._paddle.sizes import is_zero
-from .._paddle.stock import copy_of, own_function
 from .._paddle.tensors import dtype_name, kind_of
 from ..native import chosen
-from .arguments import FORMATS, Layout, by_axis, is_channels_last, read_padding
+from .arguments import FORMATS, by_axis, is_channels_last, read_padding
 from .dispatch import pad_axes
 from .fill import read_fill
+from .originals import ORIGINALS, stock_compat_pad, stock_pad
 
 if TYPE_CHECKING:
     from paddle import Tensor
@@ -38,13 +36,15 @@ def pad(
     pad_from_left_axis: object = True,
     name: str | None = None,
 ) -> Tensor:
+    if isinstance(pad_from_left_axis, str) and release.sixth_argument_is_name:
+        name = pad_from_left_axis
     if mode == 'constant':
-        out = _constant(x, pad, value, data_format, pad_from_left_axis)
+        out = _constant(x, pad, value, data_format, pad_from_left_axis, name)
         if out is not None:
             return out
-    # Releases differ in the default format, and other modes read nothing else.
+    # Leave out a missing format, because its default differs between releases.
     given = () if data_format is None else (data_format,)
-    return stock_pad(x, pad, mode, value, *given)
+    return stock_pad(x, pad, mode, value, *given, name=name)
 
 
 def compat_pad(
@@ -52,19 +52,14 @@ def compat_pad(
 ) -> Tensor:
     """paddle.compat.nn.functional.pad, whose pairs start at the last axis."""
     if mode == 'constant':
-        if (out := _constant(input, pad, value, None, False)) is not None:
+        if (out := _constant(input, pad, value, None, False, None)) is not None:
             return out
     return stock_compat_pad(input, pad, mode, value)
 
 
 compat_pad.__qualname__ = 'pad'  # For Python's message on a wrong keyword.
-_compat = release.has_compat_pad and private.optional(
-    'compat_pad', "paddle.compat's pad stays Paddle's own"
-)
-_owns = own_function(private.f_pad, 'pad'), own_function(_compat, 'pad')
-stock_pad, stock_compat_pad = (own and copy_of(own) for own in _owns)
 # Each function of Paddle's, and the one that install() redirects it to.
-ROUTES = {own: ours for own, ours in zip(_owns, (pad, compat_pad)) if own}
+ROUTES = {own: ours for own, ours in zip(ORIGINALS, (pad, compat_pad)) if own}
 
 
 def _constant(
@@ -73,6 +68,7 @@ def _constant(
     value: Fill,
     data_format: str | None,
     pad_from_left_axis: object,
+    name: str | None,
 ) -> Tensor | None:
     """None for an input that is left to stock."""
     if (kernel := chosen.kernel) and in_dynamic_mode():
@@ -87,18 +83,21 @@ def _constant(
     options = rank, listed, data_format, from_left
     with one_op():
         if listed and set(map(type, pad)) == {int}:
-            amounts, layout, op = _read_ints(*options, *pad)
+            amounts, pad3d_format = _read_ints(*options, *pad)
         else:
-            amounts, layout, op = _read(*options, pad)
-        # Stock's pad3d lets a crop reach into the fill opposite.
-        strict = op != 'pad3d'
-        return pad_axes(x, amounts, layout, read_fill(value, x, op), strict, op)
+            amounts, pad3d_format = _read(*options, pad)
+        op = 'pad' if listed and not pad3d_format else 'pad3d'
+        # Stock's pad3d lets a crop remove fill from the opposite side.
+        strict = op == 'pad'
+        fill = read_fill(value, x, op)
+        return pad_axes(x, amounts, fill, pad3d_format, name, strict, op)
 
 
 def _read(
     rank: int, listed: bool, data_format: str | None, from_left: bool, pad: Any
-) -> tuple[Amounts, Layout, str]:
-    """The amounts for each axis, where the channels are, and stock's op."""
+) -> tuple[Amounts, str | None]:
+    """Return a pair of amounts for each axis, and the data format if stock
+    Paddle would run its pad3d op for this call."""
     n_dim = rank - 2 if rank > 2 else rank
     if isinstance(pad, Iterable) and not kind_of(pad):
         if getattr(pad, 'ndim', 1) == 1:
@@ -114,19 +113,14 @@ def _read(
         )
     if count == rank - 2 and count in FORMATS:
         last = is_channels_last(data_format, count)
-        return by_axis(amounts, rank, last), Layout.named(last), 'pad3d'
+        return by_axis(amounts, rank, last), FORMATS[count][last]
     if count < rank or not from_left:
         amounts = by_axis(amounts, rank, False)
-    second, final = (
-        all(map(is_zero, pair)) for pair in (amounts[2:4], amounts[-2:])
-    )
-    maybe_last = (final and not second) or all(map(is_zero, amounts))
-    layout = Layout.MAYBE_LAST if maybe_last else Layout.CHANNELS_FIRST
-    return amounts, layout, 'pad' if listed else 'pad3d'
+    return amounts, None
 
 
 @functools.lru_cache(maxsize=1024)
-def _read_ints(*arguments: Any) -> tuple[list[int], Layout, str]:
+def _read_ints(*arguments: Any) -> tuple[list[int], str | None]:
     # Reading the arguments costs more than padding a small tensor.
     rank, listed, data_format, from_left, *pad = arguments
     return _read(rank, listed, data_format, from_left, pad)

@@ -39,6 +39,8 @@ def read_fill(value: Any, x: Tensor, op: str) -> Fill | None:
             )
         value = graph.detached(value).reshape([1])
         return value.astype('float32') if rounds else value
+    if getattr(value, 'ndim', 0) and math.prod(value.shape) == 1:
+        value = value.item()  # From NumPy 2.4 on, float() refuses shape [1].
     try:
         number = float(value)
     except (TypeError, ValueError):
@@ -46,6 +48,9 @@ def read_fill(value: Any, x: Tensor, op: str) -> Fill | None:
             'value must be a real number, or a Tensor of one, but got '
             f'{describe(value)}.'
         ) from None
+    if dtype == 'int64' and 2**53 <= abs(number) <= 2**63:
+        # A float cannot hold every integer this large.
+        return min(max(int(value), -(2**63)), 2**63 - 1)
     return None if _is_zero(number) else _element(number, dtype, rounds)
 
 

@@ -1,15 +1,20 @@
-"""Constant padding in a graph: which of the two forms a call takes."""
+"""Constant padding in a graph: choose between its two forms, and build one.
+
+The usual form is a concat with fills, in by_concat.py. Paddle's own pad3d op,
+in by_pad3d.py, serves the graphs in which concat would be wrong or slow.
+"""
 
 from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from .._paddle import graph, private
+from .._paddle import graph, old_ir, onednn, private
+from .._paddle.private import C_ops
 from .._paddle.releases import release
-from .._paddle.sizes import are_ints
+from .._paddle.sizes import are_ints, declare_shape, is_zero
 from .._paddle.tensors import as_dtype, dtype_name
 from . import by_concat, by_pad3d
-from .arguments import Layout
+from .amounts import padded_shape
 
 if TYPE_CHECKING:
     from paddle import Tensor
@@ -17,34 +22,61 @@ if TYPE_CHECKING:
     from .._paddle.types import Amounts, Fill
 
 
-def _prefers_pad3d(
-    x: Tensor, amounts: Amounts, value: Fill, layout: Layout
-) -> bool:
-    if isinstance(value, float) and str(value) == '-0.0':
-        return False  # No arithmetic on a border of zeros gives that.
-    if not private.in_pir_mode():  # The tools for that IR know stock's op.
-        return True
-    if 'float' not in dtype_name(x):  # ONNX's Pad needs opset 11 for others.
-        return False
-    # Such a concat would need transposes, which take longer than the pad.
-    slow = release.concat_crashes_if_empty and -1 in x.shape
-    if not (slow and are_ints(amounts) and graph.is_plain(value)):
-        return False
-    # oneDNN cannot add a border to a channels-last tensor, or crop it.
-    return layout is Layout.CHANNELS_FIRST or (value == 0 and min(amounts) >= 0)
-
-
-def pad(
-    x: Tensor, amounts: Amounts, value: Fill, layout: Layout, strict: bool
+def pad_in_graph(
+    x: Tensor, amounts: Amounts, value: Fill, strict: bool
 ) -> Tensor:
-    """If `strict`, the crops must fit in x."""
+    """Return x padded by a (before, after) pair for each axis.
+
+    The graph reads the sizes of x when it runs, because Paddle lets a model run
+    at other sizes than were declared. If `strict` is true, the graph raises
+    when the crops of an axis remove more elements than x has.
+    """
 
     def build(x: Tensor) -> Tensor:
-        wide, form = graph.operand(x), by_concat.pad
-        prefers = _prefers_pad3d(x, amounts, value, layout)
-        if prefers and by_pad3d.takes(wide, amounts, layout):
-            form = by_pad3d.pad
-        out = form(wide, amounts, value, layout, strict)
+        wide = graph.operand(x)
+        if all(map(is_zero, amounts)):
+            out = _copy(wide)
+        elif data_format := _pad3d_format(wide, amounts, value):
+            out = by_pad3d.build(wide, amounts, value, strict, data_format)
+        else:
+            out = by_concat.build(wide, amounts, value, strict)
+        declare_shape(out, padded_shape(x.shape, amounts))
         return as_dtype(out, dtype_name(x))
 
     return graph.open_to_gradients(build, x)
+
+
+def _pad3d_format(x: Tensor, amounts: Amounts, value: Fill) -> str | None:
+    """Return the data format to run pad3d in, or None to use concat."""
+    if not by_pad3d.supports(x, value):
+        return None
+    # After a channels-last convolution, oneDNN reads the axes of a concat in
+    # the wrong order (2.6 to 3.3; onednn-layout.md). With Paddle's own ops, the
+    # network at least behaves as it does without this package.
+    if by_pad3d.fits(amounts, 'NDHWC') and onednn.graph_is_channels_last():
+        return 'NDHWC'
+    if not by_pad3d.fits(amounts, 'NCDHW'):
+        return None
+    if not private.in_pir_mode():
+        # PaddleSlim prunes through pad3d but not through concat. It only reads
+        # graphs in which every size is known.
+        return 'NCDHW' if are_ints(amounts) or -1 not in x.shape else None
+    # On Paddle 3.0, a concat of unknown size needs transposes, which take
+    # longer than the pad. Integers stay on concat there, because ONNX's Pad
+    # only takes them from opset 11 on.
+    concat_is_slow = release.concat_crashes_if_empty and -1 in x.shape
+    if concat_is_slow and are_ints(amounts) and 'float' in dtype_name(x):
+        return 'NCDHW'
+    return None
+
+
+def _copy(x: Tensor) -> Tensor:
+    """Return a copy of x, made by a cast to the dtype that x already has.
+
+    An assign op would not do. In the predictor its result may share memory with
+    x, and oneDNN forgets that x was channels-last (onednn-layout.md).
+    """
+    if private.in_pir_mode():
+        return C_ops.cast(x, x.dtype)
+    dtypes = {'in_dtype': x.dtype, 'out_dtype': x.dtype}
+    return old_ir.append_op('cast', x, {'X': x}, dtypes)

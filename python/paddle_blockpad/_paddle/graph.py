@@ -12,6 +12,7 @@ import numpy as np
 import paddle
 
 from . import private
+from .constants import constant
 from .eager import MAX_RANK
 from .kernels import ops_for
 from .private import C_ops
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
 
     from paddle import Tensor
 
-    from .types import Fill, Map, Shape, Size
+    from .types import Fill, Shape, Size
 
 
 def _taken_by(op: str, x: Tensor) -> Tensor:
@@ -65,7 +66,8 @@ def open_to_gradients(build: Callable[..., Tensor], *inputs: Tensor) -> Tensor:
     finally:
         for x, flag in zip(inputs, flags):
             x.stop_gradient = flag
-    out.stop_gradient = all(flags)
+    # Under no_grad, Paddle has set the flag already, and it must stay set.
+    out.stop_gradient = out.stop_gradient or all(flags)
     return out
 
 
@@ -159,6 +161,14 @@ def not_negative(size: Size) -> Size:
     return paddle.gather(size.reshape(fault + 1), fault)[0]
 
 
+def zero_or_error(faults: Tensor) -> Tensor:
+    """Return a 0-D zero, and raise at run time if any of `faults` is true.
+
+    Add the zero to a size that the graph uses, or Paddle drops the check.
+    """
+    return not_negative(0 - faults.astype('int64').sum())
+
+
 def is_plain(value: Fill) -> bool:
     """Whether the value is a number that an op's attribute can hold.
 
@@ -170,7 +180,15 @@ def is_plain(value: Fill) -> bool:
     return not (math.isnan(value) and private.in_pir_mode())
 
 
+def fits_float32(value: float) -> bool:
+    """Return whether rounding to float32 leaves the number as it is."""
+    with np.errstate(over='ignore'):
+        return math.isnan(value) or float(np.float32(value)) == value
+
+
 def _element(value: float) -> Tensor:
+    if isinstance(value, int):
+        return constant(np.array([value], 'int64'), None)
     if is_plain(value):
         return release.constant(np.array([value], 'float64'))
     factor = math.inf if math.isnan(value) else -1
@@ -182,9 +200,7 @@ def full(like: Tensor, shape: Shape, value: Fill = 0.0) -> Tensor:
     """A `value` that is a tensor has no gradient."""
     if isinstance(value, (int, float)):
         # On its way to the op, a number may be rounded to float32 (2.6 to 3.3).
-        with np.errstate(over='ignore'):
-            rounded = abs(float(np.float32(value)) - value) > 0
-        if rounded or not is_plain(value):
+        if not (is_plain(value) and fits_float32(value)):
             value = _element(value)
     if not isinstance(value, (int, float)):
         value = as_dtype(value, dtype_name(like))
@@ -201,18 +217,14 @@ def concat_fill(
     pair: Shape,
     value: Fill = 0.0,
     may_be_empty: bool = True,
-    tag: Map = lambda part: part,
 ) -> Tensor:
-    """Put a pair of fills around one axis of x, which has this shape.
-
-    `tag` keeps x's layout tag on the result; see onednn.py.
-    """
+    """Put a pair of fills around one axis of x, which has this shape."""
     shapes = [
         None if is_zero(n) else [*shape[:axis], n, *shape[axis + 1 :]]
         for n in pair
     ]
     make = functools.partial(full, x, value=value)
-    return release.concat_fills(x, shapes, axis, make, tag, may_be_empty)
+    return release.concat_fills(x, shapes, axis, make, may_be_empty)
 
 
 def window(x: Tensor, axis: int, start: Size, size: Size) -> Tensor:

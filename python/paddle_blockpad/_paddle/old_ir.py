@@ -16,9 +16,6 @@ if TYPE_CHECKING:
 
     from .types import Shape, Size
 
-# The largest int32 that float32 holds. SOT rounds a constant to that (2.6).
-_TO_THE_END = 2**31 - 128
-
 
 def append_op(
     name: str, like: Tensor, inputs: dict[str, Any], attrs: dict[str, Any]
@@ -61,36 +58,56 @@ def concat_op(parts: Sequence[Tensor], axis: int) -> Tensor:
     return out
 
 
+def pad3d_op(x: Tensor, paddings: Shape, data_format: str) -> Tensor:
+    """Pad x with zeros, by amounts that are ints or 0-D tensors."""
+    inputs = {'X': x}
+    attrs = {'mode': 'constant', 'value': 0.0, 'data_format': data_format}
+    if not all(isinstance(n, int) for n in paddings):
+        inputs['Paddings'], paddings = as_vector(paddings), []
+    return append_op('pad3d', x, inputs, {'paddings': paddings, **attrs})
+
+
 def slice_op(x: Tensor, axis: int, start: Size, end: Size) -> Tensor:
+    """Slice one axis of x, with an op that stays off oneDNN.
+
+    oneDNN's slice permutes the axes of a channels-last tensor (2.6;
+    onednn-layout.md). The predictor does not use it if `end` is a tensor.
+    """
     if dtype_name(x) != 'float32' or not isinstance(end, int):
         return paddle.slice(x, [axis], [start], [end])
-    # oneDNN's slice permutes the axes of a channels-last tensor. If an earlier
-    # op did, an end that counts from the front would hide the wrong size.
-    stop = end if x.shape[axis] == -1 else (end - x.shape[axis] or _TO_THE_END)
-    out = paddle.slice(x, [axis], [start], [paddle.full([1], stop, 'int32')])
+    out = paddle.slice(x, [axis], [start], [paddle.full([1], end, 'int32')])
     shape = [*x.shape[:axis], end - start, *x.shape[axis + 1 :]]
     private.set_shape(out.desc, shape)
     return out
 
 
-def split_op(x: Tensor, sections: list[int], axis: int) -> list[Tensor]:
-    """A split that stays off oneDNN, by taking its axis as a tensor.
+def split_op(x: Tensor, sections: Shape, axis: int) -> list[Tensor]:
+    """Split one axis of x, with an op that stays off oneDNN.
 
-    oneDNN's would cut a channels-last tensor along the wrong axis (2.6;
-    onednn-layout.md).
+    oneDNN's split cuts a channels-last tensor along the wrong axis (2.6;
+    onednn-layout.md). The predictor does not use it if the axis is a tensor.
     """
     helper = private.LayerHelper('split')
     parts = [
         helper.create_variable_for_type_inference(x.dtype) for _ in sections
     ]
+    inputs = {
+        'X': x,
+        'AxisTensor': as_vector([axis]),
+        'SectionsTensorList': [as_vector([n]) for n in sections],
+    }
+    attrs = {'sections': [-1] * len(sections), 'axis': axis}
     helper.append_op(
-        type='split',
-        inputs={'X': x, 'AxisTensor': paddle.full([1], axis, 'int32')},
-        outputs={'Out': parts},
-        attrs={'sections': sections, 'axis': axis},
+        type='split', inputs=inputs, outputs={'Out': parts}, attrs=attrs
     )
     for part, size in zip(parts, sections):
-        private.set_shape(
-            part.desc, [*x.shape[:axis], size, *x.shape[axis + 1 :]]
-        )
+        size = size if isinstance(size, int) else -1
+        shape = [*x.shape[:axis], size, *x.shape[axis + 1 :]]
+        private.set_shape(part.desc, shape)
     return parts
+
+
+def named(x: Tensor, name: str) -> Tensor:
+    """Return x under the name that an op called `name` would give it."""
+    unique = paddle.utils.unique_name.generate(f'{name}.tmp')
+    return private.rename_variable(x.block, x.name, unique)

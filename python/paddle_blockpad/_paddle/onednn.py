@@ -1,49 +1,65 @@
-"""Keeping a graph right in the default predictor.
+"""What a graph must know of oneDNN, the CPU library in the default predictor.
 
-That runs float32 ops on oneDNN. Any graph may be saved, so every graph gets
-these forms.
+The predictor runs float32 ops on oneDNN, which has several faults. Any graph
+may be saved and served later, so every graph is built with those in mind.
 """
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+import re
+from typing import TYPE_CHECKING, Any
 
 import paddle
 
+from . import private
 from .releases import release
 
 if TYPE_CHECKING:
+    from collections.abc import Callable, Iterator
+
     from paddle import Tensor
 
-    from .types import Map
-
-# The bias of the scale op on which a channels-last pad makes oneDNN raise. No
-# op of such a model need name its layout, so this tells it from others.
-REFUSAL_MARK = 78125.25
+_HAS_A_LAYOUT = re.compile('conv[23]d|pool[23]d|batch_norm')
 
 
 def avoid(x: Tensor) -> Tensor:
-    """x in float64, for which oneDNN has no kernels."""
+    """Return a float32 tensor in float64, for which oneDNN has no kernels."""
     return release.to_float64(x) if release.runs_on_onednn(x) else x
 
 
-def untagged(x: Tensor) -> Tensor:
-    return x
+def is_channels_last_op(name: str, attribute: Callable[[str], Any]) -> bool:
+    """Return whether an op is a channels-last convolution, pooling or batch
+    norm. `attribute` gives an attribute of the op by name, or None.
 
-
-def for_channels_last(x: Tensor) -> tuple[Tensor, Map]:
-    """x for a pad, and a function that gives another tensor x's layout tag.
-
-    Beside a channels-last convolution, oneDNN's ops take the axes for permuted
-    (3.0 to 3.3; onednn-layout.md). So a pad runs off oneDNN, and its result
-    must carry the tag of the convolution's output, or the next op goes wrong.
-    sum and full_like pass the tag on, as do arithmetic and a concat from their
-    first input.
+    After such an op, oneDNN may read the axes of any tensor in the wrong order
+    (2.6 to 3.3; onednn-layout.md).
     """
-    wide = avoid(x)
-    if wide is x or x.ndim < 3:
-        return wide, untagged
-    # Adding -0.0 changes no value, and only a product keeps that sign.
-    total = wide.sum()
-    zero = paddle.zeros_like(total) * paddle.full_like(total, -1)
-    return wide, lambda other: zero + other
+    if not _HAS_A_LAYOUT.search(name):
+        return False
+    layout = attribute('data_format') or attribute('data_layout')
+    return layout in ('NLC', 'NHWC', 'NDHWC')
+
+
+def graph_is_channels_last() -> bool:
+    """Return whether the graph being built holds a channels-last op so far."""
+    program = paddle.static.default_main_program()
+    if private.in_pir_mode():
+        return any(
+            is_channels_last_op(
+                op.name(), lambda key, op=op: op.attrs().get(key)
+            )
+            for op in _nested_ops(program.global_block())
+        )
+    return any(
+        is_channels_last_op(op.type, lambda key, op=op: op.all_attrs().get(key))
+        for block in program.blocks
+        for op in block.ops
+    )
+
+
+def _nested_ops(block: Any) -> Iterator[Any]:
+    """Yield the ops of a PIR block, and those of its loops and branches."""
+    for op in block.ops:
+        yield op
+        for inner in op.blocks():
+            yield from _nested_ops(inner)

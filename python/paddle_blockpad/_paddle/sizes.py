@@ -9,9 +9,11 @@ import paddle
 
 from . import private
 from .kernels import ops_for
-from .tensors import dtype_name
+from .tensors import as_dtype, dtype_name
 
 if TYPE_CHECKING:
+    from collections.abc import Sequence
+
     from paddle import Tensor
 
     from .types import Shape, Size
@@ -21,25 +23,37 @@ def is_zero(size: Size) -> bool:
     return isinstance(size, int) and size == 0
 
 
-def _shape_takes(x: Tensor) -> bool:
-    # After a channels-last op, oneDNN's shape permutes the sizes of a tensor
-    # that is not oneDNN's own (2.6; onednn-layout.md).
-    misread = x.ndim > 2 and dtype_name(x) == 'float32'
-    return 'shape' in ops_for(x) and (private.in_pir_mode() or not misread)
+def run_time_shape(x: Tensor) -> Tensor:
+    """Return the shape that x has when the graph runs, as an int64 tensor."""
+    # After a channels-last op, oneDNN's shape op may permute the sizes (2.6;
+    # onednn-layout.md). oneDNN does not take bool tensors, so cast to that.
+    may_permute = x.ndim > 2 and dtype_name(x) == 'float32'
+    if 'shape' not in ops_for(x) or (may_permute and not private.in_pir_mode()):
+        x = x.astype('bool')
+    return as_dtype(paddle.shape(x), 'int64')
 
 
-def sizes_of(x: Tensor, source: Tensor | None = None) -> list[Size]:
-    """Each axis of x as an int, or as a 0-D tensor if it is not known yet.
-
-    Those tensors are read off `source`, if one is given.
-    """
+def sizes_of(x: Tensor) -> list[Size]:
+    """Return each declared size as an int, and each unknown one as a tensor."""
     shape = list(x.shape)
     if -1 not in shape:
         return shape
-    x = x if source is None else source
-    found = paddle.shape(x if _shape_takes(x) else x.astype('bool'))
-    found = found.astype('int64')
+    found = run_time_shape(x)
     return [found[i] if n == -1 else n for i, n in enumerate(shape)]
+
+
+def declare_shape(x: Tensor, shape: Sequence[int]) -> None:
+    """Tell the graph the shape that x has if the inputs are as declared.
+
+    Paddle cannot infer a size that is computed at run time, and later layers
+    may need it. The graph still runs at other sizes.
+    """
+    if list(x.shape) == list(shape):
+        return
+    if private.in_pir_mode():
+        private.set_type(x, private.shaped_type(private.type_of(x), shape))
+    else:
+        private.set_shape(x.desc, list(shape))
 
 
 def are_ints(sizes: Shape) -> bool:

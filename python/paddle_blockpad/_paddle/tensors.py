@@ -16,6 +16,10 @@ def is_eager(x: object) -> bool:
     return isinstance(x, Tensor)
 
 
+def is_on_cpu(x: Tensor) -> bool:
+    return x.place.is_cpu_place()
+
+
 def is_sparse(x: Tensor) -> bool:
     # paddle.enable_compat makes Tensor.is_sparse a property (after 3.3).
     return x.is_sparse_coo() or x.is_sparse_csr()

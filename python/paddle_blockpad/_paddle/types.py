@@ -21,10 +21,6 @@ Amounts = list[Size]
 # What a pad adds: a number, or in a graph also a tensor of one element.
 Fill = Union[float, Tensor]
 
-# By each axis that a pad may crop: where its result starts in the input with
-# its fills, and the result's size.
-Windows = dict[int, tuple[Size, Size]]
-
 # What a user gives as blocks: many tensors, or one.
 Inputs = Union[Iterable[Tensor], Tensor]
 

@@ -1,7 +1,12 @@
-"""Methods for paddle.inference.Config, which keep a model safe from oneDNN.
+"""Methods for paddle.inference.Config that keep a model safe from oneDNN.
 
-A channels-last model runs without oneDNN, unless the user turns that on. A
-model with a float32 pad op never has its ops placed on oneDNN.
+Whenever a Config is given a model, these methods read the model's ops. They
+turn oneDNN off for a pad that oneDNN cannot run. They also turn it off for a
+channels-last model, unless the program has enabled oneDNN itself. Any other
+model keeps Paddle's own settings.
+
+This happens in Config, and not in create_predictor, because programs import
+that built-in function by name before they call install().
 """
 
 from __future__ import annotations
@@ -9,7 +14,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 import os
-import re
+import sys
 import weakref
 from collections.abc import Callable
 from pathlib import Path
@@ -17,26 +22,38 @@ from typing import Any
 
 from paddle.inference import Config
 
-from .._paddle.releases import release
-from .model_file import Hazards, hazards_of
+from .model_file import Hazard, hazard_of
 
 Method = Callable[..., Any]
 
-_ONEDNN_PASS = re.compile('mkldnn|onednn|batch_norm_act_|self_attention_')
-# Paddle's own methods. The names with "onednn" are from 3.2 on.
-_enable, _disable, _is_enabled = (
-    getattr(Config, name.replace('mkldnn', 'onednn'), getattr(Config, name))
-    for name in ('enable_mkldnn', 'disable_mkldnn', 'mkldnn_enabled')
-)
+# Paddle's own methods. Paddle 3.2 renamed "mkldnn" to "onednn", and so far
+# keeps both names.
+_LIBRARY = 'onednn' if hasattr(Config, 'enable_onednn') else 'mkldnn'
+_enable = getattr(Config, f'enable_{_LIBRARY}')
+_disable = getattr(Config, f'disable_{_LIBRARY}')
+_is_enabled = getattr(Config, f'{_LIBRARY}_enabled')
+
+_REASONS = {
+    Hazard.CHANNELS_LAST: (
+        'oneDNN can give wrong results after its channels-last convolution, '
+        'pooling or batch norm. For full speed on the CPU, use a '
+        f'channels-first model, or call config.enable_{_LIBRARY}() and check '
+        'the results.'
+    ),
+    Hazard.PAD: (
+        'oneDNN cannot run one of its pads. For full speed on the CPU, save '
+        'the model again under "paddle-blockpad run", with channels-first '
+        'convolutions.'
+    ),
+}
 
 
 @dataclasses.dataclass
 class _State:
-    hazards: Hazards = Hazards()  # noqa: RUF009  # It is a tuple.
-    chosen: bool = False  # The user has turned oneDNN on.
-    paused: tuple[
-        str, ...
-    ] = ()  # Its passes, while it is off for lack of them.
+    hazard: Hazard = Hazard.NONE
+    enabled_by_program: bool = False
+    # While this module keeps oneDNN off: the passes from before it did so.
+    saved_passes: list[str] | None = None
 
 
 _states: weakref.WeakKeyDictionary[Any, _State] = weakref.WeakKeyDictionary()
@@ -46,47 +63,36 @@ def _state_of(config: Config) -> _State:
     return _states.setdefault(config, _State())
 
 
-def _take_passes(config: Config) -> tuple[str, ...]:
-    """Remove oneDNN's passes, and keep all others."""
-    _enable(config)  # A new configuration does not list them yet.
-    builder = config.pass_builder()
-    taken = tuple(filter(_ONEDNN_PASS.search, builder.all_passes()))
-    builder.set_passes([p for p in builder.all_passes() if p not in taken])
-    return taken
-
-
-def _resume(config: Config) -> None:
+def _update(config: Config) -> None:
+    """Turn oneDNN off, or back on, as the model and the program require."""
     state = _state_of(config)
-    _enable(config)
-    first = [name for name in state.paused if 'placement' in name]
-    last = [name for name in state.paused if name not in first]
-    builder, state.paused = config.pass_builder(), ()
-    builder.set_passes([*first, *builder.all_passes(), *last])
-
-
-def _keep_safe(config: Config) -> None:
-    state = _state_of(config)
-    if not _is_enabled(config):
-        return
-    if state.hazards.channels_last and not state.chosen:
-        if release.onednn_comes_back:
-            _disable(config)
-        else:
-            state.paused += _take_passes(config)
-    elif state.hazards.float32_pad:
-        _take_passes(config)  # Those of the older IR.
-        config.delete_pass('onednn_placement_pass')
+    allowed = Hazard.CHANNELS_LAST if state.enabled_by_program else Hazard.NONE
+    if state.hazard > allowed and _is_enabled(config):
+        state.saved_passes = config.pass_builder().all_passes()
+        _disable(config)
+        reason = _REASONS[state.hazard]
+        message = f'paddle-blockpad: oneDNN is off for this model, as {reason}'
+        print(message, file=sys.stderr)
+    elif state.hazard <= allowed and state.saved_passes is not None:
+        # Paddle drops oneDNN's passes when it is disabled, and does not add
+        # them again when it is enabled (2.6 to 3.3).
+        builder, saved = config.pass_builder(), state.saved_passes
+        if not (config.use_gpu() or config.use_xpu()):
+            added = [name for name in builder.all_passes() if name not in saved]
+            builder.set_passes(saved + added)
+        state.saved_passes = None
+        _enable(config)
 
 
 def _read(config: Config, model: bytes) -> None:
-    _state_of(config).hazards = hazards_of(model)
-    _keep_safe(config)
+    _state_of(config).hazard = hazard_of(model)
+    _update(config)
 
 
 def _path(getter: Callable[[], str]) -> str:
     try:
         return getter()
-    except UnicodeDecodeError as error:  # A path may be any bytes.
+    except UnicodeDecodeError as error:  # A path need not be valid UTF-8.
         return os.fsdecode(error.object)
 
 
@@ -94,12 +100,17 @@ def _naming_a_file(method: Method) -> Method:
     @functools.wraps(method)
     def call(config: Config, *args: Any) -> None:
         method(config, *args)
-        if args and isinstance(args[0], Config):  # A copy keeps its settings.
+        if not args:
+            return
+        if isinstance(args[0], Config):  # A copy keeps the original's state.
             _states[config] = dataclasses.replace(_state_of(args[0]))
             return
-        in_folder = Path(_path(config.model_dir), '__model__')
-        path = Path(_path(config.prog_file) or in_folder)
-        if args and path.is_file():  # Or else the predictor will say so.
+        folder = Path(_path(config.model_dir))
+        paths = [folder / '__model__.json', folder / '__model__']
+        if named := _path(config.prog_file):
+            paths = [Path(named)]
+        # If there is no such file, the predictor will report that.
+        if path := next(filter(Path.is_file, paths), None):
             _read(config, path.read_bytes())
 
     return call
@@ -109,7 +120,9 @@ def _giving_a_buffer(method: Method) -> Method:
     @functools.wraps(method)
     def call(config: Config, model: str | bytes, *args: Any) -> None:
         method(config, model, *args)
-        _read(config, model.encode() if isinstance(model, str) else model)
+        _read(
+            config, model.encode() if isinstance(model, str) else bytes(model)
+        )
 
     return call
 
@@ -118,49 +131,37 @@ def _enabling(method: Method) -> Method:
     @functools.wraps(method)
     def call(config: Config, *args: Any, **kwargs: Any) -> None:
         state = _state_of(config)
-        if state.paused or (state.hazards.channels_last and not state.chosen):
-            _resume(config)  # The int8 and bfloat16 switches count on that.
-        state.chosen = True
-        method(config, *args, **kwargs)
-        _keep_safe(config)
+        state.enabled_by_program = True
+        _update(config)
+        if state.saved_passes is None:  # Otherwise a pad keeps oneDNN off.
+            method(config, *args, **kwargs)
+            _update(config)
 
     return call
 
 
-def _asking(method: Method) -> Method:
+def _disabling(method: Method) -> Method:
     @functools.wraps(method)
-    def call(config: Config) -> bool:
-        return method(config) and not _state_of(config).paused
-
-    return call
-
-
-def _deleting(method: Method) -> Method:
-    @functools.wraps(method)
-    def call(config: Config, name: str) -> None:
-        method(config, name)
-        state = _state_of(config)
-        state.paused = tuple(p for p in state.paused if p != name)
+    def call(config: Config) -> None:
+        method(config)
+        _states[config] = _State(_state_of(config).hazard)
 
     return call
 
 
 def config_methods() -> dict[str, Method]:
-    """Each method to replace, by name. It wraps the one that Config has now."""
+    """Return the replacement for each method of Config, by name."""
     wrappers = {
         '__init__': _naming_a_file,
         'set_model': _naming_a_file,
         'set_prog_file': _naming_a_file,
         'set_model_buffer': _giving_a_buffer,
         'enable_quantizer': _enabling,
-        **{
-            f'enable_{library}{switch}': _enabling
-            for library in ('mkldnn', 'onednn')
-            for switch in ('', '_int8', '_bfloat16')
-        },
     }
-    if not release.onednn_comes_back:
-        wrappers.update(mkldnn_enabled=_asking, delete_pass=_deleting)
+    for library in ('mkldnn', 'onednn'):
+        wrappers[f'disable_{library}'] = _disabling
+        for precision in ('', '_int8', '_bfloat16'):
+            wrappers[f'enable_{library}{precision}'] = _enabling
     return {
         name: wrap(getattr(Config, name))
         for name, wrap in wrappers.items()

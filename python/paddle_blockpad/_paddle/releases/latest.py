@@ -23,6 +23,7 @@ class Latest:
 
     has_compat_pad = True
     pad3d_rounds_its_fill = False
+    sixth_argument_is_name = False  # Of F.pad.
 
     def layer_base(self, n_dim: int) -> type:
         """The class that ZeroPad1D, 2D or 3D extends."""
@@ -71,7 +72,7 @@ class Latest:
 
     serves_complex_matmul = True
     concat_crashes_if_empty = False
-    onednn_comes_back = True
+    onednn_misreads_pad3d = True  # See onednn-pad3d.md.
     sot_counts_ops = True
 
     def guard_freed_values(self) -> None:
@@ -128,9 +129,8 @@ class Latest:
         shapes: Sequence[Shape | None],
         axis: int,
         make: Callable[[Shape], Tensor],
-        tag: Map,
         may_be_empty: bool,
     ) -> Tensor:
         """x between make(shape) for each of two shapes that is not None."""
         before, after = ([] if s is None else [make(s)] for s in shapes)
-        return self.concat_op([*map(tag, before), x, *after], axis)
+        return self.concat_op([*before, x, *after], axis)

@@ -56,6 +56,8 @@ class _MissingLayer(paddle.nn.Layer):
 
 
 class Paddle26(Paddle30):
+    sixth_argument_is_name = True
+
     def layer_base(self, n_dim: int) -> type:
         return getattr(paddle.nn, f'ZeroPad{n_dim}D', _MissingLayer)
 
@@ -109,8 +111,7 @@ class Paddle26(Paddle30):
         return private.amp_op_lists(private.amp_state())
 
     serves_complex_matmul = False
-    # Config.disable_mkldnn() drops the passes for good, the user's too.
-    onednn_comes_back = False
+    onednn_misreads_pad3d = False
     sot_counts_ops = False  # It counts calls.
 
     def guard_freed_values(self) -> None:

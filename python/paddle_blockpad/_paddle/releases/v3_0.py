@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
     from paddle import Tensor
 
-    from ..types import Map, Shape, Size
+    from ..types import Shape, Size
 
 
 def _all_may_be_empty(shapes: Iterable[Shape]) -> bool:
@@ -63,14 +63,13 @@ class Paddle30(Paddle32):
         shapes: Sequence[Shape | None],
         axis: int,
         make: Callable[[Shape], Tensor],
-        tag: Map,
         may_be_empty: bool,
     ) -> Tensor:
         inputs = [x.shape, *filter(None, shapes)]
         if not (axis and may_be_empty and _all_may_be_empty(inputs)):
-            return super().concat_fills(x, shapes, axis, make, tag, False)
+            return super().concat_fills(x, shapes, axis, make, False)
         # The fills are made with that axis first, since oneDNN cannot transpose
         # an empty tensor.
         before, after = ([make(_swapped(s, axis))] if s else [] for s in shapes)
         out = self.concat_op([*before, _swap_with_first(x, axis), *after], 0)
-        return tag(self.after_transpose(_swap_with_first(out, axis)))
+        return self.after_transpose(_swap_with_first(out, axis))

@@ -1,0 +1,71 @@
+"""Arithmetic on a pad's amounts.
+
+The amounts are a flat list with a (before, after) pair for each axis of the
+input, starting at the first axis. A negative amount crops. In a graph, an
+amount may be a 0-D tensor.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from .._paddle import graph
+from .._paddle.sizes import are_ints, is_zero, run_time_shape
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from paddle import Tensor
+
+    from .._paddle.types import Amounts, Size
+
+
+def pair_of(amounts: Amounts, axis: int) -> Amounts:
+    return amounts[2 * axis : 2 * axis + 2]
+
+
+def padded_axes(amounts: Amounts) -> list[int]:
+    """Return the axes that the pad may change, from first to last."""
+    return sorted({i // 2 for i, n in enumerate(amounts) if not is_zero(n)})
+
+
+def may_crop(amounts: Amounts) -> bool:
+    return not are_ints(amounts) or min(amounts) < 0
+
+
+def padded_shape(shape: Sequence[int], amounts: Amounts) -> list[int]:
+    """Return the shape of the result, with -1 for each unknown size."""
+    pairs = (pair_of(amounts, axis) for axis in range(len(shape)))
+    return [
+        size + sum(pair) if size != -1 and are_ints(pair) else -1
+        for size, pair in zip(shape, pairs)
+    ]
+
+
+def shrinking_axes_first(amounts: Amounts) -> list[int]:
+    """Return the padded axes in the order in which to pad them one by one.
+
+    Axes that get shorter come first, so that no intermediate tensor is much
+    larger than both the input and the result. The other axes follow from last
+    to first.
+    """
+
+    def grows(axis: int) -> bool:
+        pair = pair_of(amounts, axis)
+        return not are_ints(pair) or sum(pair) >= 0
+
+    return sorted(padded_axes(amounts), key=lambda axis: (grows(axis), -axis))
+
+
+def checked_length(x: Tensor, axis: int, pair: Amounts, strict: bool) -> Size:
+    """Return the length of a padded axis, as the graph finds it at run time.
+
+    The graph raises if that length is negative. If `strict` is true, it also
+    raises if the crops remove more elements than x has.
+    """
+    size = run_time_shape(x)[axis]
+    if not strict:
+        return graph.not_negative(graph.total(size, *pair))
+    added = list(map(graph.positive_part, pair))
+    kept = graph.total(size, *(n - plus for n, plus in zip(pair, added)))
+    return graph.total(graph.not_negative(kept), *added)

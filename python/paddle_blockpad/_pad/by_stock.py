@@ -1,0 +1,40 @@
+"""An eager pad on the op that stock Paddle would run.
+
+This package has only been measured on the CPU. So a tensor on another device,
+and a distributed tensor, keep Paddle's own op wherever that op is right.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from .._paddle.eager import MAX_RANK
+from .._paddle.kernels import ops_for
+from .._paddle.private import C_ops
+from .._paddle.tensors import dtype_name, needs_gradient
+from .amounts import padded_shape, pair_of
+from .originals import stock_pad
+
+if TYPE_CHECKING:
+    from paddle import Tensor
+
+
+def pad_if_right(
+    x: Tensor, amounts: list[int], value: float, pad3d_format: str | None
+) -> Tensor | None:
+    """Return the result of stock's op, or None if it would fail or be wrong."""
+    if 0 in x.shape or 0 in padded_shape(x.shape, amounts):
+        return None
+    if value != 0 and needs_gradient(x):
+        return None  # The fill would leak; see pad-second-derivative.md.
+    if pad3d_format is None:
+        fits = min(amounts) >= 0 and x.ndim <= MAX_RANK and 'pad' in ops_for(x)
+        return C_ops.pad(x, amounts, value) if fits else None
+    # pad3d takes its fill as a float, which may round a large integer.
+    if 'pad3d' not in ops_for(x) or (
+        'int' in dtype_name(x) and abs(value) > 2**24
+    ):
+        return None
+    spatial = [a for a, c in enumerate(pad3d_format) if c not in 'NC']
+    pairs = [n for axis in reversed(spatial) for n in pair_of(amounts, axis)]
+    return stock_pad(x, pairs, 'constant', value, pad3d_format)
