@@ -42,6 +42,10 @@ def net_tables(
     with tempfile.TemporaryDirectory() as folder:
         chunk = cases.chunk_case(Path(folder))
     nets.rows['predictor, one chunk of a stream'] = median_times(chunk, rounds)
+    sequence = cases.sequence_case()
+    nets.rows['`to_static` step, a sequence pad'] = median_times(
+        sequence, rounds
+    )
     return [nets]
 
 
@@ -83,9 +87,10 @@ def onnx_table() -> Table:
 
 def onednn_table(rounds: int) -> Table:
     table = Table('The predictor without oneDNN', 'with oneDNN')
-    with tempfile.TemporaryDirectory() as folder:
-        rivals = cases.onednn_case('NDHWC', Path(folder))  # Others raise there.
-    table.rows['padded network, NDHWC'] = median_times(rivals, rounds)
+    for layout in ('NCL', 'NCHW', 'NCDHW'):
+        with tempfile.TemporaryDirectory() as folder:
+            rivals = cases.onednn_case(layout, Path(folder))
+        table.rows[f'padded network, {layout}'] = median_times(rivals, rounds)
     return table
 
 

@@ -3,7 +3,7 @@
     python docs/examples/serve.py (paddle | onnx) MODEL IN.npz OUT.npz
 
 Each array of IN.npz is one input, and OUT.npz gets its result by the same name.
-For a channels-last model, add `config.disable_mkldnn()`; see compatibility.md.
+A model with channels-last convolutions needs `paddle_server(path, False)`.
 """
 
 import os
@@ -16,12 +16,14 @@ import numpy as np
 Server = Callable[..., np.ndarray]
 
 
-def paddle_server(path: str) -> Server:
+def paddle_server(path: str, onednn: bool = True) -> Server:
     from paddle import inference
 
     # Paddle 2.6 saves its programs as .pdmodel.
     suffix = 'json' if os.path.exists(f'{path}.json') else 'pdmodel'
     config = inference.Config(f'{path}.{suffix}', f'{path}.pdiparams')
+    if not onednn:
+        config.disable_mkldnn()
     predictor = inference.create_predictor(config)
     source = predictor.get_input_handle(predictor.get_input_names()[0])
     result = predictor.get_output_handle(predictor.get_output_names()[0])

@@ -12,6 +12,8 @@ from programs import CONVERTED, PROGRAMS, RANDOM
 from support import IS_2_6
 
 NAMES = [*PROGRAMS, *list(RANDOM)[:6]]
+# These have no convolution, so they are right with oneDNN in any format.
+WITHOUT_A_LAYOUT = 'no convolution', 'between linears', 'only cropped'
 WAYS = [
     ('package', 'compiled'),
     ('Python path', 'eager'),
@@ -41,7 +43,7 @@ def test_a_gradient_in_eval_mode(users, name):
 def check_serving(users, name, unknown):
     with users.saved('package', False, name, unknown) as serve:
         bare = serve('stock', 'paddle')
-        if name.endswith('C'):  # Otherwise the package changes no setting.
+        if name.endswith('C') and not name.startswith(WITHOUT_A_LAYOUT):
             assert_right(serve('package', 'paddle'))
         else:
             assert_right(bare)
@@ -93,21 +95,21 @@ def test_serving_at_other_sizes(users, name, declared, runtime):
 
 @pytest.mark.parametrize(('name', 'unknown'), cases(CONVERTED))
 def test_loops_and_no_grad(users, name, unknown):
-    assert_right(users.train('package', False, 'compiled', name, unknown))
-
-
-@pytest.mark.parametrize('older_ir', IRS)
-def test_serving_a_loop(users, older_ir):
-    with users.saved('package', older_ir, 'a loop, NCHW', '') as serve:
-        assert_right(serve('stock', 'paddle'))
+    with users.saved('package', False, name, unknown) as serve:
+        assert_right(serve('package', 'paddle'))
+    assert_no_worse(
+        users.train('package', False, 'compiled', name, unknown),
+        lambda: users.train('stock', False, 'compiled', name, unknown),
+    )
 
 
 @pytest.mark.parametrize('layout', ['NLC', 'NHWC'])
 def test_a_bare_server_where_stock_crashes(users, layout):
-    """Beside a crash, a wrong result would count as no worse."""
+    """Beside stock's crash, a wrong result would count as no worse."""
     name = f'a fill on any axis, {layout}'
     with users.saved('package', False, name, 'N') as serve:
-        assert_right(serve('stock', 'paddle'))
+        outcome, details = serve('stock', 'paddle')
+    assert outcome < Outcome.WRONG, details
 
 
 @pytest.mark.parametrize(

@@ -98,7 +98,8 @@ def test_training_and_serving_have_the_same_ops(layout, batch, tmp_path):
 
     names = between_the_convolutions(served)
     assert between_the_convolutions(program.main_program) == names
-    stocks_op = IS_2_6 or (RELEASE == '3.0.0' and batch == -1)
+    slow_concat = RELEASE == '3.0.0' and batch == -1
+    stocks_op = IS_2_6 or slow_concat or layout == 'NHWC'
     assert ('pad3d' if stocks_op else 'concat') in names
 
 
@@ -110,7 +111,10 @@ class Mixed(nn.PReLU):
 
 
 @pytest.mark.parametrize('declared', [SHAPE, [-1, 4, 4, 4], [-1] * 4])
-def test_float64_is_for_paddle_3(case, declared):
-    """Paddle Lite, which reads the models of 2.6, cannot cast to float64."""
+def test_a_model_for_paddle_lite_has_no_float64(case, declared):
+    """Paddle Lite, which reads the models of 2.6, cannot cast to float64.
+
+    Paddle 3 needs that cast, to keep the empty tensor away from oneDNN.
+    """
     text = str(paddle.jit.load(case.save(Mixed(), [declared])).program())
     assert ('float64' in text or 'f64' in text) != IS_2_6

@@ -163,6 +163,20 @@ def test_turning_onednn_on_gives_stocks_settings(case, switch, request):
     assert ours == edited()
 
 
+def test_a_deleted_pass_stays_deleted(case, request):
+    files = saved_by_stock(case, 'pooling')
+
+    def is_listed():
+        config = Config(*files)
+        config.delete_pass('fc_fuse_pass')
+        config.enable_memory_optim()
+        return 'fc_fuse_pass' in Config(config).pass_builder().all_passes()
+
+    ours = is_listed()
+    request.getfixturevalue('stock')
+    assert ours == is_listed()
+
+
 @pytest.mark.parametrize('disabled', [False, True])
 def test_the_next_model_gets_the_programs_setting(case, disabled):
     safe = saved_by_stock(case, 'channels first')

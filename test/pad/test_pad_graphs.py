@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import zero_pad_test_utils as pads
 from block_diag_test_utils import reference
-from support import IRS, older_ir, op_names
+from support import IRS, older_ir, op_names, paddle_fault
 from tensor_test_utils import Net, predict, sample, to_paddle
 
 import paddle
@@ -100,7 +100,12 @@ def test_a_model_with_a_fill_of_nan_loads(case):
 
 
 @pytest.mark.parametrize('layout', pads.FORMATS)
-def test_an_unknown_batch_brings_no_transposes(case, layout):
+def test_an_unknown_batch_brings_no_transposes(case, layout, request):
+    if layout == 'NDHWC':
+        reason = "its concat needs them, and oneDNN's pad3d ignores NDHWC"
+        request.applymarker(
+            paddle_fault('3.0.0', raises=AssertionError, reason=reason)
+        )
     n = len(layout) - 2
     net = Net(getattr(nn, f'ZeroPad{n}D')(1, layout))
     loaded = paddle.jit.load(case.save(net, [[-1] + [4] * (n + 1)]))

@@ -88,7 +88,8 @@ def test_higher_derivatives_on_request(ops, request):
     request.addfinalizer(lambda: switch(False))
     switch(True)
     x = trainable(np.full((1, 1, 1), 2.0))
-    y = nn.ZeroPad1D(1)(x) ** 4
-    for _ in range(3):
-        (y,) = paddle.grad(y, x, create_graph=True)
+    y = nn.ZeroPad1D(1)(x)
+    y = y * y * y * y
+    for order in (1, 2, 3):
+        (y,) = paddle.grad(y, x, create_graph=order < 3)
     assert y.item() == 48

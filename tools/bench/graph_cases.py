@@ -78,6 +78,30 @@ def training_case(layout: str) -> Rivals:
     return rivals
 
 
+class _SequencePad(nn.Layer):
+    """Pads the time axis of (batch, time, features), as transformers do."""
+
+    def __init__(self, ours: bool) -> None:
+        super().__init__()
+        self.pad = f_pad.pad if ours else stock_pad
+
+    def forward(self, x: Any) -> Any:
+        return self.pad(x, [0, 0, 0, 8, 0, 0])
+
+
+def sequence_case() -> Rivals:
+    """Return a compiled step of one pad, with nothing else around it."""
+    x = paddle.rand([32, 200, 256])
+    x.stop_gradient = False
+    rivals: Rivals = {}
+    for name in ('ours', 'stock'):
+        net = paddle.jit.to_static(
+            _SequencePad(name == 'ours'), full_graph=True
+        )
+        rivals[name] = functools.partial(_step, net, x)
+    return rivals
+
+
 def serving_case(layout: str, runtime: str, folder: Path) -> Rivals | None:
     """None if the predictor fails on stock's model, or gets it wrong."""
     array = _input(layout)
@@ -106,16 +130,13 @@ def serving_case(layout: str, runtime: str, folder: Path) -> Rivals | None:
 
 
 def onednn_case(layout: str, folder: Path) -> Rivals:
-    """A channels-last network in the predictor, after install() and before."""
+    """Return servers of one network, with oneDNN and without it."""
     array, path = _input(layout), str(folder / 'm')
     spec = paddle.static.InputSpec([-1, *array.shape[1:]])
     paddle.jit.save(_Net(layout, ours=True), path, input_spec=[spec])
-    servers = {'with oneDNN': _serve['paddle_server'](path)}
-    paddle_blockpad.install()
-    servers['without'] = _serve['paddle_server'](path)
-    paddle_blockpad.uninstall()
     return {
-        k: functools.partial(server, array) for k, server in servers.items()
+        name: functools.partial(_serve['paddle_server'](path, onednn), array)
+        for name, onednn in (('with oneDNN', True), ('without', False))
     }
 
 

@@ -63,7 +63,7 @@ def _from_blocks(blocks: Sequence[Tensor], batch: Shape, dtype: str) -> Tensor:
     widths = [size[-1] for size in sizes]
     lefts = itertools.accumulate([0, *widths[:-1]], graph.total)
     rights = [*itertools.accumulate([0, *widths[:0:-1]], graph.total)][::-1]
-    if len(blocks) > 1 and are_ints(widths):
+    if are_ints(widths) and rights[0] > 0:
         # The zeros have the declared sizes, so concat raises for a block of
         # another size. But it would miss that all blocks are equally too wide.
         declared = paddle.full([1], widths[0], 'int64')

@@ -34,11 +34,15 @@ def supports(x: Tensor, value: Fill) -> bool:
     """Return whether this form can pad x with exactly this value."""
     if not 3 <= x.ndim <= 5 or 0 in x.shape or 'pad3d' not in ops_for(x):
         return False
-    if not graph.is_plain(value) or math.isnan(value):
-        return False
-    if not graph.fits_float32(value):
-        return False
-    return value == 0 or dtype_name(x) in ('float32', 'float64')
+    if _is_number(value, 0.0):
+        return True
+    # Subtracting a border from 0.0 can give any fill except -0.0.
+    is_float = dtype_name(x) in ('float32', 'float64')
+    return is_float and not _is_number(value, -0.0)
+
+
+def _is_number(value: Fill, number: float) -> bool:
+    return isinstance(value, float) and value.hex() == number.hex()
 
 
 def fits(amounts: Amounts, data_format: str) -> bool:
@@ -55,7 +59,7 @@ def build(
     def pad_with_zeros(y: Tensor) -> Tensor:
         return _pad_with_zeros(y, amounts, strict, data_format)
 
-    if value == 0:
+    if _is_number(value, 0.0):
         return pad_with_zeros(x)
     # If pad3d added the fill itself, the fill would leak into the second
     # derivative (pad-second-derivative.md), and Paddle Lite would garble it.
@@ -63,7 +67,7 @@ def build(
     return pad_with_zeros(x) - _negated_border(x, pad_with_zeros, value)
 
 
-def _negated_border(x: Tensor, pad_with_zeros: Map, value: float) -> Tensor:
+def _negated_border(x: Tensor, pad_with_zeros: Map, value: Fill) -> Tensor:
     """Return a tensor with 0 where the result holds x, and -value elsewhere.
 
     The border is made from x by the same ops as the result, so that oneDNN
@@ -73,13 +77,22 @@ def _negated_border(x: Tensor, pad_with_zeros: Map, value: float) -> Tensor:
     ones = paddle.scale(x.astype('bool').astype(x.dtype), 0.0, 1.0)
     ones.stop_gradient = True
     inside = pad_with_zeros(ones)
-    if not math.isinf(value):
-        return paddle.scale(inside, value, -value)
-    # Infinity minus infinity is NaN, so reach infinity by an overflow.
-    border = paddle.scale(inside, 1.0, -1.0)
-    for _ in range(2 if dtype_name(x) == 'float32' else 9):
-        border = paddle.scale(border, 1e38)
-    return border if value > 0 else paddle.scale(border, -1.0)
+    if isinstance(value, float) and graph.fits_float32(value):
+        if math.isfinite(value):
+            return paddle.scale(inside, value, -value)
+        if math.isinf(value) and dtype_name(x) == 'float32':
+            # Infinity minus infinity is NaN, so reach infinity by an overflow.
+            large = math.copysign(1e30, value)
+            return paddle.scale(paddle.scale(inside, large, -large), 1e30)
+    # This suits any fill, but PaddleSlim does not prune through `where`.
+    shape = run_time_shape(inside)
+    fill = graph.full(inside, [shape[i] for i in range(x.ndim)], value)
+    declare_shape(fill, inside.shape)
+    border = paddle.where(
+        inside.astype('bool'), paddle.zeros_like(inside), -fill
+    )
+    border.stop_gradient = True
+    return border
 
 
 def _pad_with_zeros(
@@ -121,6 +134,8 @@ def _run_pad3d(x: Tensor, amounts: Amounts, data_format: str) -> Tensor:
     x = x.unsqueeze(new_axes) if new_axes else x
     axes = map(data_format.index, 'WHD')
     paddings = [n for axis in axes for n in pair_of(amounts, axis)]
+    if not are_ints(paddings):
+        paddings = old_ir.as_vector(paddings)
     if private.in_pir_mode():
         out = C_ops.pad3d(x, paddings, 'constant', 0.0, data_format)
     else:

@@ -55,18 +55,19 @@ def _pad3d_format(x: Tensor, amounts: Amounts, value: Fill) -> str | None:
     # network at least behaves as it does without this package.
     if by_pad3d.fits(amounts, 'NDHWC') and onednn.graph_is_channels_last():
         return 'NDHWC'
-    if not by_pad3d.fits(amounts, 'NCDHW'):
-        return None
+    formats = ['NCDHW'] if release.onednn_misreads_pad3d else ['NCDHW', 'NDHWC']
+    data_format = next((f for f in formats if by_pad3d.fits(amounts, f)), None)
     if not private.in_pir_mode():
         # PaddleSlim prunes through pad3d but not through concat. It only reads
         # graphs in which every size is known.
-        return 'NCDHW' if are_ints(amounts) or -1 not in x.shape else None
+        return data_format if are_ints(amounts) or -1 not in x.shape else None
     # On Paddle 3.0, a concat of unknown size needs transposes, which take
     # longer than the pad. Integers stay on concat there, because ONNX's Pad
     # only takes them from opset 11 on.
     concat_is_slow = release.concat_crashes_if_empty and -1 in x.shape
-    if concat_is_slow and are_ints(amounts) and 'float' in dtype_name(x):
-        return 'NCDHW'
+    is_usual = are_ints(amounts) and graph.is_plain(value)
+    if concat_is_slow and is_usual and 'float' in dtype_name(x):
+        return data_format
     return None
 
 

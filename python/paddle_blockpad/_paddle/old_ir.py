@@ -58,12 +58,12 @@ def concat_op(parts: Sequence[Tensor], axis: int) -> Tensor:
     return out
 
 
-def pad3d_op(x: Tensor, paddings: Shape, data_format: str) -> Tensor:
-    """Pad x with zeros, by amounts that are ints or 0-D tensors."""
+def pad3d_op(x: Tensor, paddings: Any, data_format: str) -> Tensor:
+    """Pad x with zeros, by a list of ints or by an int32 tensor."""
     inputs = {'X': x}
     attrs = {'mode': 'constant', 'value': 0.0, 'data_format': data_format}
-    if not all(isinstance(n, int) for n in paddings):
-        inputs['Paddings'], paddings = as_vector(paddings), []
+    if not isinstance(paddings, list):
+        inputs['Paddings'], paddings = paddings, []
     return append_op('pad3d', x, inputs, {'paddings': paddings, **attrs})
 
 

@@ -14,6 +14,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 import os
+import re
 import sys
 import weakref
 from collections.abc import Callable
@@ -22,6 +23,7 @@ from typing import Any
 
 from paddle.inference import Config
 
+from .._paddle.releases import release
 from .model_file import Hazard, hazard_of
 
 Method = Callable[..., Any]
@@ -33,17 +35,18 @@ _enable = getattr(Config, f'enable_{_LIBRARY}')
 _disable = getattr(Config, f'disable_{_LIBRARY}')
 _is_enabled = getattr(Config, f'{_LIBRARY}_enabled')
 
-_REASONS = {
+_ONEDNN_PASS = re.compile('mkldnn|onednn|batch_norm_act_|self_attention_')
+_NOTICES = {
     Hazard.CHANNELS_LAST: (
-        'oneDNN can give wrong results after its channels-last convolution, '
-        'pooling or batch norm. For full speed on the CPU, use a '
-        f'channels-first model, or call config.enable_{_LIBRARY}() and check '
-        'the results.'
+        'oneDNN is off for this model, because it can give wrong results after '
+        'a channels-last convolution, pooling or batch norm. For full speed on '
+        'the CPU, use a channels-first model, or call '
+        f'config.enable_{_LIBRARY}() and check the results.'
     ),
     Hazard.PAD: (
-        'oneDNN cannot run one of its pads. For full speed on the CPU, save '
-        'the model again under "paddle-blockpad run", with channels-first '
-        'convolutions.'
+        'oneDNN is off for this model, because oneDNN cannot run one of its '
+        'pads. For full speed on the CPU, save the model again under '
+        '"paddle-blockpad run", with channels-first convolutions.'
     ),
 }
 
@@ -67,21 +70,35 @@ def _update(config: Config) -> None:
     """Turn oneDNN off, or back on, as the model and the program require."""
     state = _state_of(config)
     allowed = Hazard.CHANNELS_LAST if state.enabled_by_program else Hazard.NONE
-    if state.hazard > allowed and _is_enabled(config):
-        state.saved_passes = config.pass_builder().all_passes()
-        _disable(config)
-        reason = _REASONS[state.hazard]
-        message = f'paddle-blockpad: oneDNN is off for this model, as {reason}'
-        print(message, file=sys.stderr)
-    elif state.hazard <= allowed and state.saved_passes is not None:
-        # Paddle drops oneDNN's passes when it is disabled, and does not add
-        # them again when it is enabled (2.6 to 3.3).
-        builder, saved = config.pass_builder(), state.saved_passes
-        if not (config.use_gpu() or config.use_xpu()):
-            added = [name for name in builder.all_passes() if name not in saved]
-            builder.set_passes(saved + added)
+    if state.saved_passes is None:
+        if state.hazard > allowed and _is_enabled(config):
+            state.saved_passes = _turn_off(config)
+            print(f'paddle-blockpad: {_NOTICES[state.hazard]}', file=sys.stderr)
+    elif state.hazard <= allowed:
+        _turn_on(config, state.saved_passes)
         state.saved_passes = None
-        _enable(config)
+
+
+def _turn_off(config: Config) -> list[str]:
+    """Turn oneDNN off, and return the passes that the Config had before."""
+    _enable(config)  # A new Config lists oneDNN's passes only after this.
+    passes = config.pass_builder().all_passes()
+    if release.disabling_keeps_deleted_passes:
+        _disable(config)
+    else:  # Without its passes, oneDNN gets no op.
+        others = [name for name in passes if not _ONEDNN_PASS.search(name)]
+        config.pass_builder().set_passes(others)
+    return passes
+
+
+def _turn_on(config: Config, passes: list[str]) -> None:
+    # Paddle does not add oneDNN's passes a second time (2.6 to 3.3). They are
+    # for the CPU alone, and another device has a list of its own.
+    if not (config.use_gpu() or config.use_xpu()):
+        builder = config.pass_builder()
+        added = [name for name in builder.all_passes() if name not in passes]
+        builder.set_passes(passes + added)
+    _enable(config)
 
 
 def _read(config: Config, model: bytes) -> None:
@@ -149,6 +166,25 @@ def _disabling(method: Method) -> Method:
     return call
 
 
+def _asking(method: Method) -> Method:
+    @functools.wraps(method)
+    def call(config: Config) -> bool:
+        return method(config) and _state_of(config).saved_passes is None
+
+    return call
+
+
+def _deleting(method: Method) -> Method:
+    @functools.wraps(method)
+    def call(config: Config, name: str) -> None:
+        method(config, name)
+        state = _state_of(config)
+        if state.saved_passes is not None:
+            state.saved_passes = [p for p in state.saved_passes if p != name]
+
+    return call
+
+
 def config_methods() -> dict[str, Method]:
     """Return the replacement for each method of Config, by name."""
     wrappers = {
@@ -162,6 +198,8 @@ def config_methods() -> dict[str, Method]:
         wrappers[f'disable_{library}'] = _disabling
         for precision in ('', '_int8', '_bfloat16'):
             wrappers[f'enable_{library}{precision}'] = _enabling
+    if not release.disabling_keeps_deleted_passes:
+        wrappers.update(mkldnn_enabled=_asking, delete_pass=_deleting)
     return {
         name: wrap(getattr(Config, name))
         for name, wrap in wrappers.items()

@@ -73,6 +73,7 @@ class Latest:
     serves_complex_matmul = True
     concat_crashes_if_empty = False
     onednn_misreads_pad3d = True  # See onednn-pad3d.md.
+    disabling_keeps_deleted_passes = True  # Of Config.disable_mkldnn().
     sot_counts_ops = True
 
     def guard_freed_values(self) -> None:

@@ -112,6 +112,9 @@ class Paddle26(Paddle30):
 
     serves_complex_matmul = False
     onednn_misreads_pad3d = False
+    # While oneDNN is disabled, each change to a Config resets its passes, and
+    # so brings back a pass that the program has deleted.
+    disabling_keeps_deleted_passes = False
     sot_counts_ops = False  # It counts calls.
 
     def guard_freed_values(self) -> None:

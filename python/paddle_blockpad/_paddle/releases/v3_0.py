@@ -44,7 +44,9 @@ class Paddle30(Paddle32):
     def to_float64(self, x: Tensor) -> Tensor:
         if x.shape[-1] == 0 and -1 not in x.shape:
             # The backward of cast raises for an empty last axis.
-            return paddle.zeros(x.shape, 'float64')
+            out = paddle.zeros(x.shape, 'float64')
+            out.stop_gradient = x.stop_gradient
+            return out
         return super().to_float64(x)
 
     def concat(self, parts: Sequence[Tensor], axis: int) -> Tensor:
