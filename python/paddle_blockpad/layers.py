@@ -1,7 +1,8 @@
 """The ZeroPad layers.
 
-Each extends Paddle's class of the same name, where there is one, and so has
-that release's attributes and repr. Its methods work on that class too.
+Each layer extends Paddle's class of the same name, if the release has one, and
+so keeps that release's attributes and repr. install() copies these methods onto
+Paddle's classes, so they must not rely on super().
 """
 
 from __future__ import annotations
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 _Base1D: Any = release.layer_base(1)
 _Base2D: Any = release.layer_base(2)
 _Base3D: Any = release.layer_base(3)
-# As they are before install() replaces them.
+# Keep Paddle's own constructors, because install() replaces them.
 _STOCK_INITS = [base.__init__ for base in (_Base1D, _Base2D, _Base3D)]
 
 
@@ -47,16 +48,17 @@ class ZeroPad1D(_Base1D):
 
     Args:
         padding (int|Sequence[int]|numpy.ndarray|Tensor): One amount for every
-            side, or ``[left, right]``. Each pair pads
-            one axis, from the last axis backwards, and there may be fewer or
-            more pairs. A negative amount crops.
+            side, or ``[left, right]``.
+            The first pair pads the last axis, the next pair pads the axis
+            before it, and so on. A negative amount crops.
         data_format (str, optional): ``'NCL'``, or ``'NLC'`` to skip the
             last axis. Default: ``'NCL'``.
         name (str|None, optional): See :ref:`api_guide_Name`. Default: None.
 
     Shape:
         - x (Tensor): ``[N, C, L]`` or ``[N, L, C]``, of any dtype.
-          Any rank with an axis for each pair works. Alias: ``input``.
+          Other ranks work too, if x has an axis for each pair of amounts.
+          The argument may also be named ``input``.
         - output (Tensor): A new tensor like x, with ``L`` changed to
           ``L + left + right``.
 
@@ -90,16 +92,17 @@ class ZeroPad2D(_Base2D):
 
     Args:
         padding (int|Sequence[int]|numpy.ndarray|Tensor): One amount for every
-            side, or ``[left, right, top, bottom]``. Each pair pads
-            one axis, from the last axis backwards, and there may be fewer or
-            more pairs. A negative amount crops.
+            side, or ``[left, right, top, bottom]``.
+            The first pair pads the last axis, the next pair pads the axis
+            before it, and so on. A negative amount crops.
         data_format (str, optional): ``'NCHW'``, or ``'NHWC'`` to skip the
             last axis. Default: ``'NCHW'``.
         name (str|None, optional): See :ref:`api_guide_Name`. Default: None.
 
     Shape:
         - x (Tensor): ``[N, C, H, W]`` or ``[N, H, W, C]``, of any dtype.
-          Any rank with an axis for each pair works. Alias: ``input``.
+          Other ranks work too, if x has an axis for each pair of amounts.
+          The argument may also be named ``input``.
         - output (Tensor): A new tensor like x, with ``H, W`` changed to
           ``H + top + bottom, W + left + right``.
 
@@ -133,16 +136,17 @@ class ZeroPad3D(_Base3D):
 
     Args:
         padding (int|Sequence[int]|numpy.ndarray|Tensor): One amount for every
-            side, or ``[left, right, top, bottom, front, back]``. Each pair pads
-            one axis, from the last axis backwards, and there may be fewer or
-            more pairs. A negative amount crops.
+            side, or ``[left, right, top, bottom, front, back]``.
+            The first pair pads the last axis, the next pair pads the axis
+            before it, and so on. A negative amount crops.
         data_format (str, optional): ``'NCDHW'``, or ``'NDHWC'`` to skip the
             last axis. Default: ``'NCDHW'``.
         name (str|None, optional): See :ref:`api_guide_Name`. Default: None.
 
     Shape:
         - x (Tensor): ``[N, C, D, H, W]`` or ``[N, D, H, W, C]``, of any dtype.
-          Any rank with an axis for each pair works. Alias: ``input``.
+          Other ranks work too, if x has an axis for each pair of amounts.
+          The argument may also be named ``input``.
         - output (Tensor): A new tensor like x, with ``D, H, W`` changed to
           ``D + front + back, H + top + bottom, W + left + right``.
 

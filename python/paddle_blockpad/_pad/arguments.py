@@ -1,4 +1,4 @@
-"""What the ZeroPad layers accept as `padding` and `data_format`."""
+"""Read and check the `padding` and `data_format` of a pad."""
 
 from __future__ import annotations
 
@@ -22,9 +22,11 @@ if TYPE_CHECKING:
     from .._paddle.types import Amounts, Padding, Size
 
 
-# By the number of spatial axes: channels first, and channels last.
+# For each number of spatial axes, this has the channels-first format and the
+# channels-last format.
 FORMATS = {1: ('NCL', 'NLC'), 2: ('NCHW', 'NHWC'), 3: ('NCDHW', 'NDHWC')}
-# By a layer's number of axes and its format: 1 if the channels are last.
+# This maps (number of spatial axes, format) to how many of the last axes a
+# layer leaves unpadded: 1 if the channels are last, and otherwise 0.
 SKIPPED_AXES = {
     (n_dim, name): last
     for n_dim, names in FORMATS.items()
@@ -44,7 +46,7 @@ def is_channels_last(data_format: str | None, n_dim: int) -> bool:
 
 
 def _read_amount_tensor(t: Tensor, label: str, n_dim: int) -> Size | Amounts:
-    """The values of t: ints if they are known, or else 0-D tensors."""
+    """Return the amounts in t, as ints if they are known, or as 0-D tensors."""
     if not dtype_name(t).startswith(('int', 'uint')):
         raise TypeError(
             f'{label} must hold integers, but got dtype {dtype_name(t)}.'
@@ -85,7 +87,8 @@ def _read_amount(amount: Any, label: str, n_dim: int) -> Size:
         raise TypeError(
             f'{label} must be an integer, but got {describe(amount)}.'
         )
-    # The pad op wraps its amounts to 32 bits (2.6 to 3.2).
+    # Refuse larger amounts, because the pad op would truncate them to 32 bits
+    # (2.6 to 3.2).
     if isinstance(amount, int) and abs(amount) >= 2**31:
         raise ValueError(
             f'{label} must be below 2**31 in size, but got {amount}.'
@@ -96,7 +99,7 @@ def _read_amount(amount: Any, label: str, n_dim: int) -> Size:
 def read_padding(
     padding: Padding, n_dim: int, label: str = 'padding'
 ) -> Amounts:
-    """Any form of `padding` as a checked, flat list of amounts."""
+    """Check any form of `padding`, and return it as a flat list of amounts."""
     if kind_of(padding) == 'dense':
         padding = _read_amount_tensor(padding, label, n_dim)
     elif isinstance(padding, np.ndarray):
@@ -123,7 +126,7 @@ def read_padding(
 def checked_padding(
     padding: Padding, data_format: str | None, n_dim: int
 ) -> Any:
-    """Check a layer's arguments, and return the padding for it to keep."""
+    """Check a layer's arguments, and return the padding that it should store."""
     is_channels_last(data_format, n_dim)
     amounts = read_padding(padding, n_dim)
     as_given = isinstance(padding, (list, tuple)) or is_eager(padding)
@@ -131,7 +134,12 @@ def checked_padding(
 
 
 def by_axis(amounts: Amounts, rank: int, channels_last: bool) -> Amounts:
-    """Pairs from the last axis on, as one for each axis from the first."""
+    """Reorder a layer's amounts into one pair for each axis of the input.
+
+    A layer's first pair is for the last axis, or for the axis before it if the
+    channels are last. The result starts at the first axis, and has zeros for
+    the axes that are not padded.
+    """
     pairs = range(len(amounts) - 2, -1, -2)
     flat = [a for i in pairs for a in amounts[i : i + 2]]
     flat += [0, 0] * channels_last
@@ -178,9 +186,10 @@ def read_call(
 
 
 def check_crops(x: Tensor, amounts: Amounts, strict: bool) -> None:
-    """No axis of a known size loses more than it has.
+    """Raise a ValueError if a crop is larger than an axis of known size.
 
-    Unless `strict`, what one side adds counts towards what the other crops.
+    If `strict` is false, the fill on one side counts as part of the axis for
+    the crop on the other side.
     """
     for axis, size in enumerate(x.shape):
         pair = amounts[2 * axis : 2 * axis + 2]

@@ -1,4 +1,4 @@
-"""Constant padding in eager mode, by a (before, after) pair for every axis."""
+"""Constant padding in eager mode, without the C++ extension."""
 
 from __future__ import annotations
 

@@ -1,7 +1,9 @@
-"""Constant padding through F.pad, on the layers' code.
+"""Our replacement for F.pad, which runs constant padding on the layers' code.
 
-A call that stock answers keeps stock's axis order and fill. Stock runs its
-pad3d op on a pair for each spatial axis, and its pad op on any other list.
+A call that stock Paddle answers keeps its axis order and its fill. Stock runs
+its pad3d op if there is one pair for each spatial axis, and its pad op for any
+other list. The two ops differ in details, so this module works out which one
+stock would run.
 """
 
 from __future__ import annotations
@@ -36,6 +38,7 @@ def pad(
     pad_from_left_axis: object = True,
     name: str | None = None,
 ) -> Tensor:
+    """Pad x as paddle.nn.functional.pad does. install() redirects that here."""
     if isinstance(pad_from_left_axis, str) and release.sixth_argument_is_name:
         name = pad_from_left_axis
     if mode == 'constant':
@@ -50,15 +53,17 @@ def pad(
 def compat_pad(
     input: Tensor, pad: Padding, mode: str = 'constant', value: Fill = 0.0
 ) -> Tensor:
-    """paddle.compat.nn.functional.pad, whose pairs start at the last axis."""
+    """Pad as paddle.compat's pad does, with the first pair for the last axis."""
     if mode == 'constant':
         if (out := _constant(input, pad, value, None, False, None)) is not None:
             return out
     return stock_compat_pad(input, pad, mode, value)
 
 
-compat_pad.__qualname__ = 'pad'  # For Python's message on a wrong keyword.
-# Each function of Paddle's, and the one that install() redirects it to.
+# Python uses this name in its error message for a wrong keyword.
+compat_pad.__qualname__ = 'pad'
+# This maps each of Paddle's functions to the one that install() redirects it
+# to.
 ROUTES = {own: ours for own, ours in zip(ORIGINALS, (pad, compat_pad)) if own}
 
 
@@ -70,9 +75,10 @@ def _constant(
     pad_from_left_axis: object,
     name: str | None,
 ) -> Tensor | None:
-    """None for an input that is left to stock."""
+    """Return x padded with a constant, or None to leave the call to Paddle."""
     if (kernel := chosen.kernel) and in_dynamic_mode():
-        # The usual call needs no check in Python; the kernel declines others.
+        # The extension checks the usual call itself, which is faster than
+        # checking it in Python. It returns None for any other call.
         out = kernel.f_pad(x, pad, value, data_format, pad_from_left_axis)
         if out is not None:
             return out
@@ -121,13 +127,17 @@ def _read(
 
 @functools.lru_cache(maxsize=1024)
 def _read_ints(*arguments: Any) -> tuple[list[int], str | None]:
-    # Reading the arguments costs more than padding a small tensor.
+    # Cache this, because reading the arguments takes longer than padding a
+    # small tensor.
     rank, listed, data_format, from_left, *pad = arguments
     return _read(rank, listed, data_format, from_left, pad)
 
 
 def _as_stock_reads(amount: Any) -> Size:
-    """Stock takes some amounts that the layers refuse, and truncates them."""
+    """Convert an amount that F.pad accepts although the layers refuse it.
+
+    F.pad takes a tensor of shape [1], and truncates a float tensor.
+    """
     if kind_of(amount) == 'dense' and list(amount.shape) in ([], [1]):
         if 'int' not in dtype_name(amount):
             amount = amount.astype('int64')

@@ -1,4 +1,4 @@
-"""The element that a pad adds, for the `value` that a user gives."""
+"""Convert the `value` that a user gives into the element that a pad adds."""
 
 from __future__ import annotations
 
@@ -23,9 +23,11 @@ def _is_zero(number: float) -> bool:
 
 
 def read_fill(value: Any, x: Tensor, op: str) -> Fill | None:
-    """What stock's op makes of the value in eager mode; None for a plain zero.
+    """Return the element to pad x with, or None if that is a positive zero.
 
-    A graph gets the same, where stock's would round it to float32.
+    The value is rounded as `op`, which is 'pad' or 'pad3d', rounds it in eager
+    mode on stock Paddle. A graph gets the same element, although stock's graph
+    would round it to float32.
     """
     if value is None or (type(value) in (int, float) and _is_zero(value)):
         return None
@@ -55,10 +57,14 @@ def read_fill(value: Any, x: Tensor, op: str) -> Fill | None:
 
 
 def _element(number: float, dtype: str, rounds: bool) -> float:
-    if dtype == 'float32':  # NumPy takes longer than a small pad.
+    # Round with ctypes, because a NumPy conversion takes longer than padding a
+    # small tensor.
+    if dtype == 'float32':
         return ctypes.c_float(number).value
     with np.errstate(all='ignore'):
         element = np.array(number, 'float32' if rounds else 'float64')
-        if dtype != 'bfloat16' and 'complex' not in dtype:  # Else `full` does.
+        # NumPy has no bfloat16. For that and for complex dtypes, paddle.full
+        # converts the value later.
+        if dtype != 'bfloat16' and 'complex' not in dtype:
             element = element.astype(dtype)
     return float(element)

@@ -1,8 +1,12 @@
-"""Paddle as it should be: ops for any dtype, rank and mode, and autograd.
+"""Helpers on top of Paddle that two or more features share.
 
-A fault of the newest release is worked around where its op is, and one of older
-releases alone in `releases`. A name such as onednn-pad.md is that of a report
-in docs/upstream/bugs.
+They give ops that take any dtype, rank and mode, and they work around Paddle's
+faults. A fault that the newest release still has is handled beside the op that
+it affects. A fault that only older releases have is handled in `releases`.
+
+When a comment in this package names a file such as onednn-pad.md, it means a
+bug report in docs/upstream/bugs.
 """
 
-from . import releases as releases  # First, since it may rename private names.
+# Import this first, because on Paddle 2.6 it changes the paths in private.py.
+from . import releases as releases

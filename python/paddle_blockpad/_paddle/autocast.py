@@ -1,7 +1,9 @@
-"""Mixed precision, which casts the inputs of each op by that op's name.
+"""Support for mixed precision, which Paddle turns on with auto_cast.
 
-One operator here is many ops, some in a wider dtype on purpose. So its inputs
-are cast once, as those of stock's ops would be, and then nothing more is.
+Paddle casts the inputs of every op, depending on the op's name. But one of our
+functions runs many ops, and some of them use a wider dtype on purpose. So our
+functions cast their inputs once, as stock Paddle would, and then suspend
+auto_cast while their ops run.
 """
 
 from __future__ import annotations
@@ -23,7 +25,7 @@ if TYPE_CHECKING:
 
 
 def _level() -> Any:
-    """Paddle's AmpLevel, or None if there is none to be had."""
+    """Return the current auto_cast level, or None if Paddle does not tell it."""
     get_state = private.optional('amp_state', 'auto_cast may give other dtypes')
     level = private.optional('amp_level', 'auto_cast may give other dtypes')
     state = get_state and level and get_state()
@@ -35,7 +37,10 @@ def is_on() -> bool:
 
 
 def _is_cast(x: Tensor) -> bool:
-    """In eager mode, Paddle leaves a plain tensor on the CPU as it is."""
+    """Return whether auto_cast applies to x.
+
+    In eager mode, Paddle does not cast an ordinary tensor on the CPU.
+    """
     if dtype_name(x) not in ('float16', 'bfloat16', 'float32'):
         return False
     if paddle.in_dynamic_mode() and x.place.is_cpu_place():
@@ -44,9 +49,11 @@ def _is_cast(x: Tensor) -> bool:
 
 
 def cast(x: Tensor, op: str | None = None) -> Tensor:
-    """x in the dtype that stock's `op` would take it in.
+    """Return x in the dtype that auto_cast would give the input of `op`.
 
-    The default op lists treat reshape as they do pad, pad3d and concat.
+    If `op` is in none of auto_cast's lists, this asks Paddle by running a
+    reshape. By default, Paddle casts for reshape as it does for pad, pad3d and
+    concat.
     """
     if 'float' not in dtype_name(x):
         return x
@@ -57,13 +64,18 @@ def cast(x: Tensor, op: str | None = None) -> Tensor:
         if op in low:
             return as_dtype(x, private.amp_dtype.fget(private.amp_state()))
     if paddle.in_dynamic_mode():
-        return C_ops.reshape(x, x.shape)  # A view, unless it is cast.
+        # This copies no data unless auto_cast changes the dtype.
+        return C_ops.reshape(x, x.shape)
     return as_dtype(x, dtype_name(paddle.zeros([1], x.dtype).reshape([1])))
 
 
 @contextlib.contextmanager
 def suspended() -> Iterator[None]:
-    """auto_cast(enable=False), which takes longer than several small pads."""
+    """Turn auto_cast off inside a `with` block.
+
+    Paddle's own auto_cast(enable=False) does the same, but takes longer than
+    several small pads.
+    """
     if not is_on():
         yield
         return

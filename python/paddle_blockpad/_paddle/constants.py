@@ -1,4 +1,4 @@
-"""An array as a tensor, in eager mode and in graphs alike."""
+"""Turn a NumPy array into a tensor, in eager mode or in a graph."""
 
 from __future__ import annotations
 
@@ -16,7 +16,9 @@ if TYPE_CHECKING:
 
 
 def constant(array: Any, like: Tensor) -> Tensor:
-    """An array as a tensor on the device of `like`."""
+    """Return the array as a tensor. In eager mode it is on the device of
+    `like`.
+    """
     array = np.asarray(array)
     if paddle.in_dynamic_mode():
         return eager.from_numpy(array.copy(), like.place)
@@ -24,7 +26,8 @@ def constant(array: Any, like: Tensor) -> Tensor:
         parts = array.real, array.imag
         return paddle.complex(*(constant(part, like) for part in parts))
     if array.dtype == 'int64' and (abs(array.astype(float)) >= 2**53).any():
-        # A graph passes integers through float64 (3.0 to 3.3).
+        # A graph rounds integer constants to float64 (3.0 to 3.3). So store the
+        # high and low 32 bits apart, and combine them at run time.
         high, low, base = (
             constant(n, like) for n in (*divmod(array, 2**32), 2**32)
         )

@@ -1,8 +1,8 @@
-"""Keeping to_static from crashing after a compiled function is dropped.
+"""Keep to_static from crashing after a compiled function has been freed.
 
-Block.kwargs returns values that point into their block, and to_static holds
-them for longer than the block lives (3.0 to 3.3; freed-values.md). Copies of
-them are safe.
+Paddle's Block.kwargs returns values that point into the block's own memory, and
+to_static keeps those values after the block is gone (3.0 to 3.3;
+freed-values.md). This module replaces the method with one that returns copies.
 """
 
 from __future__ import annotations
@@ -13,7 +13,8 @@ import paddle
 
 from . import private
 
-_stock: list[Any] = []  # Paddle's own method, while it is replaced.
+# This holds Paddle's own method while ours replaces it.
+_stock: list[Any] = []
 
 
 def guard() -> None:

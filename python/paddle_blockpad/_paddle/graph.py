@@ -29,13 +29,17 @@ if TYPE_CHECKING:
 
 
 def _taken_by(op: str, x: Tensor) -> Tensor:
-    """x, in float32 if the op has no kernel for its 16-bit floats."""
+    """Return x, cast to float32 if `op` has no kernel for its 16-bit floats."""
     lacking = 'float16' in dtype_name(x) and op not in ops_for(x)
     return x.astype('float32') if lacking else x
 
 
 def variable(x: Tensor) -> Tensor:
-    """x for any op. In a graph, some fail or crash on an eager tensor."""
+    """Return x in a form that any op of the current mode accepts.
+
+    In a graph, some ops fail or crash on an eager tensor such as a parameter.
+    So an eager tensor is turned into a value of the graph.
+    """
     if paddle.in_dynamic_mode():
         return x
     release.guard_freed_values()
@@ -51,10 +55,12 @@ def variables(tensors: list[Tensor]) -> list[Tensor]:
 
 
 def open_to_gradients(build: Callable[..., Tensor], *inputs: Tensor) -> Tensor:
-    """build(*inputs), through which a gradient passes as through one op.
+    """Return build(*inputs), built so that gradients can be requested later.
 
-    A user may clear stop_gradient on an input and on the result afterwards.
-    So no value between the two may have that flag.
+    A user may set stop_gradient to False on the input and the result after the
+    graph has been built. That works for one of Paddle's ops. For a chain of
+    ops, it only works if no tensor in between has stop_gradient set. So this
+    clears the flag on the inputs while `build` runs.
     """
     inputs = tuple(map(variable, inputs))
     flags = [x.stop_gradient for x in inputs]
@@ -72,16 +78,19 @@ def open_to_gradients(build: Callable[..., Tensor], *inputs: Tensor) -> Tensor:
 
 
 def operand(x: Tensor) -> Tensor:
-    """Widen x, without loss, to a dtype that the ops below accept."""
+    """Return x in a dtype that concat and slice accept, with the same values."""
     x = variable(x)
-    # The static wrappers refuse small integers, each a different few.
+    # In a graph, Paddle's functions each refuse some of the small integer
+    # types.
     if dtype_name(x) in ('uint8', 'int8', 'int16'):
         return x.astype('int32')
     return _taken_by('concat_grad', x)
 
 
 def known_value(x: Tensor) -> float | None:
-    """The value of all elements of x, if the graph knows it."""
+    """Return the value of x if x comes from paddle.full and never changes.
+    Otherwise return None.
+    """
     op = private.in_pir_mode() and private.defining_op(x)
     if not op or op.name() != 'pd_op.full':
         return None
@@ -92,10 +101,12 @@ def known_value(x: Tensor) -> float | None:
 def _combine(
     how: Callable[[Size, Size], Size], neutral: int, sizes: Shape
 ) -> Size:
-    """No number meets a tensor here, since that takes the scale op.
+    """Add or multiply sizes, which may be ints or tensors.
 
-    paddle2onnx exports it in float32, which rounds above 2**24, and the
-    predictor may drop it (3.0 to 3.3; onednn-lost-scale.md).
+    The ints are combined first, and the result is made a tensor. Arithmetic
+    between a tensor and an int would use the scale op. paddle2onnx exports that
+    op in float32, which rounds above 2**24, and the predictor may drop it (3.0
+    to 3.3; onednn-lost-scale.md).
     """
     known, terms = neutral, []
     for size in sizes:
@@ -111,7 +122,7 @@ def _combine(
 
 
 def total(*sizes: Size) -> Size:
-    """The sum of ints and 0-D int64 tensors."""
+    """Return the sum of ints and 0-D int64 tensors."""
     return _combine(operator.add, 0, sizes)
 
 
@@ -120,17 +131,21 @@ def product(*sizes: Size) -> Size:
 
 
 def positive_part(n: Size) -> Size:
-    """max(n, 0). Below opset 12, ONNX's Max and Min take no integers."""
+    """Return max(n, 0).
+
+    This avoids paddle.maximum, because ONNX's Max only takes integers from
+    opset 12 on.
+    """
     if isinstance(n, int):
         return max(n, 0)
     return n * (n > paddle.zeros([], n.dtype)).astype(n.dtype)
 
 
 def detached(x: Tensor) -> Tensor:
-    """A real tensor without its gradient.
+    """Return the values of x, with no gradient flowing back to x.
 
-    x.detach() shares x's memory, which a graph may then overwrite through
-    either name (2.6 to 3.3).
+    In a graph this makes a copy. x.detach() would share memory with x, and the
+    graph may then overwrite one through the other (2.6 to 3.3).
     """
     if paddle.in_dynamic_mode():
         return x.detach()
@@ -140,22 +155,26 @@ def detached(x: Tensor) -> Tensor:
 
 
 def unfused(x: Tensor, makers: Collection[str] = ('transpose',)) -> Tensor:
-    """x for a reshape, an unsqueeze or a matmul.
+    """Return x, or a copy of it if one of the ops in `makers` produced it.
 
-    The predictor fuses each with a transpose before it, and then gets the shape
-    wrong, or has no kernel for the dtype (2.6 to 3.3). It does so with other
-    `makers` of x too.
+    Call this before a reshape, an unsqueeze or a matmul. The predictor fuses
+    those with a transpose before them, and the fused op gets the shape wrong or
+    lacks the dtype (2.6 to 3.3). A copy in between prevents the fusion.
     """
     return x if is_eager(x) else release.copy_if_made_by(x, makers)
 
 
 def not_negative(size: Size) -> Size:
-    """`size`, or an error at run time. slice would clamp it in silence."""
+    """Return `size`, and raise at run time if it is negative.
+
+    Without this check, slice would silently clamp the size.
+    """
     if isinstance(size, int):
         return size
-    # A graph has no assert that exports, but one element cannot become two.
-    # ONNX Runtime would merge that reshape with the next, but for the gather.
-    # These are 1-D, since Paddle Lite has no 0-D constants.
+    # Paddle has no assert op that exports to ONNX. Instead, reshape one element
+    # to two if the size is negative, which fails in every engine. The gather
+    # keeps ONNX Runtime from optimising that reshape away. All these tensors
+    # are 1-D, because Paddle Lite has no 0-D constants.
     size = size.reshape([1])
     fault = (size < paddle.zeros([1], size.dtype)).astype('int32')
     return paddle.gather(size.reshape(fault + 1), fault)[0]
@@ -170,10 +189,11 @@ def zero_or_error(faults: Tensor) -> Tensor:
 
 
 def is_plain(value: Fill) -> bool:
-    """Whether the value is a number that an op's attribute can hold.
+    """Return whether the value can be stored in an op's attribute.
 
-    A saved PIR model with a NaN there does not load (3.0 to 3.3). And 0.0 and
-    -0.0 are one attribute, so the first one made stands for both (2.6 to 3.3).
+    A tensor cannot. Nor can NaN in PIR, because the saved model would not load
+    (3.0 to 3.3). Nor can -0.0, because Paddle confuses that attribute with 0.0
+    (2.6 to 3.3).
     """
     if not isinstance(value, (int, float)) or str(value) == '-0.0':
         return False
@@ -187,6 +207,7 @@ def fits_float32(value: float) -> bool:
 
 
 def _element(value: float) -> Tensor:
+    """Return a tensor of shape [1] that holds exactly this number."""
     if isinstance(value, int):
         return constant(np.array([value], 'int64'), None)
     if is_plain(value):
@@ -197,15 +218,21 @@ def _element(value: float) -> Tensor:
 
 
 def full(like: Tensor, shape: Shape, value: Fill = 0.0) -> Tensor:
-    """A `value` that is a tensor has no gradient."""
+    """Return a tensor of this shape, filled with `value`, in the dtype of
+    `like`.
+
+    If `value` is a tensor, it gets no gradient.
+    """
     if isinstance(value, (int, float)):
-        # On its way to the op, a number may be rounded to float32 (2.6 to 3.3).
+        # Paddle may round a number to float32 before the op gets it (2.6 to
+        # 3.3). Pass a tensor if that would change the value.
         if not (is_plain(value) and fits_float32(value)):
             value = _element(value)
     if not isinstance(value, (int, float)):
         value = as_dtype(value, dtype_name(like))
     out = release.full(shape, value, like.dtype)
-    # The second derivative of concat crashes on a constant input (3.0 to 3.3).
+    # Mark the result as trainable if `like` is, because the second derivative
+    # of concat crashes on a constant input (3.0 to 3.3).
     out.stop_gradient = like.stop_gradient
     return out
 
@@ -218,7 +245,12 @@ def concat_fill(
     value: Fill = 0.0,
     may_be_empty: bool = True,
 ) -> Tensor:
-    """Put a pair of fills around one axis of x, which has this shape."""
+    """Return x with fills added before and after it along one axis.
+
+    `shape` is the shape of x, and `pair` has the lengths of the two fills. Pass
+    may_be_empty=False if x is sure to have elements, which is faster on Paddle
+    2.6 and 3.0.
+    """
     shapes = [
         None if is_zero(n) else [*shape[:axis], n, *shape[axis + 1 :]]
         for n in pair
@@ -228,25 +260,27 @@ def concat_fill(
 
 
 def window(x: Tensor, axis: int, start: Size, size: Size) -> Tensor:
-    """`size` elements of x along one axis, from `start` on."""
+    """Return `size` elements of x along one axis, beginning at `start`."""
     if len(x.shape) <= MAX_RANK:
         return release.slice(x, axis, start, total(start, size))
     index = paddle.cumsum(paddle.ones([size], 'int64')) + (start - 1)
-    # The static wrapper refuses bool, even where the kernel takes it.
+    # In a graph, paddle.index_select refuses bool tensors.
     wide = x.astype('int32') if dtype_name(x) == 'bool' else x
     out = paddle.index_select(_taken_by('index_select', wide), index, axis)
     return as_dtype(out, dtype_name(x))
 
 
 def lift(x: Tensor, rank: int) -> Tensor:
-    """x with leading axes of size 1, up to this rank."""
+    """Return x with leading axes of size 1 added, so that it has this rank."""
     axes = list(range(rank - len(x.shape)))
     if not axes:
         return x
-    # paddle2onnx exports a full reduction with shape [1], not as 0-D (2.1).
+    # Reshape a 0-D tensor instead of unsqueezing it, because paddle2onnx 2.1
+    # may export it with shape [1].
     if len(x.shape) == 0:
         return x.reshape([1] * rank)
-    # For multiply, on 3.0 to 3.3, see onednn-lost-unsqueeze.md.
+    # The predictor loses an unsqueeze that follows a multiply (3.0 to 3.3;
+    # onednn-lost-unsqueeze.md).
     wide = _taken_by('unsqueeze2', unfused(x, ('transpose', 'multiply')))
     return as_dtype(wide.unsqueeze(axes), dtype_name(x))
 

@@ -1,4 +1,7 @@
-"""Which ops a device has for a dtype, as this build of Paddle lists them."""
+"""Look up which ops Paddle can run for a dtype on a device.
+
+The answers come from the list of kernels in the installed build of Paddle.
+"""
 
 from __future__ import annotations
 
@@ -32,7 +35,10 @@ def table() -> dict[str, list[str]]:
 
 
 def device_of(place: object) -> str:
-    """'gpu' for Place(gpu:0), and so on. A pinned tensor runs on its GPU."""
+    """Return the kind of device, such as 'gpu' for Place(gpu:0).
+
+    Pinned memory counts as its GPU, because that is where its ops run.
+    """
     return place_name(place).split(':')[0].removesuffix('_pinned')
 
 
@@ -52,7 +58,9 @@ def listed(device: str, dtype: str) -> frozenset[str]:
 
 @functools.cache
 def _for_32_bits() -> frozenset[str] | None:
-    """The ops, if no device of this build tells float32 and int32 apart."""
+    """Return the available ops if float32 and int32 have the same ones on every
+    device of this build. Otherwise return None.
+    """
     places = (e.split('place[')[1].split(']')[0] for e in table()['gather'])
     answers = {
         listed(device, dtype)
@@ -63,7 +71,11 @@ def _for_32_bits() -> frozenset[str] | None:
 
 
 def listed_for(x: Tensor, dtype: str) -> frozenset[str]:
-    """The ops that take this dtype where x is. A graph may go to a CPU too."""
+    """Return the ops that take this dtype on the device of x.
+
+    In a graph, an op must also exist on the CPU, because a saved graph may be
+    served there.
+    """
     if is_eager(x):
         return listed(device_of(x.place), dtype)
     here = paddle.get_device().split(':')[0]
@@ -71,7 +83,9 @@ def listed_for(x: Tensor, dtype: str) -> frozenset[str]:
 
 
 def ops_for(x: Tensor) -> frozenset[str]:
-    # Asking for a place and a dtype costs as much as padding a small tensor.
+    """Return the ops that can run on x."""
+    # Take a shortcut for the usual dtypes, because reading the place and the
+    # dtype of x takes as long as padding a small tensor.
     if is_eager(x) and x.element_size() == 4 and (ops := _for_32_bits()):
         return ops
     return listed_for(x, dtype_name(x))

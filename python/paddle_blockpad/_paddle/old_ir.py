@@ -1,4 +1,8 @@
-"""Ops of the older IR, where Paddle's own functions do not serve."""
+"""Build ops in the older IR, the graph format of Paddle 2.6 and .pdmodel files.
+
+Paddle's own functions refuse some inputs that these ops take, or let the
+predictor run them on oneDNN.
+"""
 
 from __future__ import annotations
 
@@ -20,7 +24,7 @@ if TYPE_CHECKING:
 def append_op(
     name: str, like: Tensor, inputs: dict[str, Any], attrs: dict[str, Any]
 ) -> Tensor:
-    """Its result has the dtype of `like`."""
+    """Add an op to the graph, and return its result, in the dtype of `like`."""
     helper = private.LayerHelper(name)
     out = helper.create_variable_for_type_inference(like.dtype)
     helper.append_op(
@@ -30,7 +34,7 @@ def append_op(
 
 
 def as_vector(sizes: Shape) -> Tensor:
-    """Ints and 0-D tensors as one int32 tensor."""
+    """Join ints and 0-D tensors into a 1-D int32 tensor, in either IR."""
     return paddle.concat(
         [
             paddle.full([1], n, 'int32')
@@ -42,16 +46,18 @@ def as_vector(sizes: Shape) -> Tensor:
 
 
 def concat_op(parts: Sequence[Tensor], axis: int) -> Tensor:
-    """paddle.concat refuses the complex inputs that its kernel takes."""
+    """Concatenate like paddle.concat, but also accept complex tensors."""
     if parts[0].persistable:
-        # A pass of the predictor crashes if no op produces the first input.
+        # The predictor crashes while optimising a concat whose first input is a
+        # parameter. So give it a copy.
         parts = [paddle.assign(parts[0]), *parts[1:]]
     inputs = {'X': parts}
     shape = [max(sizes) for sizes in zip(*(part.shape for part in parts))]
     lengths = [part.shape[axis] for part in parts]
     shape[axis] = -1 if -1 in lengths else sum(lengths)
     if dtype_name(parts[0]) == 'float32':
-        # oneDNN's concat crashes on empty inputs (onednn-empty-concat.md).
+        # oneDNN's concat crashes on empty inputs (onednn-empty-concat.md). The
+        # predictor does not use it if the axis is a tensor.
         inputs['AxisTensor'] = [paddle.full([1], axis, 'int32')]
     out = append_op('concat', parts[0], inputs, {'axis': axis})
     private.set_shape(out.desc, shape)

@@ -1,7 +1,8 @@
-"""The functions and classes of Paddle's that are outside its documented API.
+"""The functions and classes that we use from outside Paddle's documented API.
 
-Each is looked up when it is first needed, so a release that drops one loses
-only the feature that needs it.
+`private.name` gives the object at PATHS[name]. Each is looked up when it is
+first used. So if a later release drops one, only the feature that needs it
+fails.
 """
 
 from __future__ import annotations
@@ -14,8 +15,8 @@ from typing import Any
 import paddle
 
 _SOT_CACHE = 'jit.sot.symbolic.compile_cache'
-# A method is listed under its class, and called with the object first. An old
-# release has some of them elsewhere; see `releases`.
+# A method is listed under its class, so call it with the object as its first
+# argument. releases/v2_6.py changes the paths that differ on Paddle 2.6.
 PATHS = {
     'registered_kernels': 'base.core._get_all_register_op_kernels',
     'same_place': 'base.core.Place._equals',
@@ -30,7 +31,7 @@ PATHS = {
     'amp_level': 'base.core.AmpAttrs._amp_level',
     'amp_op_lists': 'base.core._get_amp_op_list',
     'amp_dtype': 'base.core.AmpAttrs._amp_dtype',
-    # Graphs.
+    # These are used to build graphs.
     'Block': 'pir.Block',
     'block_kwargs': 'pir.Block.kwargs',
     'in_pir_mode': 'framework.in_pir_mode',
@@ -48,7 +49,7 @@ PATHS = {
     'break_graph': 'jit.sot.psdb:breakgraph',
     'counts_in_sot': f'{_SOT_CACHE}:_is_computation_op',
     'min_graph_size': 'jit.sot.utils:ENV_MIN_GRAPH_SIZE',
-    # install().
+    # These are used by install().
     'SotGraph': f'{_SOT_CACHE}:FallbackWrapper',
     'sot_graph_size': f'{_SOT_CACHE}:FallbackWrapper.graph_size',
     'ProgramDesc': 'base.core.ProgramDesc',
@@ -63,9 +64,11 @@ PATHS = {
 
 def _resolve(path: str) -> Any:
     try:
-        if ':' in path:  # `import paddle` may leave this module out.
+        # The part before a colon is a module that `import paddle` may not load.
+        if ':' in path:
             return pkgutil.resolve_name(f'paddle.{path}')
-        # Not by an import: after a graph break, SOT would trace that and fail.
+        # Follow attributes instead of importing, because
+        # to_static(full_graph=False) would trace the import and fail.
         return functools.reduce(getattr, path.split('.'), paddle)
     except (ImportError, AttributeError):
         raise NotImplementedError(
@@ -83,7 +86,11 @@ def __getattr__(name: str) -> Any:
 
 @functools.cache
 def optional(name: str, without_it: str) -> Any:
-    """For a name that calls can do without: if missing, None and a warning."""
+    """Return a private object that the package can do without.
+
+    If Paddle lacks it, return None, and warn with `without_it`, which says what
+    the user loses.
+    """
     try:
         return __getattr__(name)
     except NotImplementedError as error:
@@ -92,8 +99,12 @@ def optional(name: str, without_it: str) -> Any:
 
 
 class _Ops:
-    """paddle._C_ops. Its ops check no dtype in Python, and keep their meaning
-    where paddle.enable_compat gives `split` and others PyTorch's."""
+    """The ops of paddle._C_ops, each looked up when it is first used.
+
+    We call these instead of Paddle's public functions for two reasons. They do
+    not refuse dtypes in Python. And they keep their meaning when
+    paddle.enable_compat makes `split` and others behave as in PyTorch.
+    """
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith('__'):

@@ -1,4 +1,7 @@
-"""Sizes that are ints or, in a graph, tensors; and how they broadcast."""
+"""Read, declare and broadcast the sizes of tensors.
+
+A size is an int, or in a graph a 0-D tensor if it is only known at run time.
+"""
 
 from __future__ import annotations
 
@@ -74,6 +77,10 @@ def _broadcast(first: Size, second: Size) -> Size:
 
 
 def broadcast_shapes(first: Shape, second: Shape) -> list[Size]:
-    """A size may also be -1. Known sizes that differ are a ValueError."""
+    """Return the shape that two shapes broadcast to.
+
+    A size may be -1, which means unknown. Raise a ValueError if two known sizes
+    do not broadcast.
+    """
     pairs = itertools.zip_longest(first[::-1], second[::-1], fillvalue=1)
     return list(itertools.starmap(_broadcast, pairs))[::-1]

@@ -1,4 +1,4 @@
-"""What a tensor is, in eager mode and in both kinds of graph."""
+"""Simple questions about a tensor, answered in eager mode and in both IRs."""
 
 from __future__ import annotations
 
@@ -21,12 +21,13 @@ def is_on_cpu(x: Tensor) -> bool:
 
 
 def is_sparse(x: Tensor) -> bool:
-    # paddle.enable_compat makes Tensor.is_sparse a property (after 3.3).
+    # Avoid Tensor.is_sparse, because paddle.enable_compat turns that method
+    # into a property (after 3.3).
     return x.is_sparse_coo() or x.is_sparse_csr()
 
 
 def kind_of(x: object) -> str | None:
-    """'dense', 'sparse' or 'array' for any mode's tensor, otherwise None."""
+    """Return 'dense', 'sparse' or 'array' for a tensor, and None for others."""
     if isinstance(x, Tensor):
         return 'dense' if x.is_dense() or not is_sparse(x) else 'sparse'
     if isinstance(x, paddle.pir.Value):
@@ -45,9 +46,10 @@ def describe(x: object) -> str:
     return f'a tensor of {kind} type' if kind else type(x).__name__
 
 
-@functools.lru_cache(typed=True)  # Reading `name` takes longer than most ops.
+# Cache the names, because reading dtype.name takes longer than most ops.
+@functools.lru_cache(typed=True)
 def _name_of(dtype: Any) -> str:
-    # Paddle 2.6 says FP32 and BF16.
+    # Paddle 2.6 spells float32 and bfloat16 as FP32 and BF16.
     return dtype.name.lower().replace('fp', 'float').replace('bf1', 'bfloat1')
 
 
@@ -60,6 +62,7 @@ def as_dtype(x: Tensor, dtype: str) -> Tensor:
 
 
 def unsharded(x: Tensor) -> Tensor:
+    """Return a distributed tensor as an ordinary tensor with all its data."""
     if not x.is_dist():
         return x
     whole = [paddle.distributed.Replicate()] * len(x.placements)
@@ -84,5 +87,5 @@ def is_integer(n: object) -> bool:
 
 
 def place_name(place: object) -> str:
-    """Such as 'gpu:0', which is what to_tensor takes."""
+    """Return a name such as 'gpu:0', which to_tensor accepts as a place."""
     return str(place)[len('Place(') : -1]

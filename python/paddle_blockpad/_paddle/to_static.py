@@ -1,4 +1,4 @@
-"""Keeping to_static from stepping into this package."""
+"""Keep paddle.jit.to_static from rewriting or tracing this package's code."""
 
 from __future__ import annotations
 
@@ -13,25 +13,30 @@ from . import private
 
 Function = TypeVar('Function')
 
-# After a graph break, SOT traces the next Python frame that is not Paddle's.
+# With full_graph=False, Paddle's tracer (SOT) may stop tracing and resume in
+# the next Python function that is not Paddle's. Tell it to skip our files.
 if _skip := private.optional('skip_in_sot', 'full_graph=False may fail'):
     _skip((f'{Path(__file__).parents[1]}{os.sep}',))
 _break_graph = private.optional('break_graph', 'full_graph=False may fail')
 
 
 def one_call(function: Function) -> Function:
-    """Have to_static record calls of `function`, as it does Paddle's own.
+    """Make to_static treat `function` as it treats Paddle's own functions.
 
-    It would otherwise rewrite the source, or follow the eager branch.
+    to_static then calls the function while it builds the graph. Otherwise it
+    would rewrite the function's source, or trace its eager branch. It
+    recognises Paddle's functions by their module's name.
     """
     function.__module__ = 'paddle.nn.functional'
     return function
 
 
 def untraced(function: Function) -> Function:
-    """For a function that takes or gives more than tensors.
+    """Keep to_static out of a function whose arguments or results are not all
+    tensors.
 
-    A full graph runs it as it is written. SOT leaves the call to eager mode.
+    With full_graph=True, the function runs unchanged while the graph is built.
+    With full_graph=False, it runs eagerly between two graphs.
     """
     plain: Any = function
 

@@ -1,4 +1,4 @@
-"""The types that the signatures name."""
+"""Type aliases for the package's signatures."""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Union
@@ -14,15 +14,18 @@ Map = Callable[[Tensor], Tensor]
 Size = Union[int, Tensor]
 Shape = Sequence[Size]
 
-# What a user gives a pad, and the (before, after) pairs that it stands for.
+# Padding is any form in which a user may give the amounts. Amounts is the
+# checked form: a flat list of (before, after) pairs.
 Padding = Union[int, Sequence[Size], Array, Tensor]
 Amounts = list[Size]
 
-# What a pad adds: a number, or in a graph also a tensor of one element.
+# A Fill is the value that a pad adds. In a graph it may be a tensor of one
+# element.
 Fill = Union[float, Tensor]
 
-# What a user gives as blocks: many tensors, or one.
+# A user may give block_diag several tensors, or a single one.
 Inputs = Union[Iterable[Tensor], Tensor]
 
-# Checked lengths of a mask's blocks, one row for each mask of the batch.
+# Rows are the checked sequence lengths of a batch of masks, with one row for
+# each mask.
 Rows = Union[list[list[Size]], Tensor]

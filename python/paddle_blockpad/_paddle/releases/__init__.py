@@ -1,7 +1,7 @@
 """What differs between Paddle's releases.
 
-`release` is the one in use. Each class overrides only what differs from the
-next newer one.
+Each release has a class, which overrides only what differs from the next newer
+release. `release` is an instance of the class for the installed Paddle.
 """
 
 import re
@@ -18,12 +18,13 @@ def _numbers(version: str) -> tuple[int, ...]:
 
 
 def is_supported(version: str) -> bool:
-    """Whether it lies between the oldest and the newest tested release."""
+    """Return whether the version is within the range of tested releases."""
     oldest, *_, newest = map(_numbers, TESTED_RELEASES)
     return oldest <= _numbers(version) <= newest
 
 
-# (major, minor). A build from source says 0.0.0, and counts as the newest.
+# This is (major, minor). A build from source reports 0.0.0, and is treated as
+# the newest release.
 VERSION = _numbers(paddle.__version__)[:2]
 
 

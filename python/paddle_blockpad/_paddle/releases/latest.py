@@ -1,4 +1,4 @@
-"""Paddle 3.3 and later, in each matter where an older release differs."""
+"""The behaviour of Paddle 3.3 and later, wherever an older release differs."""
 
 from __future__ import annotations
 
@@ -19,14 +19,15 @@ if TYPE_CHECKING:
 
 
 class Latest:
-    # The layers and F.pad.
+    # The members below are used by the layers and F.pad.
 
     has_compat_pad = True
     pad3d_rounds_its_fill = False
-    sixth_argument_is_name = False  # Of F.pad.
+    # On Paddle 2.6, the sixth argument of F.pad is `name`.
+    sixth_argument_is_name = False
 
     def layer_base(self, n_dim: int) -> type:
-        """The class that ZeroPad1D, 2D or 3D extends."""
+        """Return the class that our ZeroPad layer for n_dim axes extends."""
         return getattr(paddle.nn, f'ZeroPad{n_dim}D')
 
     padding_attribute = 'padding'
@@ -36,19 +37,22 @@ class Latest:
         return bool(sixth_argument)
 
     def listed_amounts(self, amounts: Amounts, rank: int) -> Amounts:
-        """A list as F.pad reads it, unless it has a pair for each axis.
+        """Return a list of amounts as this release's F.pad reads it.
 
-        It makes up an odd length with zeros, and drops what is too much.
+        F.pad fills up a list of odd length with zeros, and cuts off a list that
+        has more than one pair for each axis.
         """
         if len(amounts) % 2 or len(amounts) > 2 * rank:
             return [*amounts, *[0] * 2 * rank][: 2 * rank]
         return amounts
 
     def plain_amount(self, amount: Size) -> Size:
-        """An amount that is no tensor, as F.pad reads it."""
+        """Return an amount that is not a tensor, as this release's F.pad reads
+        it.
+        """
         return amount
 
-    # Eager mode.
+    # The members below are used in eager mode.
 
     trains_empty_tensors = True
 
@@ -65,22 +69,26 @@ class Latest:
         return x.is_dist()
 
     def auto_cast_lists(self) -> tuple[set[str], set[str]]:
-        """The names of the ops that run in low precision, and in full."""
+        """Return the ops that auto_cast runs in low precision, and those that
+        it runs in float32.
+        """
         return private.amp_op_lists()
 
-    # Graphs.
+    # The members below are used in graphs and by the predictor.
 
     serves_complex_matmul = True
     concat_crashes_if_empty = False
-    onednn_misreads_pad3d = True  # See onednn-pad3d.md.
-    disabling_keeps_deleted_passes = True  # Of Config.disable_mkldnn().
+    # oneDNN's pad3d ignores its data format (onednn-pad3d.md).
+    onednn_misreads_pad3d = True
+    # A pass that a program has deleted stays deleted while oneDNN is disabled.
+    disabling_keeps_deleted_passes = True
     sot_counts_ops = True
 
     def guard_freed_values(self) -> None:
         freed_values.guard()
 
     def runs_on_onednn(self, x: Tensor) -> bool:
-        """Whether the forms of onednn.py are for x."""
+        """Return whether the default predictor may run ops on x with oneDNN."""
         return dtype_name(x) == 'float32'
 
     def to_float64(self, x: Tensor) -> Tensor:
@@ -96,13 +104,18 @@ class Latest:
         return paddle.full(list(shape), value, dtype)
 
     def copy_if_made_by(self, x: Tensor, ops: Collection[str]) -> Tensor:
+        """Return a copy of x if one of these ops produced it, and otherwise x."""
         op = private.in_pir_mode() and private.defining_op(x)
         made = op and op.name().removeprefix('pd_op.') in ops
         return C_ops.assign(x) if made else x
 
     def after_transpose(self, x: Tensor) -> Tensor:
-        """x, which may be a result. The predictor fuses its transpose with the
-        user's reshape, and has a kernel for that in float32 alone."""
+        """Return x in a form that is safe to hand to the user.
+
+        If x comes from a transpose and the user reshapes it, the predictor
+        fuses the two ops. The fused op only exists for float32, so other dtypes
+        are copied.
+        """
         if self.runs_on_onednn(x):
             return x
         return self.copy_if_made_by(x, ['transpose'])
@@ -121,7 +134,7 @@ class Latest:
         return op(list(parts), axis)
 
     def concat(self, parts: Sequence[Tensor], axis: int) -> Tensor:
-        """Every part may turn out to be empty."""
+        """Concatenate parts that may all turn out to be empty at run time."""
         return self.concat_op(parts, axis)
 
     def concat_fills(
@@ -132,6 +145,10 @@ class Latest:
         make: Callable[[Shape], Tensor],
         may_be_empty: bool,
     ) -> Tensor:
-        """x between make(shape) for each of two shapes that is not None."""
+        """Concatenate a fill, x and another fill along one axis.
+
+        `shapes` has the shapes of the two fills, with None to leave a fill out.
+        `make` builds a fill from its shape.
+        """
         before, after = ([] if s is None else [make(s)] for s in shapes)
         return self.concat_op([*before, x, *after], axis)

@@ -1,9 +1,10 @@
-"""Paddle 2.6, whose graphs are of the older kind.
+"""What Paddle 2.6 does differently from 3.0. Its graphs use the older IR.
 
-Paddle Lite reads its models, and has neither float64 nor 0-D constants. So the
-predictor is kept off oneDNN in another way here: it picks an op's kernel by the
-dtype of the first input in alphabetical order, and concat and slice get one
-argument as an int32 tensor.
+Its models may be served by Paddle Lite, which has no float64 and no 0-D
+constants. So a cast to float64 cannot keep an op away from oneDNN here.
+Instead, concat and slice get one argument as an int32 tensor. That works
+because the predictor picks an op's kernel by the dtype of the input whose name
+comes first in the alphabet.
 """
 
 from __future__ import annotations
@@ -39,7 +40,7 @@ private.PATHS.update(
 
 
 class _MissingLayer(paddle.nn.Layer):
-    """The state of ZeroPad1D and ZeroPad3D, which this release lacks."""
+    """The base class of ZeroPad1D and ZeroPad3D, which Paddle 2.6 lacks."""
 
     def __init__(
         self, padding: Padding, data_format: str, name: str | None
@@ -62,7 +63,8 @@ class Paddle26(Paddle30):
         return getattr(paddle.nn, f'ZeroPad{n_dim}D', _MissingLayer)
 
     def pads_from_left_axis(self, sixth_argument: object) -> bool:
-        return sixth_argument is not False  # It is F.pad's name here.
+        # Here the sixth argument is normally the name, which may be None.
+        return sixth_argument is not False
 
     def listed_amounts(self, amounts: Amounts, rank: int) -> Amounts:
         return amounts
@@ -79,20 +81,23 @@ class Paddle26(Paddle30):
             grad.stop_gradient = False
             return grad
 
-        # Autograd drops an empty gradient, and the backward of transpose
-        # crashes without one. That of split fills in zeros.
+        # Paddle drops an empty gradient, and the backward of transpose then
+        # crashes. The backward of split uses zeros for a missing gradient, so
+        # attach the hook to a split.
         link = C_ops.split(self._zeros_from(x, [2]), [1, 1], 0)[0]
         return hooks.attach(link, value, hook)
 
     def _zeros_from(self, x: Tensor, shape: Sequence[int]) -> Tensor:
-        """Zeros of this shape, through which x gets a gradient of zeros."""
+        """Return zeros of this shape, whose backward gives x a zero gradient."""
         zeros, own = eager.full(x, shape), x.shape
         if not needs_gradient(x):
             return zeros
         return self.with_backward(zeros, x, lambda grad: eager.full(grad, own))
 
     def reshape(self, x: Tensor, shape: list[Size]) -> Tensor:
-        """Paddle's own has no third derivative."""
+        """Reshape x. Unlike Paddle 2.6's own reshape, this has a third
+        derivative.
+        """
         if not needs_gradient(x) or x.is_dist():
             return C_ops.reshape(x, shape)
         value, own = C_ops.reshape(x.detach(), shape), x.shape
@@ -101,7 +106,8 @@ class Paddle26(Paddle30):
     def cast(self, x: Tensor, dtype: str) -> Tensor:
         if 0 not in x.shape:
             return as_dtype(x, dtype)
-        # Through astype, an empty tensor gets no gradient.
+        # astype gives an empty tensor no gradient, so cast a single zero
+        # instead.
         return self._zeros_from(self._zeros_from(x, [1]).astype(dtype), x.shape)
 
     def auto_casts_on_the_cpu(self, x: Tensor) -> bool:
@@ -115,10 +121,11 @@ class Paddle26(Paddle30):
     # While oneDNN is disabled, each change to a Config resets its passes, and
     # so brings back a pass that the program has deleted.
     disabling_keeps_deleted_passes = False
-    sot_counts_ops = False  # It counts calls.
+    # to_static counts function calls here, so our extra ops do not matter.
+    sot_counts_ops = False
 
     def guard_freed_values(self) -> None:
-        """This release does not have that fault."""
+        """Do nothing, because the fault in freed_values.py is new in Paddle 3."""
 
     def runs_on_onednn(self, x: Tensor) -> bool:
         return False
@@ -126,8 +133,9 @@ class Paddle26(Paddle30):
     def constant(self, array: Array) -> Tensor:
         if array.dtype != 'float64':
             return paddle.to_tensor(array)
-        # A graph rounds its constants to float32. Three add up to the digits
-        # of a float64, and a power of two gives it its range.
+        # A graph rounds its constants to float32. So store the digits of each
+        # float64 as a sum of three float32 values, and its exponent as a
+        # fourth.
         digits, exponent = np.frexp(array)
         digits, parts = digits * 2, [np.array(exponent - 1, 'float32')]
         for _ in range(3):
@@ -142,7 +150,8 @@ class Paddle26(Paddle30):
     def full(self, shape: Shape, value: Fill, dtype: Any) -> Tensor:
         if are_ints(shape):
             return super().full(shape, value, dtype)
-        # Paddle Lite aborts on a shape that is a list of tensors.
+        # Pass the shape as one tensor, because Paddle Lite aborts on a list of
+        # tensors.
         out = paddle.full(as_vector(shape), value, dtype)
         known = [n if isinstance(n, int) else -1 for n in shape]
         private.set_shape(out.desc, known)
@@ -158,14 +167,17 @@ class Paddle26(Paddle30):
     def expand(self, x: Tensor, shape: list[Size]) -> Tensor:
         if paddle.in_dynamic_mode() or not paddle.is_complex(x):
             return paddle.expand(x, shape)
-        parts = paddle.real(x), paddle.imag(x)  # A graph refuses complex ones.
+        # In a graph, paddle.expand refuses complex tensors.
+        parts = paddle.real(x), paddle.imag(x)
         return paddle.complex(*(paddle.expand(part, shape) for part in parts))
 
     def slice(self, x: Tensor, axis: int, start: Size, end: Size) -> Tensor:
         return slice_op(x, axis, start, end)
 
     def split(self, x: Tensor, sections: list[int], axis: int) -> list[Tensor]:
-        if not paddle.is_complex(x):  # Which paddle.split refuses.
+        # paddle.split refuses complex tensors, so those are split in two parts
+        # below.
+        if not paddle.is_complex(x):
             return paddle.split(x, sections, axis)
         parts = (paddle.split(y, sections, axis) for y in (x.real(), x.imag()))
         return list(map(paddle.complex, *parts))

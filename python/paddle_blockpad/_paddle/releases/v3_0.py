@@ -1,8 +1,8 @@
-"""Paddle 3.0.
+"""What Paddle 3.0 does differently from 3.1.
 
-The CPU's concat crashes if all its inputs are empty. It survives along the
-first axis, with fewer than ten inputs. So where no input is sure to have an
-element, the methods here keep to that.
+On the CPU, its concat crashes if all inputs are empty, unless it joins fewer
+than ten inputs along the first axis. So if the inputs may all be empty, the
+methods here transpose the axis to the front, and join at most nine at a time.
 """
 
 from __future__ import annotations
@@ -37,7 +37,8 @@ def _swap_with_first(x: Tensor, axis: int) -> Tensor:
 
 
 class Paddle30(Paddle32):
-    # The backward of concat or split crashes on one, or drops its gradient.
+    # The backward of concat or split crashes on an empty tensor, or drops its
+    # gradient.
     trains_empty_tensors = False
     concat_crashes_if_empty = True
 
@@ -70,8 +71,8 @@ class Paddle30(Paddle32):
         inputs = [x.shape, *filter(None, shapes)]
         if not (axis and may_be_empty and _all_may_be_empty(inputs)):
             return super().concat_fills(x, shapes, axis, make, False)
-        # The fills are made with that axis first, since oneDNN cannot transpose
-        # an empty tensor.
+        # Build the fills already transposed, because oneDNN cannot transpose an
+        # empty tensor.
         before, after = ([make(_swapped(s, axis))] if s else [] for s in shapes)
         out = self.concat_op([*before, _swap_with_first(x, axis), *after], 0)
         return self.after_transpose(_swap_with_first(out, axis))

@@ -1,10 +1,11 @@
-"""Paddle 3.1 and 3.2."""
+"""What Paddle 3.1 and 3.2 do differently from 3.3."""
 
 from .latest import Latest
 
 
 class Paddle32(Latest):
     has_compat_pad = False
-    pad3d_rounds_its_fill = True  # Its attribute is a float32.
+    # pad3d stores its fill as a float32.
+    pad3d_rounds_its_fill = True
     padding_attribute = '_pad'
     value_attribute = '_value'
