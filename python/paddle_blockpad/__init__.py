@@ -1,14 +1,17 @@
 """block_diag and the ZeroPad layers for PaddlePaddle.
 
 Use the names below directly, or call `install()` to put them into `paddle`.
-Paddle is imported when the first of them is used.
+Importing this package does not import Paddle. That happens when a program first
+uses one of the names, so the program can still set Paddle's flags before.
 """
 
 from __future__ import annotations
 
 import importlib
 import importlib.util
-import zlib  # noqa: F401  # Loaded after Paddle 2.6, it can crash jit.save.
+
+# On Paddle 2.6, jit.save can crash unless zlib was loaded before Paddle.
+import zlib  # noqa: F401
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -18,8 +21,8 @@ if TYPE_CHECKING:
     from .masks import block_diag_indices, block_diag_mask
     from .wiring import install, uninstall
 
-__version__ = '0.2.0'
-# Each public name, and its module.
+__version__ = '0.3.0'
+# The module from which __getattr__ imports each public name on first use.
 _MODULES = {
     'block_diag': 'functions',
     'ZeroPad1D': 'layers',
@@ -32,7 +35,7 @@ _MODULES = {
     'install': 'wiring',
     'uninstall': 'wiring',
 }
-__all__ = [  # noqa: RUF022  # The three APIs come first.
+__all__ = [  # noqa: RUF022  # The order is by importance.
     'block_diag',
     'ZeroPad1D',
     'ZeroPad2D',
@@ -47,6 +50,7 @@ __all__ = [  # noqa: RUF022  # The three APIs come first.
 
 
 def require_paddle() -> None:
+    """Raise an error that says how to install Paddle, if it is missing."""
     if importlib.util.find_spec('paddle') is None:
         raise ModuleNotFoundError(
             'paddle-blockpad needs PaddlePaddle, which is not installed. Run '
@@ -60,7 +64,8 @@ def __dir__() -> list[str]:
     return sorted({*globals(), *__all__})
 
 
-if not TYPE_CHECKING:  # A type checker would take it to allow any name.
+# Hide __getattr__ from type checkers, which would otherwise accept any name.
+if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
         if name not in _MODULES:

@@ -12,8 +12,8 @@ import sys
 import warnings
 from pathlib import Path
 
-from . import __version__, require_paddle
-from .native import LINUX_ONLY
+from . import __version__, _settings, require_paddle, startup
+from .native import LINUX_ONLY, ExtensionError
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -25,24 +25,27 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest='command', required=True)
     commands.add_parser(
         'run',
-        help='run a Python program with the APIs wired into paddle',
+        help='run a Python program as if it called install()',
         usage='%(prog)s [--no-pad] (script.py | -m module) [ARGS ...]',
-        description='Run an unmodified program with the APIs wired into '
-        'paddle. With --no-pad, F.pad and the Pad layers are left alone. '
-        'Everything else after "run" goes to Python as it is.',
+        description='Run an unmodified program, and call '
+        'paddle_blockpad.install() as soon as it imports Paddle. With '
+        '--no-pad, F.pad and the Pad layers are left alone. Everything else '
+        'after "run" is passed to Python unchanged.',
     )
-    commands.add_parser('build', help='compile both C++ extensions')
-    commands.add_parser('status', help='say which Paddle and path are in use')
+    commands.add_parser('build', help='compile and test both C++ extensions')
+    commands.add_parser('status', help='say whether the C++ extensions are in use, and why')
     check = commands.add_parser(
         'check', help='compare the package with NumPy on a device'
     )
-    check.add_argument('--device', help="such as gpu:0; default: Paddle's")
+    check.add_argument('--device', help="a device such as gpu:0 (default: Paddle's device)")
     return parser
 
 
-def _flags_without_hook() -> str | None:
-    """The options with which Python would not read paddle_blockpad.pth; None if
-    it never would."""
+def _flags_that_skip_hook() -> str | None:
+    """Return the letters of the options that make Python skip our .pth file.
+
+    `run` depends on that file. Return None if it is not installed at all.
+    """
     folders = dict.fromkeys(site.getsitepackages(), 'S')
     if site.ENABLE_USER_SITE:
         folders[site.getusersitepackages()] = 'SsI'
@@ -55,12 +58,16 @@ def _flags_without_hook() -> str | None:
 
 
 def _python_flags(arguments: list[str]) -> set[str]:
-    """The letters of Python's own options that take no value."""
+    """Return the letters of the options in `arguments` that are for Python.
+
+    Options that take a value, such as -W, are left out. So is everything after
+    the script, -c or -m, because that belongs to the program.
+    """
     words = iter(arguments)
     found: set[str] = set()
     for word in words:
         if word == '--check-hash-based-pycs':
-            word = '-X'  # It takes a value, too.
+            word = '-X'  # Both options take a value, so treat them alike.
         option = re.fullmatch(r'-(?=\w)([^cmWX]*)(.?)(.*)', word, re.DOTALL)
         if not option:
             break
@@ -73,8 +80,11 @@ def _python_flags(arguments: list[str]) -> set[str]:
     return found
 
 
-def _what_to_type(program: list[str]) -> list[str] | None:
-    """The right arguments, if these start with a command instead of a file."""
+def _corrected_arguments(program: list[str]) -> list[str] | None:
+    """Return what the user meant by `run python x.py` or `run pytest`.
+
+    Return None if `program` does not start with the name of a command.
+    """
     first = program[0]
     if re.fullmatch(r'python[\d.]*(\.exe)?', Path(first).name):
         return program[1:] or ['script.py']
@@ -86,37 +96,40 @@ def _what_to_type(program: list[str]) -> list[str] | None:
 def _run(
     parser: argparse.ArgumentParser, arguments: list[str], pad: bool
 ) -> int:
+    """Replace this process with a Python that runs `arguments`."""
     instead = 'or call paddle_blockpad.install() in the program'
-    if (unsafe := _flags_without_hook()) is None:
+    if (skipping := _flags_that_skip_hook()) is None:
         parser.error(
             f'run needs the package installed into {sys.executable}. Install '
             f'it with pip, {instead}.'
         )
-    if flags := _python_flags(arguments) & set(unsafe):
+    if flags := _python_flags(arguments) & set(skipping):
         parser.error(
             f'with -{min(flags)}, Python would run stock Paddle. Leave it out, '
             f'{instead}.'
         )
-    mode = 'pad' if pad else 'no-pad'
-    environment = {**os.environ, 'PADDLE_BLOCKPAD_RUN': mode}
+    mode = _settings.WITH_PAD if pad else _settings.WITHOUT_PAD
+    environment = {**os.environ, _settings.RUN: mode}
     command = [sys.executable, *arguments]
-    if os.name == 'nt':  # There, exec would lose the exit status.
+    if os.name == 'nt':  # On Windows, exec would lose the exit status.
         return subprocess.call(command, env=environment)
     os.execve(sys.executable, command, environment)
 
 
 def _build() -> int:
-    from .native.build import BuildError, build
+    from .native.build import BuildFailed, build
     from .native.extensions import EXTENSIONS
-    from .native.loader import find_build
+    from .native.loader import load_from_cache
 
     try:
         for extension in EXTENSIONS:
-            if find_build(extension).kernel is None:
-                build(extension, asked=True)
-    except (BuildError, OSError) as error:
-        if os.path.exists(log := extension.failure_log):
-            print(log.read_text(errors='replace')[-3000:], file=sys.stderr)
+            module, _ = load_from_cache(extension)
+            if module is None:
+                build(extension, by_command=True)
+    except (ExtensionError, OSError) as error:
+        if isinstance(error, BuildFailed):
+            log = error.log.read_text(errors='replace')
+            print(log[-3000:], file=sys.stderr)
         print(f'paddle-blockpad: {error}', file=sys.stderr)
         return 1
     except KeyboardInterrupt:
@@ -148,9 +161,9 @@ def _status() -> int:
     print(f'paddle-blockpad {__version__}')
     print(f'Paddle {paddle.__version__} ({tested}) in {paddle.__path__[0]}')
     found = {'Eager CPU path': status(), 'BlockDiag path': status(ARITHMETIC)}
-    for title, (kernel, reason) in found.items():
-        print(f'{title}: {"native" if kernel else "Python"} ({reason})')
-    if any(kernel for kernel, _ in found.values()):
+    for title, (module, reason, _) in found.items():
+        print(f'{title}: {"native" if module else "Python"}. {reason}')
+    if any(each.kernel for each in found.values()):
         print('Graphs, and tensors on other devices, take the Python path.')
     return 0
 
@@ -158,10 +171,11 @@ def _status() -> int:
 def main(argv: list[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
     parser = _parser()
-    # argparse would reorder and read the program's own arguments.
+    # Keep the arguments after `run` from argparse, which would reorder them and
+    # take the program's options for ours.
     program = argv[1:] if argv[:1] == ['run'] else []
-    own = program[:1] if program[:1] == ['--no-pad'] else []
-    if own:
+    no_pad = program[:1] if program[:1] == ['--no-pad'] else []
+    if no_pad:
         del program[0]
         argv = ['run', *program]
     if program[:1] in (['-h'], ['--help']):
@@ -170,18 +184,21 @@ def main(argv: list[str] | None = None) -> int:
     command = options.command
     if command == 'run' and not program:
         parser.error('run needs a script, or -m and a module')
-    if program and (meant := _what_to_type(program)):
-        right = shlex.join([parser.prog, 'run', *own, *meant])
+    if program and (meant := _corrected_arguments(program)):
+        right = shlex.join([parser.prog, 'run', *no_pad, *meant])
         parser.error(f'run takes what would follow "python". Type: {right}')
     if command == 'build' and sys.platform != 'linux':
-        parser.exit(1, f'{parser.prog}: {LINUX_ONLY}.\n')
+        parser.exit(1, f'{parser.prog}: {LINUX_ONLY}\n')
     try:
         require_paddle()
     except ModuleNotFoundError as error:
         print(error, file=sys.stderr)
         return 1
     if command == 'run':
-        return _run(parser, program, pad=not own)
+        return _run(parser, program, pad=not no_pad)
+    # A parent process may have set PADDLE_BLOCKPAD_RUN. The other commands must
+    # not call install(), which could start a build of its own.
+    startup.remove_hook()
     warnings.filterwarnings('ignore', 'No ccache found')
     if command == 'check':
         return _check(parser, options.device)

@@ -1,9 +1,11 @@
-"""Call install() as soon as the program imports Paddle.
+"""An import hook that calls install() as soon as the program imports Paddle.
 
-paddle_blockpad.pth imports this module when Python starts, if
-PADDLE_BLOCKPAD_RUN is set. `paddle-blockpad run` sets that for its program,
-whose child processes inherit it. Paddle is not imported early: programs set its
-flags before they import it.
+When Python starts, paddle_blockpad.pth imports this module if
+PADDLE_BLOCKPAD_RUN is set. Both `paddle-blockpad run` and install() set that
+variable, and child processes inherit it.
+
+The hook waits for the program's own `import paddle`, because many programs set
+Paddle's flags in the environment first, and Paddle reads them on import.
 """
 
 from __future__ import annotations
@@ -14,55 +16,71 @@ from typing import TYPE_CHECKING, Any
 
 import paddle_blockpad
 
+from . import _settings
+
 if TYPE_CHECKING:
     from importlib.machinery import ModuleSpec
     from types import ModuleType
 
-_PAD = os.environ.get('PADDLE_BLOCKPAD_RUN') != 'no-pad'
-
 
 class _InstallAfterImport:
-    """Watches the imports of Paddle, and of the package's own modules.
+    """A finder for sys.meta_path that notices when Paddle has been imported.
 
-    One of those may be what imports Paddle, and has to finish first.
+    It watches this package's modules too. If one of them is what imports
+    Paddle, install() must wait until that module has finished, or install()
+    would import it while it is only half initialised.
     """
 
-    running = 0
-    asking = False  # Another finder may ask all finders too, and so this one.
+    def __init__(self, pad: bool) -> None:
+        self.pad = pad
+        self.unfinished_imports = 0
+        # find_spec asks every finder, including this one, and another finder
+        # may do the same. This flag ends the recursion.
+        self.is_searching = False
 
     def find_spec(
         self, name: str, path: Any = None, target: Any = None
     ) -> ModuleSpec | None:
-        watched = name == 'paddle' or name.startswith('paddle_blockpad.')
-        if self.asking or not watched:
+        is_watched = name == 'paddle' or name.startswith('paddle_blockpad.')
+        if self.is_searching or not is_watched:
             return None
         specs = (
             finder.find_spec(name, path, target)
             for finder in sys.meta_path
             if hasattr(finder, 'find_spec')
         )
-        self.asking = True
+        self.is_searching = True
         try:
             spec: Any = next(filter(None, specs), None)
         finally:
-            self.asking = False
+            self.is_searching = False
         if spec is None or spec.loader is None:
             return spec
         execute = spec.loader.exec_module
 
         def execute_and_install(module: ModuleType) -> None:
-            self.running += 1
+            self.unfinished_imports += 1
             try:
                 execute(module)
             finally:
-                self.running -= 1
-            if not self.running and 'paddle' in sys.modules:
-                if self in sys.meta_path:
-                    sys.meta_path.remove(self)
-                    paddle_blockpad.install(pad=_PAD)
+                self.unfinished_imports -= 1
+            is_ready = not self.unfinished_imports and 'paddle' in sys.modules
+            if is_ready and self in sys.meta_path:
+                sys.meta_path.remove(self)
+                paddle_blockpad.install(pad=self.pad)
 
         spec.loader.exec_module = execute_and_install
         return spec
 
 
-sys.meta_path.insert(0, _InstallAfterImport())
+def remove_hook() -> None:
+    """Let this process import Paddle without a call to install()."""
+    if _hook in sys.meta_path:
+        sys.meta_path.remove(_hook)
+
+
+_hook = _InstallAfterImport(
+    pad=os.environ.get(_settings.RUN) != _settings.WITHOUT_PAD
+)
+if _settings.is_on(_settings.RUN, default=False):
+    sys.meta_path.insert(0, _hook)

@@ -1,4 +1,4 @@
-"""Paddle's own functions, inside whatever wraps them."""
+"""Find Paddle's own functions, and keep them callable after install()."""
 
 from __future__ import annotations
 
@@ -9,7 +9,11 @@ from typing import Any
 
 
 def own_function(module: Any, name: str) -> Any:
-    """The function that the module defines by this name, or None."""
+    """Return the function `name` that `module` defines, or None if it has none.
+
+    The result is the plain function, without Paddle's decorators and without
+    any wrapper that another library has put in its place.
+    """
     if not hasattr(module, name):
         return None
 
@@ -22,13 +26,31 @@ def own_function(module: Any, name: str) -> Any:
 
     if is_own(function := inspect.unwrap(getattr(module, name))):
         return function
-    # Someone's wrapper has taken the name, and does not say what it wraps.
+    # A wrapper without __wrapped__ has taken the name. The original function
+    # still refers to its module's globals, so the garbage collector can find
+    # it. If the module defines the name twice, the later definition counts.
     found = filter(is_own, gc.get_referrers(vars(module)))
     return max(found, key=lambda f: f.__code__.co_firstlineno, default=None)
 
 
+def is_compiled(function: Any) -> bool:
+    """Return whether `function` is machine code, as it is under Nuitka.
+
+    Nuitka's functions pass isinstance(function, FunctionType), but their
+    __code__ can be neither run nor replaced.
+    """
+    return type(function) is not FunctionType
+
+
 def copy_of(function: Any) -> Any:
-    """A function that does what this one does now, whatever becomes of it."""
+    """Return a function that keeps the behaviour that `function` has now.
+
+    install() replaces the code of some of Paddle's functions, and the package
+    still needs the original code, for example for F.pad's other modes. A
+    compiled function never changes, so it needs no copy.
+    """
+    if is_compiled(function):
+        return function
     copy = FunctionType(
         function.__code__, function.__globals__, None, function.__defaults__
     )

@@ -1,6 +1,10 @@
-// The arithmetic of BlockDiag, for eager CPU tensors of float32 and float64. It
-// is an extension of its own, so that a program that only pads never builds it.
-// The headers are parts of this one translation unit.
+// The extension for BlockDiag's arithmetic on eager CPU tensors of float32 and
+// float64. It is separate from kernel.cc so that a program that does not use
+// BlockDiag never has to compile it.
+//
+// The headers contain the implementation, and are compiled as part of this file.
+
+#include "portability.h"  // This must come before any of Paddle's headers.
 
 #include "operator/dense.h"
 #include "operator/rules.h"

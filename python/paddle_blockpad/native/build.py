@@ -2,132 +2,148 @@
 
 from __future__ import annotations
 
-import contextlib
 import fcntl
 import os
 import shlex
-import signal
+import shutil
 import sys
 import sysconfig
 import tempfile
-import warnings
 from pathlib import Path
-from typing import Any
 
 import paddle
 
-from . import compiler
-from .extensions import KERNEL, Extension, digest
-from .loader import check_trust, find_build, load
+from . import ExtensionError, compiler
+from .extensions import KERNEL, Extension
+from .loader import library_name, load, load_from_cache
+
+NO_COMPILER = (
+    'There is no C++ compiler named "{}". Install one ("apt install g++" or '
+    '"dnf install gcc-c++"), or name yours in CXX.'
+)
 
 
-class BuildError(Exception):
-    """The message says what went wrong, and what to do."""
+class BuildFailed(ExtensionError):
+    """The compiler has run and failed, and its output is in the file `log`."""
 
-
-def failure_notice(extension: Extension) -> str:
-    log = extension.failure_log
-    return f'the build failed; see {log}, and run "paddle-blockpad build"'
-
-
-def obstacle(extension: Extension) -> str | None:
-    """Why no build can start, if that can be told without trying."""
-    if not compiler.is_installed():
-        return (
-            f'found no C++ compiler named "{compiler.program()[0]}". Install '
-            'one ("apt install g++" or "dnf install gcc-c++"), or name yours '
-            'in CXX'
+    def __init__(self, log: Path) -> None:
+        super().__init__(
+            f'The build failed; see {log}. Set CXX to another compiler, or '
+            'remove the cause and run "paddle-blockpad build".'
         )
+        self.log = log
+
+
+def failure_log(extension: Extension) -> Path:
+    """Return the log that exists if the current compiler failed to build.
+
+    Each compiler has a log of its own, so one compiler's failure does not keep
+    another from trying.
+    """
+    return extension.cache_folder / f'{compiler.toolchain_id()}.log'
+
+
+def check_no_failure(extension: Extension) -> None:
+    """Raise if the current compiler's last build of `extension` failed."""
+    if os.path.exists(log := failure_log(extension)):
+        raise BuildFailed(log)
+
+
+def check_prerequisites(extension: Extension) -> None:
+    """Raise if a compiler, Python's headers or a writable cache is missing."""
+    if not compiler.is_installed():
+        raise ExtensionError(NO_COMPILER.format(compiler.program()[0]))
     if not Path(sysconfig.get_path('include'), 'Python.h').exists():
-        return (
-            'found no Python.h. Install the headers of this Python ("apt '
-            'install python3-dev" or "dnf install python3-devel")'
+        raise ExtensionError(
+            'Python.h is missing. Install the headers of this Python ("apt '
+            'install python3-dev" or "dnf install python3-devel").'
         )
     folder = extension.cache_folder
-    try:
-        check_trust(folder)
-    except OSError as error:
-        return str(error)
     nearest = next(filter(os.path.exists, (folder, *folder.parents)))
     if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
-        return f'cannot write to {nearest}; set XDG_CACHE_HOME'
-    return None
+        raise ExtensionError(
+            f'This user cannot write to {nearest}. Set XDG_CACHE_HOME to a '
+            'folder of yours.'
+        )
 
 
-def _gradients_are_right(kernel: Any) -> bool:
-    """autograd.h declares Paddle's node by hand, which a release may break."""
-    paddle.disable_static(paddle.CPUPlace())
-    with paddle.set_grad_enabled(True):
-        x = paddle.to_tensor([3.0], place='cpu', stop_gradient=False)
-        out = kernel.join([x, x], False)
-        (first,) = paddle.grad(out * out, x, create_graph=True)
-        first.backward()
-    seen = out.tolist(), first.tolist(), x.grad.tolist()
-    return seen == ([[3, 0], [0, 3]], [12], [4])
+def _passes_trial(extension: Extension, library: Path) -> bool:
+    """Load a new library, and return whether it computes a right derivative.
+
+    autograd.h declares one of Paddle's classes by hand, and a Paddle release
+    that changes the class would give wrong gradients or crash. So the trial
+    runs only in the process of `paddle-blockpad build`, never in a user's
+    program, and before the library enters the cache.
+    """
+    # Load a copy. The dynamic linker would recognise the original after it has
+    # moved into the cache, and pybind11 cannot initialise a module twice.
+    module = load(extension, shutil.copy(library, library.with_stem('trial')))
+    if extension is not KERNEL:
+        return True  # It shares autograd.h with KERNEL, which is built first.
+    x = paddle.to_tensor([3.0], 'float32', place='cpu', stop_gradient=False)
+    out = module.join([x, x], False)
+    (first,) = paddle.grad(out * out, x, create_graph=True)
+    first.backward()
+    found = out.tolist(), first.tolist(), x.grad.tolist()
+    return found == ([[3, 0], [0, 3]], [12], [4])
 
 
-def _works(extension: Extension, library: Path, log: Path) -> bool:
-    """Try the library in a fork, which may crash. A new interpreter would not
-    do, since sys.executable may be a program that embeds Python."""
-    passed = library.with_name('passed')
-    with warnings.catch_warnings():
-        warnings.simplefilter('ignore', DeprecationWarning)  # About threads.
-        child = os.fork()
-    if child == 0:
-        try:
-            signal.signal(signal.SIGALRM, signal.SIG_DFL)
-            signal.alarm(60)
-            os.dup2(os.open(log, os.O_WRONLY | os.O_APPEND), 2)
-            module = load(extension, library)
-            if extension is not KERNEL or _gradients_are_right(module):
-                passed.touch()
-        except BaseException as error:
-            os.write(2, repr(error).encode())
-        finally:
-            os._exit(0)
-    with contextlib.suppress(ChildProcessError):  # If SIGCHLD is ignored.
-        os.waitpid(child, 0)
-    return passed.exists()
+def _compile(extension: Extension, with_trial: bool) -> None:
+    """Put a library into the cache, or else the log of the failure.
 
-
-def _compile(extension: Extension) -> None:
-    """The library enters the cache by one rename, and so does a failure's log,
-    for which a full disk would have no room."""
+    Both are written in a scratch folder and then renamed. Other processes thus
+    never see half a library, and a failure is recorded even on a full disk.
+    """
     folder = extension.cache_folder
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
         library, log = Path(scratch, 'library.so'), Path(scratch, 'log')
-        command = compiler.command(extension.sources[0], library)
+        command = compiler.command(extension.main_source, library)
         log.write_text(f'{shlex.join(command)}\n', errors='replace')
         print(
-            f'paddle-blockpad: compiling {extension.title}, once, which takes '
-            'about 20 s. To do without, set PADDLE_BLOCKPAD_NATIVE=0.',
+            f'paddle-blockpad: compiling {extension.title}. This happens once, '
+            'and takes about 20 s. To skip it, set PADDLE_BLOCKPAD_NATIVE=0.',
             file=sys.stderr,
             flush=True,
         )
-        with compiler.finished(command, log) as succeeded:
-            if not (succeeded and _works(extension, library, log)):
-                log.replace(extension.failure_log)
-                raise BuildError(failure_notice(extension))
-            library.chmod(0o755)
-            library.replace(folder / f'{digest(library.read_bytes())}.so')
-    extension.failure_log.unlink(missing_ok=True)
+        with compiler.run(command, log) as succeeded:
+            if succeeded and with_trial:
+                if not (succeeded := _passes_trial(extension, library)):
+                    log.write_text('The library computed a wrong gradient.\n')
+            if succeeded:
+                content = library.read_bytes()
+                name = library_name(compiler.toolchain_id(), content)
+                library.chmod(0o755)
+                library.replace(folder / name)
+                failure_log(extension).unlink(missing_ok=True)
+            else:
+                log.replace(failure_log(extension))
+    check_no_failure(extension)
 
 
-def build(extension: Extension, asked: bool) -> None:
-    """Unless the user `asked`, this leaves the job to a process that is at it.
+def build(extension: Extension, *, by_command: bool) -> None:
+    """Compile `extension`, unless the cache has a build that loads.
 
-    It never waits for that one, which may be suspended, or be its own parent.
+    Args:
+        by_command: True for `paddle-blockpad build`, which also tries the new
+            library. False inside a user's program, which raises instead of
+            compiling if another process is already compiling.
+
+    Neither waits for that other process, because it may be suspended, or may be
+    this process's own parent.
     """
-    if reason := obstacle(extension):
-        raise BuildError(reason)
+    check_prerequisites(extension)
     extension.cache_folder.mkdir(0o755, parents=True, exist_ok=True)
     with (extension.cache_folder / 'lock').open('a') as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            if not asked:
-                raise BuildError('another process is compiling it') from None
+            if not by_command:
+                raise ExtensionError(
+                    'Another process is compiling it. Run "paddle-blockpad '
+                    'build" once before you start many processes.'
+                ) from None
         except OSError:
-            pass  # The file system has no locks, which only save work.
-        if find_build(extension).kernel is None:
-            _compile(extension)
+            pass  # This file system has no locks. At worst we compile twice.
+        module, _ = load_from_cache(extension)
+        if module is None:
+            _compile(extension, with_trial=by_command)

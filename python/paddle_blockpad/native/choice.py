@@ -1,63 +1,127 @@
-"""Which path a process takes: an extension, built now if need be, or Python."""
+"""Decide whether a process uses an extension, and build the extension if needed.
+
+An extension is only an optimisation, so no failure here may stop a program.
+`_decide` is the one place that turns every exception into the Python path.
+"""
 
 from __future__ import annotations
 
-import os
+import contextlib
 import sys
+from typing import TYPE_CHECKING, NamedTuple
 
 import paddle
 
-from . import LINUX_ONLY, compiler
+from .. import _settings
+from .._paddle.releases import is_supported
+from . import LINUX_ONLY, ExtensionError, compiler
 from .extensions import KERNEL, Extension
-from .loader import Status, find_build
+from .loader import LoadError, load_from_cache, toolchain_of
+
+if TYPE_CHECKING:
+    from types import ModuleType
 
 
-def _ruled_out() -> str | None:
-    if os.environ.get('PADDLE_BLOCKPAD_NATIVE') == '0':
-        return 'PADDLE_BLOCKPAD_NATIVE=0 turns the kernel off'
-    return None if sys.platform == 'linux' else LINUX_ONLY
+class Status(NamedTuple):
+    """The outcome of the decision.
+
+    Attributes:
+        kernel: The loaded extension, or None for the Python path.
+        reason: Where the extension is from, or why there is none.
+        is_problem: Whether a program should tell its user the reason.
+    """
+
+    kernel: ModuleType | None
+    reason: str
+    is_problem: bool = False
 
 
-def _hindrance(extension: Extension) -> str | None:
-    """Why a program would not build the extension unasked."""
-    from .build import failure_notice, obstacle  # It needs fcntl.
+def _is_frozen(extension: Extension) -> bool:
+    """Return whether this program has been bundled into an app.
 
-    if os.path.exists(extension.failure_log):
-        return failure_notice(extension)
-    return obstacle(extension)
+    PyInstaller and its like set sys.frozen, and Nuitka defines __compiled__.
+    Other bundles, such as a zip file, have no C++ file to compile.
+    """
+    return (
+        hasattr(sys, 'frozen')
+        or '__compiled__' in globals()
+        or not extension.main_source.exists()
+    )
+
+
+def _load_or_build(extension: Extension, may_build: bool) -> Status:
+    if not _settings.is_on(_settings.NATIVE, default=True):
+        return Status(None, f'{_settings.NATIVE} turns the extensions off.')
+    if sys.platform != 'linux':
+        return Status(None, LINUX_ONLY)
+    if _is_frozen(extension):
+        return Status(None, 'A frozen app does not use the extensions.')
+
+    from . import build  # This imports fcntl, which Windows lacks.
+
+    module, rejected = load_from_cache(extension)
+    if module:
+        return Status(module, f'Built in {extension.cache_folder}.')
+    missing = ' '.join(map(str, rejected.values()))
+    missing = missing or f'There is no build in {extension.cache_folder}.'
+    if paddle.get_device() != 'cpu':
+        return Status(None, f'{missing} Only a program on the CPU builds it.')
+    if not compiler.is_installed():
+        advice = build.NO_COMPILER.format(compiler.program()[0])
+        return Status(None, f'{missing} {advice}', is_problem=bool(rejected))
+
+    for library, error in rejected.items():
+        is_ours = toolchain_of(library) == compiler.toolchain_id()
+        if is_ours and isinstance(error, LoadError):
+            raise error  # The same compiler would build the same library.
+    try:
+        if not is_supported(paddle.__version__):
+            raise ExtensionError(
+                f'Paddle {paddle.__version__} is untested, so nothing is '
+                'compiled automatically. Run "paddle-blockpad build", which '
+                'tests what it builds.'
+            )
+        build.check_no_failure(extension)
+        build.check_prerequisites(extension)
+    except ExtensionError as error:
+        reasons = map(str, [*rejected.values(), error])
+        return Status(None, ' '.join(reasons), is_problem=True)
+    if not may_build:
+        reason = f'{missing} The next program that needs it will build it.'
+        return Status(None, reason, is_problem=bool(rejected))
+    build.build(extension, by_command=False)
+    return _load_or_build(extension, may_build=False)
+
+
+def _decide(extension: Extension, may_build: bool) -> Status:
+    try:
+        return _load_or_build(extension, may_build)
+    except ExtensionError as error:
+        reason = str(error)
+    except Exception as error:
+        reason = (
+            f'{type(error).__name__}: {error}. Try "paddle-blockpad build", or '
+            f'set {_settings.NATIVE}=0 to do without the extensions.'
+        )
+    return Status(None, reason, is_problem=True)
 
 
 def status(extension: Extension = KERNEL) -> Status:
-    """The extension as the cache has it now, and why. This never compiles."""
-    if reason := _ruled_out():
-        return Status(None, reason)
-    kernel, reason = find_build(extension)
-    if kernel is None:
-        hope = 'the next program that needs it on the CPU builds it'
-        reason += f'; {_hindrance(extension) or hope}'
-    return Status(kernel, reason)
+    """Return what the cache offers this process now. This never compiles."""
+    return _decide(extension, may_build=False)
 
 
 def choose(extension: Extension = KERNEL) -> Status:
-    """status(), after a build if there is none and this machine can make it."""
-    found = status(extension)
-    if found.kernel or _ruled_out() or paddle.get_device() != 'cpu':
-        return found
-    if not compiler.is_installed():
-        return found
-    from .build import BuildError, build
+    """Return the extension, after compiling it if that is needed and possible.
 
-    try:
-        if reason := _hindrance(extension):
-            raise BuildError(reason)
-        build(extension, asked=False)
-        found = find_build(extension)
-    except (BuildError, OSError) as error:
-        found = Status(None, str(error))
-    if found.kernel is None:
-        print(
-            f'paddle-blockpad: taking the slower Python path without '
-            f'{extension.title}: {found.reason}',
-            file=sys.stderr,
-        )
+    If something is wrong that the user can mend, print one line about it.
+    """
+    found = _decide(extension, may_build=True)
+    if found.is_problem:
+        with contextlib.suppress(OSError, ValueError):  # stderr may be closed.
+            print(
+                f'paddle-blockpad: running without {extension.title}, which is '
+                f'slower. {found.reason}',
+                file=sys.stderr,
+            )
     return found

@@ -1,6 +1,7 @@
-"""The kernel that this process uses, or None for the Python path.
+"""The extension for padding and block_diag, or None if this process has none.
 
-It is chosen on import. At the first call, SOT would trace pathlib and fail.
+The choice is made on import and not at the first call. That call may happen
+under to_static(full_graph=False), whose tracer fails on code that uses pathlib.
 """
 
 from typing import Any

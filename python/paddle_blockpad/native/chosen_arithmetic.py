@@ -1,6 +1,8 @@
-"""The extension with BlockDiag's arithmetic, or None for Paddle's ops.
+"""The extension for BlockDiag's arithmetic, or None if this process has none.
 
-It is chosen when BlockDiag is imported, and only beside the first extension.
+Importing BlockDiag imports this module, so other programs never compile this
+extension. It is not tried if the first extension is unavailable, because it
+would most likely fail for the same reason and repeat the message.
 """
 
 from typing import Any

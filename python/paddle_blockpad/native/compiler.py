@@ -1,10 +1,11 @@
-"""Running the C++ compiler, with this package's flags alone."""
+"""Find the C++ compiler, and run it with this package's flags only."""
 
 from __future__ import annotations
 
 import contextlib
 import itertools
 import os
+import selectors
 import shlex
 import shutil
 import subprocess
@@ -14,6 +15,9 @@ from typing import TYPE_CHECKING
 
 import paddle
 
+from . import ExtensionError
+from .extensions import digest
+
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
@@ -21,22 +25,39 @@ _FLAGS = (
     '-std=c++17 -O2 -g0 -w -pipe -shared -fPIC -pthread -fwrapv '
     '-ffp-contract=fast -DNDEBUG -DPADDLE_WITH_CUSTOM_KERNEL'
 ).split()
-_MOST_SECONDS = 900
-# A shell script that outlives this process. When its input ends, it ends the
-# compiler unless it has read a line, and removes the folder.
-_CLEANER = 'read -r done || kill -KILL -"$1"; rm -rf "$2"'
+_TIMEOUT_SECONDS = 900
+
+# This shell script starts the compiler, and prints its exit status when it
+# ends. Meanwhile the script waits on its standard input, a pipe from Python.
+# When Python writes a line or the pipe closes, the script removes the scratch
+# folder and kills its own process group, which includes the compiler. The pipe
+# closes however Python ends, even by SIGKILL, so nothing is left behind.
+_SUPERVISOR = """
+log=$1; shift
+{ "$@" </dev/null >>"$log" 2>&1; echo $?; } &
+read -r line
+rm -rf "${log%/*}"
+kill -KILL 0
+"""
 
 
 def program() -> list[str]:
-    """CXX without its flags, such as "ccache g++".
+    """Return the compiler that CXX names, such as ['ccache', 'g++'].
 
-    With -ffast-math, loading the library would flush the subnormals of the
-    whole process to zero. With -march=native, it would need this processor.
+    Flags in CXX are dropped, because some do harm. With -ffast-math, loading
+    the library would flush subnormal numbers to zero in the whole process. With
+    -march=native, a cached build could crash on another processor.
     """
-    words = shlex.split(os.environ.get('CXX', ''))
-    return [*itertools.takewhile(lambda w: not w.startswith('-'), words)] or [
-        'g++'
-    ]
+    try:
+        words = shlex.split(os.environ.get('CXX', ''))
+    except ValueError as error:
+        raise ExtensionError(
+            f'CXX cannot be read as a shell command: {error}. If the path of '
+            'the compiler has an apostrophe, put double quotes around it '
+            'inside the value of CXX.'
+        ) from error
+    before_flags = itertools.takewhile(lambda w: not w.startswith('-'), words)
+    return list(before_flags) or ['g++']
 
 
 def is_installed() -> bool:
@@ -44,6 +65,7 @@ def is_installed() -> bool:
 
 
 def command(source: Path, library: Path) -> list[str]:
+    """Return the command that compiles `source` into the file `library`."""
     root = Path(paddle.__path__[0])
     includes = root / 'include', root / 'include' / 'third_party'
     return [
@@ -57,34 +79,41 @@ def command(source: Path, library: Path) -> list[str]:
     ]
 
 
-@contextlib.contextmanager
-def finished(arguments: list[str], log: Path) -> Iterator[bool]:
-    """Run the compiler, and give whether it succeeded.
+def toolchain_id() -> str:
+    """Return a hash of the compiler, its flags and the headers' location.
 
-    The log's folder is scratch. It goes when the block ends, or when this
-    process does, by whatever signal; and so does the compiler.
+    A build that failed is worth another try once this hash has changed. The
+    hash includes the size and time of the compiler's file, so that an upgrade
+    in place changes it too.
     """
-    scratch = str(log.parent)
-    with log.open('a') as output:
-        compiler = subprocess.Popen(
-            arguments,
-            env={**os.environ, 'TMPDIR': scratch},
-            stdin=subprocess.DEVNULL,
-            stdout=output,
-            stderr=output,
-            start_new_session=True,
-        )
-    cleaning = ['/bin/sh', '-c', _CLEANER, 'sh', str(compiler.pid), scratch]
-    cleaner = subprocess.Popen(
-        cleaning,
+    files = filter(None, map(shutil.which, program()))
+    versions = [(s.st_size, s.st_mtime_ns) for s in map(os.stat, files)]
+    return digest(ascii([command(Path(), Path()), versions]).encode())
+
+
+@contextlib.contextmanager
+def run(arguments: list[str], log: Path) -> Iterator[bool]:
+    """Run the compiler with its output in `log`, and yield whether it succeeded.
+
+    The folder that holds `log` is used as scratch space. When the `with` block
+    or this process ends, that folder is removed, and the compiler is killed if
+    it is still running.
+    """
+    with subprocess.Popen(
+        ['/bin/sh', '-c', _SUPERVISOR, 'sh', str(log), *arguments],
+        env={**os.environ, 'TMPDIR': str(log.parent)},
         stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
         start_new_session=True,
-    )
-    try:
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            compiler.wait(_MOST_SECONDS)
-        yield compiler.returncode == 0
-    finally:
-        cleaner.communicate(b'' if compiler.returncode is None else b'\n')
-        compiler.wait()
+    ) as supervisor:
+        assert supervisor.stdout
+        try:
+            with selectors.DefaultSelector() as selector:
+                selector.register(supervisor.stdout, selectors.EVENT_READ)
+                has_ended = bool(selector.select(_TIMEOUT_SECONDS))
+            yield has_ended and supervisor.stdout.readline() == b'0\n'
+        finally:
+            # Closing the pipe would not be enough if another thread has forked
+            # in the meantime, because the fork would hold the pipe open.
+            supervisor.communicate(b'\n')

@@ -1,4 +1,4 @@
-"""The two extensions, and where each is kept."""
+"""The two extensions, with the location of their sources and their builds."""
 
 from __future__ import annotations
 
@@ -14,27 +14,44 @@ FOLDER = Path(__file__).parent
 
 
 def digest(content: bytes) -> str:
+    """Return a hash of `content` that is short enough for a file name."""
     return hashlib.sha256(content).hexdigest()[:16]
 
 
 class Extension(NamedTuple):
-    name: str  # Its source is the .cc file of this name.
+    """One C++ extension.
+
+    Attributes:
+        name: The name of the .cc file that is compiled, without its suffix.
+        title: What messages call the extension.
+        headers: A glob pattern that matches every header that it includes.
+    """
+
+    name: str
     title: str
-    headers: str  # A pattern for those that it may include.
+    headers: str
 
     @property
-    def module(self) -> str:
+    def module_name(self) -> str:
         return f'blockpad_{self.name}'
 
     @property
+    def main_source(self) -> Path:
+        return FOLDER / f'{self.name}.cc'
+
+    @property
     def sources(self) -> list[Path]:
-        return [FOLDER / f'{self.name}.cc', *sorted(FOLDER.glob(self.headers))]
+        return [self.main_source, *sorted(FOLDER.glob(self.headers))]
 
     @property
     def cache_folder(self) -> Path:
-        """The folder for this Paddle build, this Python and this source."""
+        """Return the folder that holds the builds of this extension.
+
+        A build fits only one Paddle, one Python version and one state of the
+        sources, so the folder's name depends on all three.
+        """
         root = os.environ.get('XDG_CACHE_HOME', '')
-        if not os.path.isabs(root):  # XDG's rules say to ignore such a path.
+        if not os.path.isabs(root):  # The XDG standard ignores a relative path.
             root = os.path.expanduser('~/.cache')
         build = f'{paddle.version.commit} {paddle.version.cuda()}'.encode()
         key = digest(build + b''.join(map(Path.read_bytes, self.sources)))
@@ -42,12 +59,7 @@ class Extension(NamedTuple):
         name = f'{self.name}-paddle{paddle.__version__}-{python}-{key}'
         return Path(root, 'paddle-blockpad', name)
 
-    @property
-    def failure_log(self) -> Path:
-        """It exists if the last build failed."""
-        return self.cache_folder / 'failed.log'
 
-
-KERNEL = Extension('kernel', 'the CPU kernel', '*.h')
-ARITHMETIC = Extension('arithmetic', "BlockDiag's arithmetic", '**/*.h')
+KERNEL = Extension('kernel', 'the extension for padding and block_diag', '*.h')
+ARITHMETIC = Extension('arithmetic', 'the extension for BlockDiag', '**/*.h')
 EXTENSIONS = KERNEL, ARITHMETIC

@@ -1,6 +1,12 @@
-// block_diag and constant padding, for eager CPU tensors. They only move bytes,
-// so to them a dtype is just an element size, and each returns None for a call
-// that it leaves to Python. The headers are parts of this one translation unit.
+// The extension for block_diag and constant padding of eager CPU tensors.
+//
+// These functions only copy bytes, so all they need to know about a dtype is
+// its element size. A function returns None for a call that it does not handle,
+// and the Python code then handles that call.
+//
+// The headers contain the implementation, and are compiled as part of this file.
+
+#include "portability.h"  // This must come before any of Paddle's headers.
 
 #include "block_diag.h"
 #include "pad_calls.h"

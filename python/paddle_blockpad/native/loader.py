@@ -1,15 +1,16 @@
-"""Loading a built extension, if it is whole and can be trusted."""
+"""Load a built extension from the cache, if it is intact and can be trusted."""
 
 from __future__ import annotations
 
 import importlib.util
 import os
 import stat
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import paddle
 
 from .._paddle.tensors import unsharded
+from . import ExtensionError
 from .extensions import Extension, digest
 
 if TYPE_CHECKING:
@@ -17,53 +18,108 @@ if TYPE_CHECKING:
     from types import ModuleType
 
 
-class Status(NamedTuple):
-    kernel: ModuleType | None
-    reason: str
+class LoadError(ExtensionError):
+    """The library is intact, but this process's dynamic linker refuses it."""
 
 
-def check_trust(path: Path) -> None:
-    """Nobody but the user and root may have put code here."""
+def check_trust(path: Path, cache_root: Path) -> None:
+    """Raise if anyone but the user or root could have put code at `path`."""
+    own_cache = 'set XDG_CACHE_HOME to the absolute path of a folder of yours'
     if not path.is_absolute():
-        raise PermissionError(f'{path} depends on the working directory')
-    if not path.exists():
+        raise ExtensionError(
+            f'The cache is not trusted, because {path} depends on the working '
+            f'directory. Please {own_cache}.'
+        )
+    if not os.path.exists(path):
         return
     found = path.stat()
     if found.st_uid not in (os.geteuid(), 0):
-        raise PermissionError(f'another user owns {path}')
+        raise ExtensionError(
+            f'The cache is not trusted, because another user owns {path}. Run '
+            f'"chown -R root {cache_root}" as root, or {own_cache}.'
+        )
     if found.st_mode & (stat.S_IWGRP | stat.S_IWOTH):
-        raise PermissionError(f'other users can write to {path}')
+        raise ExtensionError(
+            f'The cache is not trusted, because other users can write to '
+            f'{path}. Run "chmod -R go-w {cache_root}" (in an image, as the '
+            f'last step of its build), or {own_cache}.'
+        )
 
 
-def _to_readable(grad: paddle.Tensor) -> paddle.Tensor:
-    """A gradient that came back distributed, or on another device."""
+def _as_local_cpu_tensor(grad: paddle.Tensor) -> paddle.Tensor:
+    """Return a copy of a gradient that the C++ code can read.
+
+    The extension calls this when a gradient is distributed over several
+    processes, or is on another device.
+    """
     return unsharded(grad).cpu()
 
 
+def _remedy_for(error: ImportError) -> str:
+    if 'libstdc++' in str(error):
+        return (
+            "This Python uses an older libstdc++ than the compiler's. In a "
+            'conda environment, run "conda install -c conda-forge '
+            'libstdcxx-ng". Elsewhere, set LD_PRELOAD to the '
+            "compiler's libstdc++.so.6, or set CXX to an older compiler."
+        )
+    return (
+        'If the cache is on a file system mounted with noexec, set '
+        'XDG_CACHE_HOME to another folder. Otherwise set CXX to another '
+        'compiler.'
+    )
+
+
 def load(extension: Extension, library: Path) -> ModuleType:
-    spec = importlib.util.spec_from_file_location(extension.module, library)
-    if spec is None or spec.loader is None:
-        raise ImportError(f'{library} is not an extension module')
-    module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    module.connect(paddle.is_grad_enabled, _to_readable)
+    """Import the file `library`, and return the module, ready for use."""
+    spec = importlib.util.spec_from_file_location(
+        extension.module_name, library
+    )
+    assert spec and spec.loader  # Python has a loader for every .so file.
+    try:
+        module = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(module)
+    except ImportError as error:
+        raise LoadError(
+            f'The built library does not load: {error}. {_remedy_for(error)}'
+        ) from error
+    module.connect(paddle.is_grad_enabled, _as_local_cpu_tensor)
     return module
 
 
-def find_build(extension: Extension) -> Status:
-    """Load the cached build. This never compiles, and never raises."""
+def library_name(toolchain: str, content: bytes) -> str:
+    """Return the name under which a library is stored in the cache.
+
+    The name holds a hash of the content, so that a truncated file is noticed.
+    Loading one would crash the process.
+    """
+    return f'{toolchain}.{digest(content)}.so'
+
+
+def toolchain_of(library: Path) -> str:
+    """Return the compiler.toolchain_id() with which `library` was built."""
+    return library.name.split('.')[0]
+
+
+def load_from_cache(
+    extension: Extension,
+) -> tuple[ModuleType | None, dict[Path, Exception]]:
+    """Return the first cached build that loads, or None if none does.
+
+    The second result says why each library before it was passed over. The cache
+    can hold several, since environments with different compilers share it.
+    """
     folder = extension.cache_folder
-    reason = f'there is no build in {folder}'
+    check_trust(folder, folder.parent)
+    rejected: dict[Path, Exception] = {}
     names = os.listdir(folder) if os.access(folder, os.R_OK) else []
     for library in sorted(folder / n for n in names if n.endswith('.so')):
         try:
-            check_trust(folder)
-            check_trust(library)
-            # Loading a truncated library would crash the process, so each is
-            # named after its content.
-            if digest(library.read_bytes()) == library.stem:
-                return Status(load(extension, library), f'built in {folder}')
-            reason = f'{library} is damaged'
-        except (OSError, ImportError) as error:
-            reason = f'a build does not load: {error}'
-    return Status(None, reason)
+            check_trust(library, folder.parent)
+            content = library.read_bytes()
+            if library.name != library_name(toolchain_of(library), content):
+                raise ExtensionError(f'{library} is damaged.')
+            return load(extension, library), rejected
+        except (ExtensionError, OSError) as error:
+            rejected[library] = error
+    return None, rejected

@@ -1,9 +1,10 @@
-// Reading CPU tensors, and making new ones whose bytes the kernel writes.
+// Helpers that read Paddle's CPU tensors, and allocate the tensors that the
+// extensions return.
 
 #pragma once
 
 #ifdef __FAST_MATH__
-#error "With -ffast-math, loading this would change all arithmetic of a process."
+#error "Do not use -ffast-math: it would change the arithmetic of the whole process."
 #endif
 
 #include <dlfcn.h>
@@ -34,7 +35,8 @@ using Shape = std::vector<int64_t>;
 
 constexpr int64_t kAlignment = 64;
 constexpr int64_t kLargeFrom = int64_t{64} << 10;
-// Starting a thread costs about as much as it saves on a share of this size.
+// A thread is started only for this much work or more. For less, starting the
+// thread takes longer than it saves.
 constexpr int64_t kBytesPerThread = int64_t{4} << 20;
 constexpr int64_t kHugePagesFrom = int64_t{4} << 20;
 
@@ -59,14 +61,17 @@ int64_t Product(const Shape& shape, int64_t product = 1) {
 
 int64_t ItemSize(const Tensor& t) { return phi::SizeOf(t.dtype()); }
 
-// A compiled function's output may be in one of oneDNN's own layouts (2.6).
+// Returns whether `t` is a dense CPU tensor whose memory can be read directly.
+// On Paddle 2.6, a compiled function may return a tensor whose elements are in
+// an order that only oneDNN knows.
 bool IsReadable(const Tensor& t) {
   return t.defined() && t.is_dense_tensor() && t.initialized() && t.is_cpu() &&
          t.layout() != phi::DataLayout::ONEDNN;
 }
 
-// The tensor in `object`, if its memory can be read here. The pybind11 caster
-// is not used, since it also changes Paddle's process-wide operator mode.
+// Returns the tensor in `object`, or nothing if `object` is not a readable
+// tensor. This avoids Paddle's pybind11 caster, because that caster also changes
+// Paddle's operator mode for the whole process.
 std::optional<Tensor> Readable(py::handle object) {
   if (!paddle::pybind::PyCheckTensor(object.ptr())) return std::nullopt;
   const Tensor& t = paddle::pybind::CastPyArg2Tensor(object.ptr(), 0);
@@ -74,7 +79,8 @@ std::optional<Tensor> Readable(py::handle object) {
   return t;
 }
 
-// Broadcasts `batch` with the axes of `dims` before its last `rank`, if it can.
+// Broadcasts `batch`, in place, with the batch axes of `dims`, which are all but
+// its last `rank` axes. Returns false if the two shapes do not broadcast.
 bool Broadcast(Shape& batch, const phi::DDim& dims, int rank) {
   const size_t own = std::max(dims.size() - rank, 0);
   if (own > batch.size()) batch.insert(batch.begin(), own - batch.size(), 1);
@@ -87,9 +93,10 @@ bool Broadcast(Shape& batch, const phi::DDim& dims, int rank) {
   return true;
 }
 
-// The number of threads that Paddle's own kernels may use.
+// Returns the number of threads that Paddle's own kernels may use.
 int ThreadSetting() {
-  // A process may hold several OpenMP libraries; ask the one Paddle calls.
+  // A process may have loaded several OpenMP libraries, so look the function up
+  // through Paddle's own library.
   static const auto get = [] {
     Dl_info paddle;
     dladdr(reinterpret_cast<void*>(&paddle::pybind::PyCheckTensor), &paddle);
@@ -99,8 +106,10 @@ int ThreadSetting() {
   return get ? get() : 1;
 }
 
-// Calls work(begin, end) on ranges that cover `count` rows of `bytes` in all.
-// No thread outlives the call, so a fork has nothing to lose.
+// Splits the rows 0 to `count` into ranges, and calls work(begin, end) for each
+// range on a thread of its own. `bytes` is the size of all rows together, and
+// decides how many threads are worth starting. The threads end with the call,
+// because a thread pool would be broken in a forked process.
 template <typename Work>
 void InParallel(int64_t count, int64_t bytes, const Work& work) {
   int64_t parts = std::min(count, bytes / kBytesPerThread);
@@ -111,7 +120,7 @@ void InParallel(int64_t count, int64_t bytes, const Work& work) {
     try {
       helpers.emplace_back(work, begin, count);
     } catch (const std::system_error&) {
-      break;  // No more threads are to be had; this one does the rest.
+      break;  // The system refused a thread, so this thread does the rest.
     }
     count = begin;
   }
@@ -123,8 +132,9 @@ char* AlignUp(char* data, uintptr_t alignment) {
   return data + -reinterpret_cast<uintptr_t>(data) % alignment;
 }
 
-// Page faults are most of the time that a large, fresh output takes. With
-// huge pages there is one for each 2 MB instead of each 4 KB.
+// Asks Linux to back a large output with huge pages. Writing to new memory
+// spends most of its time in page faults, and huge pages cause one fault for
+// each 2 MB instead of each 4 KB.
 void AdviseHugePages(char* data, int64_t bytes) {
 #ifdef MADV_HUGEPAGE
   if (bytes < kHugePagesFrom) return;
@@ -134,9 +144,10 @@ void AdviseHugePages(char* data, int64_t bytes) {
 #endif
 }
 
-// Memory from plain malloc. Paddle's allocator asks for page alignment, which
-// keeps glibc from reusing the largest freed block: an output of a few MB is
-// then faulted in anew on every call, at five times the cost of writing it.
+// An allocator that uses plain malloc. Paddle's allocator asks for page-aligned
+// memory, which keeps glibc from reusing the largest freed block. An output of
+// a few MB then gets new pages on every call, and their page faults take five
+// times as long as writing the output.
 struct Malloc : phi::Allocator {
   AllocationPtr Allocate(size_t bytes) override {
     char* block = static_cast<char*>(std::malloc(Add(bytes, kAlignment)));
@@ -150,13 +161,16 @@ struct Malloc : phi::Allocator {
   }
 };
 
-// A new tensor, whose bytes write(data, bytes) sets. The caller has the GIL.
+// Returns a new tensor, after calling write(data, bytes) to fill it. The caller
+// must hold the GIL, which is released while a large tensor is filled.
 template <typename Write>
 Tensor Make(const Shape& shape, phi::DataType dtype, const Write& write) {
   const int64_t bytes = Product(shape, phi::SizeOf(dtype));
   const bool large = bytes >= kLargeFrom;
-  // Paddle itself must make the DenseTensor: its size depends on build flags.
-  // An empty one gets storage too, or autograd would drop it (2.6).
+  // Let Paddle construct the DenseTensor, because the size of that class depends
+  // on Paddle's build flags. A large tensor starts with one element, and gets
+  // its memory from Malloc below. An empty tensor keeps that one element,
+  // because autograd in Paddle 2.6 drops a tensor that has no storage.
   const bool resized = large || bytes == 0;
   Tensor out =
       paddle::empty(resized ? Shape{1} : shape, dtype, paddle::CPUPlace());

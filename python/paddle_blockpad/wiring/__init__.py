@@ -1,15 +1,17 @@
-"""install() and uninstall(): every place where Paddle keeps these names."""
+"""install() and uninstall(), which put this package's names into Paddle."""
 
 from __future__ import annotations
 
 import contextlib
 import functools
+import os
 import warnings
 from typing import Any
 
 import paddle
 from paddle import nn
 
+from .. import _settings
 from .._pad import f_pad
 from .._paddle import freed_values, graph_size, private
 from .._paddle.releases import TESTED_RELEASES, is_supported, release
@@ -21,24 +23,54 @@ from .redirect import redirect
 
 __all__ = ['install', 'uninstall']
 
-# What undoes the changes in force: those to F.pad, and all others.
+# Closing one of these stacks undoes the changes that were recorded on it. The
+# changes to F.pad are kept apart, because install(pad=False) undoes only them.
 _pad_changes = contextlib.ExitStack()
 _installed: list[contextlib.ExitStack] = []
 
 
 def install(*, pad: bool = True) -> None:
-    """Put this package's operators and layers into `paddle`.
+    """Put this package's block_diag and ZeroPad layers into `paddle`.
 
-    Layers that exist already, and references taken earlier, are upgraded too.
-    Constant padding through F.pad, F.zeropad2d and the Pad layers runs on this
-    package's code as well, unless `pad` is false in the latest call.
+    Layers that already exist, and references to Paddle's functions that were
+    taken earlier, get the new behaviour too. Calling install() again is
+    harmless, and uninstall() undoes it. It has three further effects:
+
+    - On Linux with a C++ compiler, the first program that uses the package
+      compiles a C++ extension, which takes about 20 s. Later programs load it
+      from a cache. Set PADDLE_BLOCKPAD_NATIVE=0 to do without it.
+    - It adjusts the inference predictor's oneDNN setting. oneDNN is the CPU
+      library that the predictor uses by default, and it crashes or gives wrong
+      results on some padded and channels-last models. paddle.inference.Config
+      then keeps oneDNN away from those models.
+    - It sets the environment variable PADDLE_BLOCKPAD_RUN, so that Python
+      processes which this one starts from now on call install() too.
+
+    Args:
+        pad (bool, optional): Whether constant padding through F.pad,
+            F.zeropad2d and the Pad layers also runs on this package's code. If
+            install() is called several times, the latest call decides.
+            Default: True.
+
+    Returns:
+        None.
+
+    Examples:
+        .. code-block:: python
+
+            >>> import paddle_blockpad
+            >>> import paddle
+            >>> paddle_blockpad.install()
+            >>> a, b = paddle.to_tensor([[1, 2]]), paddle.to_tensor([[3]])
+            >>> paddle.block_diag(a, b).tolist()
+            [[1, 2, 0], [0, 0, 3]]
     """
     if not _installed:
         _warn_if_untested(paddle.__version__)
         with contextlib.ExitStack() as undo:
             _wire_block_diag(undo)
             _set(undo, paddle.sparse, 'block_diag', sparse_block_diag)
-            _enlist(undo, paddle.sparse.__all__, 'block_diag')
+            _add_name(undo, paddle.sparse.__all__, 'block_diag')
             for layer in (ZeroPad1D, ZeroPad2D, ZeroPad3D):
                 _wire_layer(undo, layer)
             for name, method in predictor.config_methods().items():
@@ -49,10 +81,34 @@ def install(*, pad: bool = True) -> None:
     _pad_changes.close()
     for stock, ours in f_pad.ROUTES.items() if pad else ():
         redirect(_pad_changes, stock, ours, shown_as=copy_of(stock))
+    os.environ[_settings.RUN] = (
+        _settings.WITH_PAD if pad else _settings.WITHOUT_PAD
+    )
 
 
 def uninstall() -> None:
-    """Undo all that this package has changed in `paddle`."""
+    """Undo everything that this package has changed in `paddle`.
+
+    It also removes the environment variable PADDLE_BLOCKPAD_RUN, so processes
+    that are started afterwards run Paddle unchanged. The names in
+    `paddle_blockpad` keep working, and calling uninstall() again is harmless.
+
+    Returns:
+        None.
+
+    Examples:
+        .. code-block:: python
+
+            >>> import paddle_blockpad
+            >>> import paddle
+            >>> paddle_blockpad.install()
+            >>> hasattr(paddle.sparse, 'block_diag')
+            True
+            >>> paddle_blockpad.uninstall()
+            >>> hasattr(paddle.sparse, 'block_diag')
+            False
+    """
+    os.environ.pop(_settings.RUN, None)
     _pad_changes.close()
     freed_values.restore()
     if _installed:
@@ -61,6 +117,7 @@ def uninstall() -> None:
 
 @functools.cache
 def _warn_if_untested(version: str) -> None:
+    """Warn about an untested Paddle. The cache makes it warn only once."""
     if not is_supported(version):
         warnings.warn(
             f'paddle-blockpad is not tested on Paddle {version}, only on '
@@ -73,6 +130,7 @@ def _warn_if_untested(version: str) -> None:
 def _set(
     undo: contextlib.ExitStack, owner: object, name: str, value: object
 ) -> None:
+    """Set an attribute, and record on `undo` how to restore it."""
     if name in vars(owner):
         undo.callback(setattr, owner, name, vars(owner)[name])
     else:
@@ -80,17 +138,21 @@ def _set(
     setattr(owner, name, value)
 
 
-def _enlist(undo: contextlib.ExitStack, names: list[str], name: str) -> None:
+def _add_name(undo: contextlib.ExitStack, names: list[str], name: str) -> None:
+    """Add `name` to a list, and record on `undo` how to remove it."""
     if name not in names:
         names.append(name)
         undo.callback(names.remove, name)
 
 
 def _wire_block_diag(undo: contextlib.ExitStack) -> None:
-    # This module lists Paddle's functions and methods when it is imported. It
-    # comes first so that the lists hold nothing of ours after uninstall().
+    """Make block_diag a function of `paddle`, and a method of its tensors."""
+    # to_static's tracer makes lists of Paddle's functions and methods when it
+    # is imported. Import it before changing anything, or those lists would keep
+    # our block_diag after uninstall().
     sot = private.optional('sot_utils', 'full_graph=False may fail')
-    # Stock's function keeps its home, which is where pickle looks for it.
+    # Leave Paddle's function in its module, because pickle finds functions by
+    # module and name. Paddle 2.6 has no block_diag.
     if stock := own_function(private.manipulation, 'block_diag'):
         redirect(undo, stock, block_diag, shown_as=block_diag)
     else:
@@ -103,14 +165,19 @@ def _wire_block_diag(undo: contextlib.ExitStack) -> None:
         paddle.static.Variable,
     ):
         _set(undo, owner, 'block_diag', block_diag)
-    _enlist(undo, paddle.__all__, 'block_diag')
+    _add_name(undo, paddle.__all__, 'block_diag')
     if methods := private.optional('tensor_methods', 'x.block_diag may fail'):
-        _enlist(undo, methods, 'block_diag')
-    if hasattr(sot, 'paddle_tensor_methods'):  # 2.6
-        _enlist(undo, sot.paddle_tensor_methods, 'block_diag')
+        _add_name(undo, methods, 'block_diag')
+    if hasattr(sot, 'paddle_tensor_methods'):  # Only Paddle 2.6 has this list.
+        _add_name(undo, sot.paddle_tensor_methods, 'block_diag')
 
 
 def _wire_graph_size(undo: contextlib.ExitStack) -> None:
+    """Make to_static(full_graph=False) count each of our calls as one op.
+
+    It runs a function eagerly if the function has few ops. Our extra ops must
+    not make it compile a function that would run eagerly without the package.
+    """
     needed = 'sot_graph_size', 'counts_in_sot', 'min_graph_size'
     if release.sot_counts_ops and all(
         private.optional(name, 'full_graph=False may compile more than stock')
@@ -122,19 +189,24 @@ def _wire_graph_size(undo: contextlib.ExitStack) -> None:
 
 @functools.cache
 def _as_paddle_class(layer: type) -> type:
-    """`layer` under the name that Paddle would pickle it by."""
+    """Return a subclass of `layer` that claims to be from Paddle's own module.
+
+    Its pickles then also open in a later Paddle that has the class itself.
+    """
     members = {'__module__': private.layers.__name__, '__doc__': layer.__doc__}
     return type(layer.__name__, (layer,), members)
 
 
 def _wire_layer(undo: contextlib.ExitStack, layer: Any) -> None:
+    """Give Paddle's ZeroPad class of the same name the methods of `layer`."""
     name, common = layer.__name__, private.layers
     if hasattr(common, name):
-        # Changing the class in place keeps its identity, and so its pickles.
+        # Change the class in place, so that existing layers, subclasses and
+        # pickles get the new methods too.
         for member in ('__init__', 'forward', '_n_dim', '__doc__'):
             _set(undo, getattr(common, name), member, vars(layer)[member])
-    else:  # 2.6 has ZeroPad2D alone.
+    else:  # Paddle 2.6 lacks ZeroPad1D and ZeroPad3D.
         _set(undo, common, name, _as_paddle_class(layer))
         _set(undo, nn, name, _as_paddle_class(layer))
-        _enlist(undo, nn.__all__, name)
+        _add_name(undo, nn.__all__, name)
     _set(undo, nn, f'ZeroPad{layer._n_dim}d', getattr(nn, name))
