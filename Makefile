@@ -1,4 +1,5 @@
-# Each target installs what it needs into .venv the first time.
+# Each target installs what it needs into .venv the first time that it runs.
+# CONTRIBUTING.md describes the targets.
 PYTHON ?= python3
 PADDLE ?= 3.3.1
 VENV ?= .venv
@@ -10,23 +11,24 @@ SHORT ?= test/legacy_test test/block_diag test/pad test/linear_operator test/mas
 PYTEST = $(BIN)/pytest --numprocesses=$(JOBS) --maxprocesses=8 --dist=worksteal
 
 .PHONY: quickstart test test-short test-oldest-python test-networks \
-	test-native test-kernel test-sanitized test-lite test-all lint unpack carry patches check-patches \
-	verify benchmark benchmark-graphs
+	test-native test-kernel test-sanitized test-lite test-all lint check-newest-gcc \
+	unpack carry patches check-patches verify benchmark benchmark-graphs
 
-# The builds of the kernel stay out of your own cache.
+# Keep the builds of the C++ extensions out of the developer's own cache.
 export XDG_CACHE_HOME = $(CURDIR)/build/cache
 export PIP_CACHE_DIR ?= $(HOME)/.cache/pip
 
 quickstart: $(VENV)/paddle-$(PADDLE)
 	$(BIN)/paddle-blockpad run docs/examples/quickstart.py
 
-# Complex blocks take Paddle's ops on both paths, and the test of higher
-# derivatives has the first too. So the second run keeps one kind of those cells.
+# `make test` runs the eager tests a second time, without the extensions.
+# REPEATED selects the tests for which that second run would add nothing.
+# complex128 blocks never use the extension. test_values checks first
+# derivatives, which the test of higher derivatives checks too.
 REPEATED = (test_operator_table and (complex128 or test_values) and not sparse)
-# These compare the two paths themselves.
+# The tests in test_operator_parts already run with and without the extension.
 REPEATED := ($(REPEATED) or test_operator_parts)
 
-# First on the path that a user gets, and then the eager tests on the Python path.
 test: $(VENV)/paddle-$(PADDLE) $(VENV)/has-test
 	$(PYTEST)
 	PADDLE_BLOCKPAD_NATIVE=0 $(PYTEST) test/legacy_test/test_*_eager.py \
@@ -35,11 +37,11 @@ test: $(VENV)/paddle-$(PADDLE) $(VENV)/has-test
 		test/engines/test_shapes_and_layout.py \
 		-k 'not graph and not compiled and not known and not $(REPEATED)'
 
-# A sample of what can differ between releases.
+# Run a sample of the tests whose outcome can differ between Paddle releases.
 test-short: $(VENV)/paddle-$(PADDLE) $(VENV)/has-test
 	$(PYTEST) --sample=$(SAMPLE) $(SHORT) -k 'not dropped and not 10_000'
 
-# The pinned test tools need a newer Python, so this takes unittest.
+# This uses unittest, because the pinned pytest does not run on Python 3.9.
 test-oldest-python: build/lite/has-lite
 	$(MAKE) VENV=build/oldest PYTHON=build/lite/bin/python build/oldest/paddle-$(PADDLE)
 	build/oldest/bin/python -m pip install --quiet scipy
@@ -49,15 +51,27 @@ test-oldest-python: build/lite/has-lite
 test-networks: $(VENV)/paddle-$(PADDLE) $(VENV)/has-test $(VENV)/has-models
 	$(PYTEST) test/networks $(ARGS)
 
-# This and the benchmarks need a C++ compiler.
-test-native: $(VENV)/paddle-$(PADDLE) $(VENV)/has-test
+# This target needs a C++ compiler, and so do the benchmarks.
+test-native: $(VENV)/paddle-$(PADDLE) $(VENV)/has-test $(VENV)/has-native
 	PADDLE_BLOCKPAD_NATIVE=1 $(BIN)/pytest test/native
 
-# The first extension alone, which declares Paddle's autograd node by hand.
+# Test only the extension for padding and block_diag. It declares one of Paddle's
+# classes by hand, so CI runs it on every Paddle release.
 test-kernel: $(VENV)/paddle-$(PADDLE) $(VENV)/has-test
 	PADDLE_BLOCKPAD_NATIVE=1 $(BIN)/pytest test/native/test_kernel.py -k 'not every_row'
 
-# Paddle itself leaks and mixes its allocators, and the sanitizer hides its libraries.
+# Check that the newest GCC, which is stricter than older ones, accepts the C++.
+check-newest-gcc: $(VENV)/paddle-$(PADDLE) build/gcc/has-gcc
+	CXX=$$(echo build/gcc/bin/*-linux-gnu-g++) $(BIN)/python tools/check_syntax.py
+
+build/gcc/has-gcc:
+	micromamba create --yes --quiet --prefix $(CURDIR)/build/gcc \
+		--channel conda-forge gxx_impl_linux-64
+	touch $@
+
+# ASAN_OPTIONS turns off two checks that Paddle itself fails: it leaks memory,
+# and it mixes its allocators. LD_LIBRARY_PATH is needed because Paddle does not
+# find its own libraries under the sanitizer.
 test-sanitized: export XDG_CACHE_HOME = $(CURDIR)/build/sanitized
 test-sanitized: $(VENV)/paddle-$(PADDLE) $(VENV)/has-test
 	CXX=$(CURDIR)/tools/sanitizing-g++ PADDLE_BLOCKPAD_NATIVE=1 \
@@ -68,7 +82,7 @@ test-sanitized: $(VENV)/paddle-$(PADDLE) $(VENV)/has-test
 		$(BIN)/pytest --capture=sys test/native test/linear_operator \
 		--ignore=test/native/test_build.py -k 'not compiled and not fork' $(ARGS)
 
-# For PADDLE=2.6.2. Paddle Lite needs Python 3.9, which micromamba installs.
+# Run this with PADDLE=2.6.2. Paddle Lite needs Python 3.9, which micromamba installs.
 test-lite: $(VENV)/paddle-$(PADDLE) $(VENV)/has-test build/lite/has-lite
 	LITE=$(CURDIR)/build/lite/bin/python $(PYTEST) test/lite
 

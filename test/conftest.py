@@ -20,6 +20,7 @@ from paddle_blockpad.native.choice import status
 os.environ['MIN_GRAPH_SIZE'] = '0'
 os.environ['ORT_DISABLE_TELEMETRY'] = '1'
 paddle_blockpad.install()
+del os.environ['PADDLE_BLOCKPAD_RUN']  # It must not reach pytest's workers.
 if os.environ.get('PADDLE_BLOCKPAD_NATIVE') == '1' and status().kernel is None:
     raise pytest.UsageError(f'no native kernel: {status().reason}')
 
@@ -68,6 +69,12 @@ def pytest_report_header():
     return f'Paddle {paddle.__version__}: {status().reason}'
 
 
+@pytest.fixture(autouse=True)
+def children_start_without_install():
+    """Keep install() from reaching the programs that a test starts."""
+    os.environ.pop('PADDLE_BLOCKPAD_RUN', None)
+
+
 @pytest.fixture
 def stock():
     """Paddle as it is without this package."""
@@ -100,7 +107,7 @@ def without_package(tmp_path_factory):
     """Environment variables under which this package cannot be imported."""
     folder = tmp_path_factory.mktemp('absent')
     (folder / 'paddle_blockpad.py').write_text('raise ImportError("absent")')
-    return {'PYTHONPATH': str(folder)}
+    return {'PYTHONPATH': str(folder), 'PADDLE_BLOCKPAD_RUN': ''}
 
 
 @pytest.fixture(scope='session')

@@ -33,11 +33,15 @@ def _parser() -> argparse.ArgumentParser:
         'after "run" is passed to Python unchanged.',
     )
     commands.add_parser('build', help='compile and test both C++ extensions')
-    commands.add_parser('status', help='say whether the C++ extensions are in use, and why')
+    commands.add_parser(
+        'status', help='say whether the C++ extensions are in use, and why'
+    )
     check = commands.add_parser(
         'check', help='compare the package with NumPy on a device'
     )
-    check.add_argument('--device', help="a device such as gpu:0 (default: Paddle's device)")
+    check.add_argument(
+        '--device', help="a device such as gpu:0 (default: Paddle's device)"
+    )
     return parser
 
 

@@ -1,3 +1,5 @@
+"""The paddle-blockpad command."""
+
 import json
 import site
 import sys
@@ -12,7 +14,7 @@ from paddle_blockpad.native import choice, chosen
 
 PROGRAM = """
 import json, os, sys
-assert 'paddle' not in sys.modules  # So that a program can set its flags.
+assert 'paddle' not in sys.modules  # The program can still set Paddle's flags.
 import paddle
 x = paddle.ones([1])
 joined = paddle.block_diag(x, x).tolist()
@@ -41,17 +43,39 @@ def test_run_keeps_argv_and_exit_status(tmp_path, target):
         '{0} -m paddle_blockpad run -m paddle_blockpad run program.py',
     ],
 )
-def test_run_wires_child_processes(tmp_path, child):
+def test_run_reaches_child_processes(tmp_path, child):
     (tmp_path / 'program.py').write_text(PROGRAM)
     parent = f'import os; os.system({child.format(sys.executable)!r})'
     result = command('run', '-c', parent, cwd=tmp_path)
     assert json.loads(result.stdout)[-1] == [[1, 0], [0, 1]]
 
 
-def test_without_run_python_starts_as_ever():
+def test_without_run_python_does_not_import_the_package():
     program = 'import sys; print("paddle_blockpad" in sys.modules)'
     assert python('-c', program).stdout == 'False\n'
     assert command('run', '-I', '-c', program).stdout == 'True\n'
+
+
+@pytest.mark.parametrize(
+    ('value', 'is_on'),
+    [
+        ('1', True),
+        ('0', False),
+        ('false', False),
+        ('No', False),
+        ('OFF', False),
+    ],
+)
+def test_the_values_of_the_run_variable(tmp_path, value, is_on):
+    (tmp_path / 'paddle.py').touch()  # The real Paddle is slow to import.
+    program = (
+        'import paddle_blockpad;'
+        'paddle_blockpad.install = lambda pad: print("installed");'
+        'import paddle'
+    )
+    env = {'PADDLE_BLOCKPAD_RUN': value}
+    result = python('-c', program, env=env, cwd=tmp_path)
+    assert result.stdout == ('installed\n' if is_on else '')
 
 
 def test_run_refuses_to_go_on_without_its_hook(monkeypatch, capsys):
@@ -139,7 +163,7 @@ def test_run_leaves_the_programs_own_options_alone(options):
 def test_run_routes_f_pad_unless_told_not_to(options):
     program = (
         'import paddle; x = paddle.ones([1], "bool");'
-        'paddle.nn.functional.pad(x, [1, 0])'  # Stock has no kernel for it.
+        'paddle.nn.functional.pad(x, [1, 0])'  # Stock cannot pad bool.
     )
     command('run', *options, '-c', program, status=int('--no-pad' in options))
 
@@ -158,7 +182,7 @@ def test_run_says_what_to_type_for_a_command(typed, right):
 
 
 @pytest.mark.parametrize('platform', ['darwin', 'win32'])
-def test_the_kernel_is_for_linux(platform, monkeypatch, capsys):
+def test_the_extensions_are_for_linux(platform, monkeypatch, capsys):
     monkeypatch.setattr(sys, 'platform', platform)
     with pytest.raises(SystemExit, match='1'):
         cli.main(['build'])
@@ -167,11 +191,13 @@ def test_the_kernel_is_for_linux(platform, monkeypatch, capsys):
     assert 'for Linux only' in choice.choose().reason
 
 
-def test_check():
+def test_check(capsys):
     lines = command('check', '--device', 'cpu').stdout.splitlines()
     assert lines[0].endswith('on cpu')
     assert [line.split()[0] for line in lines[1:]] == ['ok'] * 67
-    assert 'gpu:99' in command('check', '--device=gpu:99', status=2).stderr
+    with pytest.raises(SystemExit, match='2'):
+        cli.main(['check', '--device=gpu:99'])
+    assert 'gpu:99' in capsys.readouterr().err
 
 
 def test_check_finds_a_wrong_op(monkeypatch, capsys):
@@ -190,14 +216,17 @@ def test_usage():
     assert 'invalid choice' in command('walk', status=2).stderr
 
 
-def test_status_and_build_without_a_compiler(tmp_path):
-    env = {'XDG_CACHE_HOME': str(tmp_path), 'PADDLE_BLOCKPAD_NATIVE': '1'}
-    text = command('status', env=env).stdout
+def test_status_and_build_without_a_compiler(tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv('XDG_CACHE_HOME', str(tmp_path))
+    monkeypatch.setenv('PADDLE_BLOCKPAD_NATIVE', '1')
+    monkeypatch.setenv('CXX', 'no-such-c++')
+    assert cli.main(['status']) == 0
+    text = capsys.readouterr().out
     assert f'Paddle {paddle.__version__} (tested)' in text
-    assert 'path: Python (there is no build' in text
-    result = command('build', env={**env, 'CXX': 'no-such-c++'}, status=1)
-    assert 'apt install g++' in result.stderr
+    assert 'path: Python. There is no build' in text
+    assert cli.main(['build']) == 1
+    assert 'apt install g++' in capsys.readouterr().err
     program = 'import paddle; print(paddle.block_diag(paddle.ones([1])).item())'
-    result = command('run', '-c', program, env={**env, 'CXX': 'no-such-c++'})
+    result = command('run', '-c', program)
     assert (result.stdout, 'blockpad:' in result.stderr) == ('1.0\n', False)
     assert not list(tmp_path.iterdir())

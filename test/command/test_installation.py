@@ -11,6 +11,7 @@ import pytest
 from patchset.base import git
 from support import EXAMPLES, ROOT, python
 
+from paddle_blockpad import __version__
 from paddle_blockpad.native.extensions import ARITHMETIC, FOLDER, KERNEL
 
 
@@ -33,7 +34,10 @@ def checkout(tmp_path):
 
 
 def install_and_run(requirement, folder):
-    """Use a new environment that borrows Paddle and pip from this one."""
+    """Install `requirement` into a new environment, and run the quickstart.
+
+    To save time, the environment borrows Paddle and pip from this one.
+    """
     venv.create(folder)
     (packages,) = folder.glob('lib/python*/site-packages')
     (packages / 'borrowed.pth').write_text('\n'.join(site.getsitepackages()))
@@ -50,6 +54,11 @@ def install_and_run(requirement, folder):
     losses = [float(loss) for loss in re.findall(r'loss (\S+)', output)]
     assert '[0 0 5 6]' in output
     assert losses[-1] < losses[0] / 20
+
+
+def test_the_changelog_starts_with_this_version():
+    changelog = (ROOT / 'CHANGELOG.md').read_text('utf-8')
+    assert re.search('^## (.*)', changelog, re.M)[1] == __version__
 
 
 def test_wheel(checkout, tmp_path):

@@ -1,3 +1,5 @@
+"""Code that uses the package passes a type checker."""
+
 import re
 
 from support import ROOT, python

@@ -1,21 +1,26 @@
+"""install() and uninstall(), and the examples in the documentation."""
+
 import doctest
+import functools
 import pickle
 import re
 import warnings
 
 import pytest
-from support import IS_2_6, ROOT, python
+from support import IS_2_6, RELEASE, ROOT, python
 
 import paddle
 import paddle_blockpad
 from paddle import nn
 from paddle.jit import to_static
 from paddle_blockpad._paddle import private
+from paddle_blockpad._paddle.stock import copy_of
+from paddle_blockpad.wiring import redirect
 
 LAYERS = ('ZeroPad1D', 'ZeroPad2D', 'ZeroPad3D')
 
 SNAPSHOT = """
-import inspect, zlib, paddle, paddle.jit.sot
+import inspect, os, zlib, paddle, paddle.jit.sot
 from paddle import nn
 
 def snapshot():
@@ -29,7 +34,9 @@ def snapshot():
     return [
         {k: list(v) if type(v) is list else id(v) for k, v in vars(o).items()}
         for o in owners
-    ] + [(f.__code__, f.__kwdefaults__, dict(vars(f))) for f in functions]
+    ] + [(f.__code__, f.__kwdefaults__, dict(vars(f))) for f in functions] + [
+        dict(os.environ)
+    ]
 
 functions = [nn.functional.pad, getattr(paddle, 'block_diag', snapshot)]
 functions = list(map(inspect.unwrap, functions))
@@ -71,7 +78,7 @@ def test_import_changes_nothing_and_uninstall_restores_everything():
     assert python('-c', SNAPSHOT).stdout == 'restored\n'
 
 
-def test_every_route():
+def test_block_diag_is_in_every_place_where_paddle_has_it():
     for owner in (
         paddle,
         paddle.tensor,
@@ -97,10 +104,12 @@ def test_existing_layers_are_upgraded(stock):
 
 
 class Earlier(nn.Layer):
+    """A layer that holds references to Paddle's functions."""
+
     def __init__(self):
         super().__init__()
         self.pad = nn.functional.pad
-        # Paddle 2.6 has none to hold.
+        # Paddle 2.6 has no block_diag of its own.
         self.join = getattr(paddle, 'block_diag', paddle_blockpad.block_diag)
 
     def forward(self, a, b):
@@ -119,6 +128,55 @@ def test_references_taken_earlier_are_upgraded(stock, full_graph):
     assert out.tolist() == [[1, 1, 0], [1, 1, 0], [0, 0, 5]]
 
 
+def test_names_are_bound_anew_under_nuitka(stock, monkeypatch):
+    """A partial stands in for Nuitka's functions: neither has usable code."""
+    compiled = functools.partial(redirect._forward)
+    assert copy_of(compiled) is compiled
+    monkeypatch.setattr(redirect, '_forward', compiled)
+    F, x = nn.functional, paddle.to_tensor([[[[True]]]])  # Stock refuses bool.
+    before = F.pad, F.common.pad
+    paddle_blockpad.install()
+    outs = [F.pad(x, [1, 0, 0, 0]), F.zeropad2d(x, [1, 0, 0, 0])]
+    outs.append(nn.Pad2D([1, 0, 0, 0])(x))
+    if RELEASE >= '3.2':  # Here a decorator gives x the alias `input`.
+        outs.append(F.pad(input=x, pad=[1, 0, 0, 0]))
+    assert all(out.tolist() == [[[[False, True]]]] for out in outs)
+    one = paddle.ones([1])
+    assert paddle.tensor.manipulation.block_diag(one, one).shape == [2, 2]
+    paddle_blockpad.uninstall()
+    assert (F.pad, F.common.pad) == before
+    with pytest.raises(RuntimeError, match='bool'):
+        F.pad(x, [1, 0, 0, 0])
+
+
+WORKERS = """
+import multiprocessing
+
+def behaviour():
+    import zlib, paddle
+    def takes_bool(pad):  # Stock cannot pad a bool tensor.
+        try:
+            return pad(paddle.to_tensor([[[[True]]]])) is not None
+        except RuntimeError:
+            return False
+    f_pad = lambda x: paddle.nn.functional.pad(x, [1, 0, 0, 0])
+    return takes_bool(paddle.nn.ZeroPad2D(1)), takes_bool(f_pad)
+
+if __name__ == '__main__':
+    from paddle_blockpad import install, uninstall
+    for step in install, lambda: install(pad=False), uninstall:
+        step()
+        with multiprocessing.get_context('spawn').Pool(1) as pool:
+            print(*pool.apply(behaviour))
+"""
+
+
+def test_a_worker_behaves_like_its_parent(tmp_path):
+    (tmp_path / 'program.py').write_text(WORKERS)
+    lines = python('program.py', cwd=tmp_path).stdout.splitlines()
+    assert lines == ['True True', 'True False', 'False False']
+
+
 @pytest.mark.parametrize('name', LAYERS)
 def test_layers_work_without_install(stock, name):
     layer = getattr(paddle_blockpad, name)([1, -1])
@@ -128,6 +186,8 @@ def test_layers_work_without_install(stock, name):
 
 
 class Direct(nn.Layer):
+    """A layer that uses the package's names directly."""
+
     def __init__(self):
         super().__init__()
         self.pad = paddle_blockpad.ZeroPad1D([1, -1])
@@ -198,10 +258,9 @@ def assert_examples_pass(text, name):
     assert (failed, attempted > 2) == (0, True)
 
 
-@pytest.mark.parametrize(
-    'name', [name for name in paddle_blockpad.__all__ if 'install' not in name]
-)
-def test_docstring_examples(name):
+@pytest.mark.parametrize('name', paddle_blockpad.__all__)
+def test_docstring_examples(name, request):
+    request.addfinalizer(paddle_blockpad.install)  # One example uninstalls.
     assert_examples_pass(getattr(paddle_blockpad, name).__doc__, name)
 
 
@@ -226,7 +285,7 @@ def test_examples_in_the_docs(page):
 @pytest.mark.parametrize('name', ['block_diag', 'pad'])
 def test_a_redirected_function_can_be_compiled_by_itself(stock, name):
     owner = nn.functional if name == 'pad' else paddle.tensor.manipulation
-    earlier = getattr(owner, name, None)  # 2.6 has no block_diag.
+    earlier = getattr(owner, name, None)  # Paddle 2.6 has no block_diag.
     paddle_blockpad.install()
     compiled = to_static(earlier or paddle.block_diag, full_graph=True)
     x = paddle.ones([1, 1])

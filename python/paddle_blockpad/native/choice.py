@@ -1,4 +1,4 @@
-"""Decide whether a process uses an extension, and build the extension if needed.
+"""Decide whether a process uses an extension, and build it if necessary.
 
 An extension is only an optimisation, so no failure here may stop a program.
 `_decide` is the one place that turns every exception into the Python path.

@@ -93,7 +93,7 @@ def toolchain_id() -> str:
 
 @contextlib.contextmanager
 def run(arguments: list[str], log: Path) -> Iterator[bool]:
-    """Run the compiler with its output in `log`, and yield whether it succeeded.
+    """Run the compiler, writing to `log`, and yield whether it succeeded.
 
     The folder that holds `log` is used as scratch space. When the `with` block
     or this process ends, that folder is removed, and the compiler is killed if

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib.util
 import os
+import shlex
 import stat
 from typing import TYPE_CHECKING
 
@@ -25,6 +26,7 @@ class LoadError(ExtensionError):
 def check_trust(path: Path, cache_root: Path) -> None:
     """Raise if anyone but the user or root could have put code at `path`."""
     own_cache = 'set XDG_CACHE_HOME to the absolute path of a folder of yours'
+    root = shlex.quote(str(cache_root))
     if not path.is_absolute():
         raise ExtensionError(
             f'The cache is not trusted, because {path} depends on the working '
@@ -36,12 +38,12 @@ def check_trust(path: Path, cache_root: Path) -> None:
     if found.st_uid not in (os.geteuid(), 0):
         raise ExtensionError(
             f'The cache is not trusted, because another user owns {path}. Run '
-            f'"chown -R root {cache_root}" as root, or {own_cache}.'
+            f'"chown -R root {root}" as root, or {own_cache}.'
         )
     if found.st_mode & (stat.S_IWGRP | stat.S_IWOTH):
         raise ExtensionError(
             f'The cache is not trusted, because other users can write to '
-            f'{path}. Run "chmod -R go-w {cache_root}" (in an image, as the '
+            f'{path}. Run "chmod -R go-w {root}" (in an image, as the '
             f'last step of its build), or {own_cache}.'
         )
 
