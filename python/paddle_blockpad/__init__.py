@@ -7,7 +7,6 @@ uses one of the names, so the program can still set Paddle's flags before.
 
 from __future__ import annotations
 
-import importlib
 import importlib.util
 
 # On Paddle 2.6, jit.save can crash unless zlib was loaded before Paddle.
@@ -15,6 +14,8 @@ import zlib  # noqa: F401
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from types import ModuleType
+
     from .functions import block_diag, sparse_block_diag
     from .layers import ZeroPad1D, ZeroPad2D, ZeroPad3D
     from .linear_operator import BlockDiag
@@ -22,19 +23,6 @@ if TYPE_CHECKING:
     from .wiring import install, uninstall
 
 __version__ = '0.3.0'
-# The module from which __getattr__ imports each public name on first use.
-_MODULES = {
-    'block_diag': 'functions',
-    'ZeroPad1D': 'layers',
-    'ZeroPad2D': 'layers',
-    'ZeroPad3D': 'layers',
-    'sparse_block_diag': 'functions',
-    'BlockDiag': 'linear_operator',
-    'block_diag_mask': 'masks',
-    'block_diag_indices': 'masks',
-    'install': 'wiring',
-    'uninstall': 'wiring',
-}
 __all__ = [  # noqa: RUF022  # The order is by importance.
     'block_diag',
     'ZeroPad1D',
@@ -60,6 +48,26 @@ def require_paddle() -> None:
         )
 
 
+def _import_module_of(name: str) -> ModuleType:
+    """Import and return the module that defines the public name `name`.
+
+    The imports are written out, because Nuitka bundles only the modules that it
+    finds in import statements.
+    """
+    module: ModuleType
+    if name in ('block_diag', 'sparse_block_diag'):
+        from . import functions as module
+    elif name in ('ZeroPad1D', 'ZeroPad2D', 'ZeroPad3D'):
+        from . import layers as module
+    elif name in ('block_diag_mask', 'block_diag_indices'):
+        from . import masks as module
+    elif name == 'BlockDiag':
+        from . import linear_operator as module
+    else:
+        from . import wiring as module
+    return module
+
+
 def __dir__() -> list[str]:
     return sorted({*globals(), *__all__})
 
@@ -68,11 +76,10 @@ def __dir__() -> list[str]:
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
-        if name not in _MODULES:
+        if name not in __all__:
             raise AttributeError(
                 f'module {__name__!r} has no attribute {name!r}'
             )
         require_paddle()
-        module = importlib.import_module(f'.{_MODULES[name]}', __name__)
-        globals()[name] = getattr(module, name)
+        globals()[name] = getattr(_import_module_of(name), name)
         return globals()[name]

@@ -22,6 +22,20 @@ script = os.path.basename(sys.argv[0])
 print(json.dumps([__name__, sys.argv[1:], script, joined]))
 sys.exit(7)
 """
+# This prints "installed" if importing Paddle calls install(). It imports an
+# empty stand-in from the working directory, because Paddle takes seconds.
+IMPORT_FAKE_PADDLE = """
+import sys, paddle_blockpad
+paddle_blockpad.install = lambda pad: print('installed')
+sys.path.insert(0, '')
+import paddle
+"""
+
+
+@pytest.fixture
+def fake_paddle(tmp_path, monkeypatch):
+    (tmp_path / 'paddle.py').touch()
+    monkeypatch.chdir(tmp_path)
 
 
 @pytest.mark.parametrize('target', [['program.py'], ['-m', 'program']])
@@ -43,11 +57,10 @@ def test_run_keeps_argv_and_exit_status(tmp_path, target):
         '{0} -m paddle_blockpad run -m paddle_blockpad run program.py',
     ],
 )
-def test_run_reaches_child_processes(tmp_path, child):
-    (tmp_path / 'program.py').write_text(PROGRAM)
+def test_run_reaches_child_processes(fake_paddle, tmp_path, child):
+    (tmp_path / 'program.py').write_text(IMPORT_FAKE_PADDLE)
     parent = f'import os; os.system({child.format(sys.executable)!r})'
-    result = command('run', '-c', parent, cwd=tmp_path)
-    assert json.loads(result.stdout)[-1] == [[1, 0], [0, 1]]
+    assert command('run', '-c', parent).stdout == 'installed\n'
 
 
 def test_without_run_python_does_not_import_the_package():
@@ -66,15 +79,9 @@ def test_without_run_python_does_not_import_the_package():
         ('OFF', False),
     ],
 )
-def test_the_values_of_the_run_variable(tmp_path, value, is_on):
-    (tmp_path / 'paddle.py').touch()  # The real Paddle is slow to import.
-    program = (
-        'import paddle_blockpad;'
-        'paddle_blockpad.install = lambda pad: print("installed");'
-        'import paddle'
-    )
+def test_the_values_of_the_run_variable(fake_paddle, value, is_on):
     env = {'PADDLE_BLOCKPAD_RUN': value}
-    result = python('-c', program, env=env, cwd=tmp_path)
+    result = python('-c', IMPORT_FAKE_PADDLE, env=env)
     assert result.stdout == ('installed\n' if is_on else '')
 
 
@@ -118,19 +125,19 @@ def test_importing_the_package_leaves_paddle_for_later():
     assert command('run', '-c', program).stdout.startswith('2 paddle_blockpad')
 
 
-def test_run_passes_over_a_finder_without_find_spec():
+def test_run_passes_over_a_finder_without_find_spec(fake_paddle):
     program = (
         'import sys\n'
         'class Old:\n'
         '    def find_module(self, name, path=None): return None\n'
         'sys.meta_path.insert(1, Old())\n'
-        'import paddle; print(paddle.block_diag.__module__)'
     )
-    assert command('run', '-c', program).stdout.startswith('paddle_blockpad')
+    result = command('run', '-c', program + IMPORT_FAKE_PADDLE)
+    assert result.stdout == 'installed\n'
 
 
 @pytest.mark.parametrize('place', [0, 1])
-def test_run_beside_a_finder_that_asks_all_others(place):
+def test_run_beside_a_finder_that_asks_all_others(fake_paddle, place):
     program = (
         'import sys\n'
         'class Asking:\n'
@@ -139,9 +146,9 @@ def test_run_beside_a_finder_that_asks_all_others(place):
         '        specs = (f.find_spec(*arguments) for f in others)\n'
         '        return next(filter(None, specs), None)\n'
         f'sys.meta_path.insert({place}, Asking())\n'
-        'import paddle; print(paddle.block_diag.__module__)'
     )
-    assert command('run', '-c', program).stdout.startswith('paddle_blockpad')
+    result = command('run', '-c', program + IMPORT_FAKE_PADDLE)
+    assert result.stdout == 'installed\n'
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from paddle import nn
 from paddle.jit import to_static
 from paddle_blockpad._paddle import private
 from paddle_blockpad._paddle.stock import copy_of
-from paddle_blockpad.wiring import redirect
+from paddle_blockpad.wiring.redirect import _forward
 
 LAYERS = ('ZeroPad1D', 'ZeroPad2D', 'ZeroPad3D')
 
@@ -130,9 +130,9 @@ def test_references_taken_earlier_are_upgraded(stock, full_graph):
 
 def test_names_are_bound_anew_under_nuitka(stock, monkeypatch):
     """A partial stands in for Nuitka's functions: neither has usable code."""
-    compiled = functools.partial(redirect._forward)
+    compiled = functools.partial(_forward)
     assert copy_of(compiled) is compiled
-    monkeypatch.setattr(redirect, '_forward', compiled)
+    monkeypatch.setitem(_forward.__globals__, '_forward', compiled)
     F, x = nn.functional, paddle.to_tensor([[[[True]]]])  # Stock refuses bool.
     before = F.pad, F.common.pad
     paddle_blockpad.install()
@@ -150,7 +150,8 @@ def test_names_are_bound_anew_under_nuitka(stock, monkeypatch):
 
 
 WORKERS = """
-import multiprocessing
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 
 def behaviour():
     import zlib, paddle
@@ -166,8 +167,8 @@ if __name__ == '__main__':
     from paddle_blockpad import install, uninstall
     for step in install, lambda: install(pad=False), uninstall:
         step()
-        with multiprocessing.get_context('spawn').Pool(1) as pool:
-            print(*pool.apply(behaviour))
+        with ProcessPoolExecutor(1, get_context('spawn')) as pool:
+            print(*pool.submit(behaviour).result())
 """
 
 

@@ -77,7 +77,9 @@ def _passes_trial(extension: Extension, library: Path) -> bool:
     """
     # Load a copy. The dynamic linker would recognise the original after it has
     # moved into the cache, and pybind11 cannot initialise a module twice.
-    module = load(extension, shutil.copy(library, library.with_stem('trial')))
+    copy = library.with_stem('trial')
+    shutil.copy(library, copy)
+    module = load(extension, copy)
     if extension is not KERNEL:
         return True  # It shares autograd.h with KERNEL, which is built first.
     x = paddle.to_tensor([3.0], 'float32', place='cpu', stop_gradient=False)

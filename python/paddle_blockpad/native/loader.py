@@ -61,7 +61,7 @@ def _remedy_for(error: ImportError) -> str:
     if 'libstdc++' in str(error):
         return (
             "This Python uses an older libstdc++ than the compiler's. In a "
-            'conda environment, run "conda install -c conda-forge '
+            'conda environment, run "conda update -c conda-forge '
             'libstdcxx-ng". Elsewhere, set LD_PRELOAD to the '
             "compiler's libstdc++.so.6, or set CXX to an older compiler."
         )

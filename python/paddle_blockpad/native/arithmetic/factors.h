@@ -22,10 +22,12 @@ struct Workspace {
   static int64_t Bytes(int64_t n) {
     return n * ((n + 3 * kLanes<T>)*sizeof(T) + sizeof(int64_t));
   }
-  INLINE Workspace(void* memory, int64_t n)
-      : pivots(static_cast<int64_t*>(memory)) {
-    panel = reinterpret_cast<T*>(pivots + n);
-    m = {panel + 2 * n * kLanes<T>, n, n, 1, n + kLanes<T>};
+  // This is not a constructor, because Clang 19 leaves a constructor undefined
+  // if only CLONES functions use it, and the library then fails to load.
+  static INLINE Workspace In(void* memory, int64_t n) {
+    int64_t* pivots = static_cast<int64_t*>(memory);
+    T* panel = reinterpret_cast<T*>(pivots + n);
+    return {{panel + 2 * n * kLanes<T>, n, n, 1, n + kLanes<T>}, panel, pivots};
   }
 };
 

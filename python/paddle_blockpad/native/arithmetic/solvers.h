@@ -58,7 +58,7 @@ INLINE bool AreTiny(const Job& job, int64_t index) {
 
 template <typename T>
 INLINE int64_t SolveAs(const Job& job, Form form, bool lenient, void* memory) {
-  const Workspace<T> work(memory, job.a.rows);
+  const auto work = Workspace<T>::In(memory, job.a.rows);
   TinyFactors<T> tiny;
   const bool factored = form == Form::kFactors;
   for (int64_t i = 0; i < job.count; ++i) {
@@ -104,7 +104,7 @@ INLINE bool KeepsFactors(int64_t n) {
 template <typename T>
 INLINE void FactorAs(const Job& job, void* memory) {
   const int64_t n = job.a.rows;
-  const Workspace<T> work(memory, n);
+  const auto work = Workspace<T>::In(memory, n);
   for (int64_t i = 0; i < job.count; ++i) {
     const View<T> a = job.a.At<T>(i), c = job.c.At<T>(i);
     if (!KeepsFactors<T>(n)) {
@@ -132,7 +132,7 @@ INLINE int64_t SubstituteAs(Job job, bool transposed, void* memory) {
     if (transposed) job.a = job.a.Transposed();
     return SolveAll(job, Form::kFactors, false, memory);
   }
-  const Workspace<T> work(memory, n);
+  const auto work = Workspace<T>::In(memory, n);
   const Form form = transposed ? Form::kTransposedFactors : Form::kFactors;
   for (int64_t i = 0; i < job.count; ++i) {
     const View<T> a = job.a.At<T>(i), c = job.c.At<T>(i);
@@ -157,7 +157,7 @@ int64_t SubstituteAll(const Job& job, bool transposed, void* memory) {
 
 template <typename T>
 INLINE int64_t CholeskyAs(const Job& job, void* memory) {
-  const View<T> m = Workspace<T>(memory, job.a.rows).m;
+  const View<T> m = Workspace<T>::In(memory, job.a.rows).m;
   for (int64_t index = 0; index < job.count; ++index) {
     const View<T> a = job.a.At<T>(index), c = job.c.At<T>(index);
     Copy(a, m);
@@ -220,7 +220,7 @@ template <typename T>
 INLINE void DeterminantsAs(const Job& job, Determinant* out, int64_t step,
                            void* memory) {
   const int64_t n = job.a.rows;
-  const Workspace<T> work(memory, n);
+  const auto work = Workspace<T>::In(memory, n);
   TinyFactors<T> tiny;
   for (int64_t i = 0; i < job.count; ++i) {
     if (AreTiny<T>(job, i) && tiny.Factor(job.a, i)) {
