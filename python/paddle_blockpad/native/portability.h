@@ -1,5 +1,5 @@
 // Workarounds that let new compilers read Paddle's headers. Each .cc file must
-// include this file first. tools/check_syntax.py fails without either of them.
+// include this file first. `make check-newest-gcc` fails without it.
 
 #pragma once
 
