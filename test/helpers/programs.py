@@ -154,6 +154,7 @@ def random_layers(layout, seed):
 # By name: the formats to try, and the layers for one of them.
 _NETS = {
     'between convolutions': (FORMATS, lambda f: [conv(f), pad(f), conv(f)]),
+    'before a convolution': (FORMATS[1::2], lambda f: [pad(f), conv(f)]),
     'fill after a convolution': (FORMATS, lambda f: [conv(f), pad(f, 1, 1.0)]),
     'fill after a norm': (FORMATS, lambda f: [norm(f), pad(f, 1, 1.0)]),
     'activation first': (FORMATS, lambda f: [nn.Sigmoid(), conv(f), pad(f)]),

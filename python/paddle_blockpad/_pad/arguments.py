@@ -126,7 +126,7 @@ def read_padding(
 def checked_padding(
     padding: Padding, data_format: str | None, n_dim: int
 ) -> Any:
-    """Check a layer's arguments, and return the padding that it should store."""
+    """Check a layer's arguments, and return the padding to store in it."""
     is_channels_last(data_format, n_dim)
     amounts = read_padding(padding, n_dim)
     as_given = isinstance(padding, (list, tuple)) or is_eager(padding)

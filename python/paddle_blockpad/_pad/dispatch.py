@@ -90,7 +90,8 @@ def pad_axes(
             check_crops(x, amounts, strict)
         return pad_eagerly(x, amounts, value, pad3d_format)
     check_crops(x, amounts, strict)
-    out = pad_in_graph(x, amounts, value, strict)
+    channels_last = pad3d_format in ('NLC', 'NHWC', 'NDHWC')
+    out = pad_in_graph(x, amounts, value, strict, channels_last)
     if name and not private.in_pir_mode():
         return old_ir.named(out, name)
     return out

@@ -53,7 +53,7 @@ def pad(
 def compat_pad(
     input: Tensor, pad: Padding, mode: str = 'constant', value: Fill = 0.0
 ) -> Tensor:
-    """Pad as paddle.compat's pad does, with the first pair for the last axis."""
+    """Pad like paddle.compat, whose first pair is for the last axis."""
     if mode == 'constant':
         if (out := _constant(input, pad, value, None, False, None)) is not None:
             return out

@@ -8,6 +8,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+import paddle
+
 from .._paddle import graph, old_ir, onednn, private
 from .._paddle.private import C_ops
 from .._paddle.releases import release
@@ -23,7 +25,7 @@ if TYPE_CHECKING:
 
 
 def pad_in_graph(
-    x: Tensor, amounts: Amounts, value: Fill, strict: bool
+    x: Tensor, amounts: Amounts, value: Fill, strict: bool, channels_last: bool
 ) -> Tensor:
     """Return x padded by a (before, after) pair for each axis.
 
@@ -40,6 +42,11 @@ def pad_in_graph(
             out = by_pad3d.build(wide, amounts, value, strict, data_format)
         else:
             out = by_concat.build(wide, amounts, value, strict)
+            if channels_last and release.runs_on_onednn(out):
+                # A channels-last convolution misreads the result of oneDNN's
+                # concat (3.0 to 3.3; onednn-layout.md). oneDNN has no assign,
+                # so this turns the result back into an ordinary tensor.
+                out = paddle.assign(out)
         declare_shape(out, padded_shape(x.shape, amounts))
         return as_dtype(out, dtype_name(x))
 

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 
 def _level() -> Any:
-    """Return the current auto_cast level, or None if Paddle does not tell it."""
+    """Return the current auto_cast level, or None if it cannot be read."""
     get_state = private.optional('amp_state', 'auto_cast may give other dtypes')
     level = private.optional('amp_level', 'auto_cast may give other dtypes')
     state = get_state and level and get_state()

@@ -78,7 +78,7 @@ def open_to_gradients(build: Callable[..., Tensor], *inputs: Tensor) -> Tensor:
 
 
 def operand(x: Tensor) -> Tensor:
-    """Return x in a dtype that concat and slice accept, with the same values."""
+    """Return the values of x in a dtype that concat and slice accept."""
     x = variable(x)
     # In a graph, Paddle's functions each refuse some of the small integer
     # types.

@@ -104,7 +104,7 @@ class Latest:
         return paddle.full(list(shape), value, dtype)
 
     def copy_if_made_by(self, x: Tensor, ops: Collection[str]) -> Tensor:
-        """Return a copy of x if one of these ops produced it, and otherwise x."""
+        """Return x, or a copy of it if one of these ops produced it."""
         op = private.in_pir_mode() and private.defining_op(x)
         made = op and op.name().removeprefix('pd_op.') in ops
         return C_ops.assign(x) if made else x

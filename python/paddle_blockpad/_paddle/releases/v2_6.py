@@ -88,7 +88,7 @@ class Paddle26(Paddle30):
         return hooks.attach(link, value, hook)
 
     def _zeros_from(self, x: Tensor, shape: Sequence[int]) -> Tensor:
-        """Return zeros of this shape, whose backward gives x a zero gradient."""
+        """Return zeros of this shape that give x a gradient of zeros."""
         zeros, own = eager.full(x, shape), x.shape
         if not needs_gradient(x):
             return zeros
@@ -125,7 +125,7 @@ class Paddle26(Paddle30):
     sot_counts_ops = False
 
     def guard_freed_values(self) -> None:
-        """Do nothing, because the fault in freed_values.py is new in Paddle 3."""
+        """Do nothing, because Paddle 2.6 lacks the freed-values crash."""
 
     def runs_on_onednn(self, x: Tensor) -> bool:
         return False
