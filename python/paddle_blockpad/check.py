@@ -1,4 +1,8 @@
-"""paddle-blockpad check: the package against NumPy, on the user's device."""
+"""The `paddle-blockpad check` command, which compares the package with NumPy.
+
+The checks run on Paddle's current device. So a user can try the package on a
+device or a Paddle release that the project's own tests do not cover.
+"""
 
 from __future__ import annotations
 
@@ -32,7 +36,8 @@ if TYPE_CHECKING:
     Shapes = Sequence[tuple[int, ...]]
 
 
-def _on_diagonal(*blocks: Array) -> Array:
+def _numpy_block_diag(*blocks: Array) -> Array:
+    """Return block_diag in NumPy, for 2-D blocks or one 3-D stack of them."""
     blocks = tuple(blocks[0]) if blocks[0].ndim == 3 else blocks
     ends = np.cumsum([block.shape[1] for block in blocks])
     strips = [
@@ -42,10 +47,11 @@ def _on_diagonal(*blocks: Array) -> Array:
     return np.concatenate(strips)
 
 
-# Each takes other ops: the function, the same in NumPy, and the input shapes.
+# Each case is (function, its NumPy reference, input shapes). The cases of one
+# function are chosen so that each runs different Paddle ops.
 _CASES: dict[str, list[Any]] = {
     'block_diag': [
-        (block_diag, _on_diagonal, shapes)
+        (block_diag, _numpy_block_diag, shapes)
         for shapes in ([(2, 3), (1, 2)], [(1, 2)] * 16, [(3, 2, 2)])
     ],
     'ZeroPad': [
@@ -71,7 +77,11 @@ _CASES: dict[str, list[Any]] = {
 
 
 def _inputs(shapes: Shapes, dtype: str) -> tuple[list[Array], list[Tensor]]:
-    """Small whole numbers, which every dtype holds, and tensors of them."""
+    """Return random arrays of these shapes, and the same values as tensors.
+
+    The values are small whole numbers, so every dtype holds them exactly.
+    Floating-point and complex tensors are trainable.
+    """
     random = np.random.default_rng(0)
     top = 2 if dtype == 'bool' else 6
     arrays = [random.integers(0, top, shape, 'int32') for shape in shapes]
@@ -81,57 +91,71 @@ def _inputs(shapes: Shapes, dtype: str) -> tuple[list[Array], list[Tensor]]:
     return arrays, tensors
 
 
-def _compare(out: Tensor, expected: ArrayLike, dtype: str) -> None:
+def _assert_equal(out: Tensor, expected: ArrayLike, dtype: str) -> None:
     np.testing.assert_equal(dtype_name(out), dtype)
     wide = out.astype('float32') if dtype == 'bfloat16' else out
     np.testing.assert_array_equal(wide.numpy(), expected)
 
 
-def _values(
+def _check_values_and_gradient(
     function: Function, reference: Reference, shapes: Shapes, dtype: str
 ) -> None:
+    """Check the result of `function`, and the gradient of its first input."""
     arrays, tensors = _inputs(shapes, dtype)
     out = function(*tensors)
-    _compare(out, reference(*arrays), dtype)
-    if not out.stop_gradient:  # Without a gradient, other ops run.
+    _assert_equal(out, reference(*arrays), dtype)
+    # Inputs that need no gradient take different ops, so check those too.
+    if not out.stop_gradient:
         constants = [x.detach() for x in tensors]
-        _compare(function(*constants), reference(*arrays), dtype)
+        _assert_equal(function(*constants), reference(*arrays), dtype)
         out.backward(out.detach())
-        _compare(tensors[0].grad, _kept(reference, arrays), dtype)
+        _assert_equal(
+            tensors[0].grad, _surviving_input(reference, arrays), dtype
+        )
 
 
-def _kept(reference: Reference, arrays: list[Array]) -> Array:
-    """The first input, with zeros for the elements that the result lacks."""
+def _surviving_input(reference: Reference, arrays: list[Array]) -> Array:
+    """Return the first input, with 0 for each element that `reference` crops.
+
+    These functions only move elements. So this is also the input's gradient
+    when the result is passed back as its own gradient.
+    """
     numbers = np.arange(1, arrays[0].size + 1).reshape(arrays[0].shape)
-    numbers += 1  # A fill of 1 is none of them.
+    numbers += 1  # Start at 2, so that no number equals a fill of 0 or 1.
     seen = reference(numbers, *map(np.zeros_like, arrays[1:]))
     return arrays[0] * np.isin(numbers, seen)
 
 
-def _derivatives(
+def _check_derivatives(
     function: Function, reference: Reference, shapes: Shapes
 ) -> None:
+    """Check the first three derivatives of function(x) ** 4."""
     arrays, tensors = _inputs(shapes, 'float32')
-    y, x = function(*tensors) ** 4, _kept(reference, arrays)
+    y, x = function(*tensors) ** 4, _surviving_input(reference, arrays)
     wanted = [4 * x**3, 12 * x**2, 24 * x]
     if not is_on_cpu(y):
-        wanted.pop()  # There a pad runs Paddle's op, which has two derivatives.
+        # On other devices a pad runs Paddle's own pad op, whose derivatives
+        # stop at the second.
+        wanted.pop()
     for order, expected in enumerate(wanted, 1):
         (y,) = paddle.grad(y, tensors[0], create_graph=order < len(wanted))
         np.testing.assert_allclose(y.numpy(), expected, 1e-5)
 
 
-def _auto_cast(
+def _check_auto_cast(
     function: Function, reference: Reference, shapes: Shapes
 ) -> None:
+    """Check that under auto_cast the result has the dtype that concat gives."""
     arrays, tensors = _inputs(shapes, 'float32')
     for level, promote in itertools.product(['O1', 'O2'], [True, False]):
         with paddle.amp.auto_cast(level=level, use_promote=promote):
             out, stock = function(*tensors), paddle.concat(tensors[:1])
-        _compare(out, reference(*arrays), dtype_name(stock))
+        _assert_equal(out, reference(*arrays), dtype_name(stock))
 
 
-class _Calling(paddle.nn.Layer):
+class _FunctionLayer(paddle.nn.Layer):
+    """A layer that calls a function with a list of inputs, for to_static."""
+
     def __init__(self, function: Function) -> None:
         super().__init__()
         self.function = function
@@ -140,96 +164,111 @@ class _Calling(paddle.nn.Layer):
         return self.function(*inputs)
 
 
-def _to_static(
+def _check_to_static(
     function: Function, reference: Reference, shapes: Shapes
 ) -> None:
-    compiled = paddle.jit.to_static(_Calling(function), full_graph=True)
-    _values(lambda *inputs: compiled(inputs), reference, shapes, 'float32')
+    compiled = paddle.jit.to_static(_FunctionLayer(function), full_graph=True)
+    _check_values_and_gradient(
+        lambda *inputs: compiled(inputs), reference, shapes, 'float32'
+    )
 
 
-def _close(out: Tensor, expected: Array) -> None:
+def _assert_close(out: Tensor, expected: Array) -> None:
     wide = out.astype('float32') if 'float16' in dtype_name(out) else out
     np.testing.assert_allclose(wide.numpy(), expected, 1e-3, 1e-3)
 
 
-def _products(dtype: str) -> None:
+def _check_products(dtype: str) -> None:
+    """Check `BlockDiag @ x`, and its gradient with respect to x."""
     arrays, tensors = _inputs([*[(2, 3), (1, 2)] * 4, (20, 2)], dtype)
     op, x = BlockDiag(tensors[:-1]), tensors[-1]
-    expected = _on_diagonal(*arrays[:-1]) @ arrays[-1]
+    expected = _numpy_block_diag(*arrays[:-1]) @ arrays[-1]
     out = op @ x
-    _compare(out, expected > 0 if dtype == 'bool' else expected, dtype)
+    _assert_equal(out, expected > 0 if dtype == 'bool' else expected, dtype)
     if not out.stop_gradient:
         out.backward(paddle.ones_like(out))
-        sums = _on_diagonal(*arrays[:-1]).sum(0)
-        _close(x.grad, np.stack([sums, sums], 1))
+        sums = _numpy_block_diag(*arrays[:-1]).sum(0)
+        _assert_close(x.grad, np.stack([sums, sums], 1))
 
 
-def _solvers(dtype: str) -> None:
+def _check_solvers(dtype: str) -> None:
+    """Check BlockDiag's solvers and factorizations, and slogdet's derivatives.
+
+    Adding 200 to the diagonal makes the blocks well conditioned. Results of
+    about 1/200 are scaled up again, or they would vanish in the tolerance.
+    """
     sizes = [2, 3] * 4 + [40]
     arrays, tensors = _inputs([(n, n) for n in sizes], dtype)
-    root = _on_diagonal(*arrays) + 200 * np.eye(sum(sizes))
+    root = _numpy_block_diag(*arrays) + 200 * np.eye(sum(sizes))
     op = BlockDiag(x + 200 * paddle.eye(len(x)).astype(dtype) for x in tensors)
     b, inverse = paddle.ones([len(root)]).astype(dtype), np.linalg.inv(root)
-    _close(op.solve(b) * 200, inverse.sum(1) * 200)
-    _close(op.inverse().to_dense() * 200, inverse * 200)
-    _close((op @ op.H).cholesky().to_dense(), np.linalg.cholesky(root @ root.T))
-    _close(op.trace(), root.trace())
-    _close(
+    _assert_close(op.solve(b) * 200, inverse.sum(1) * 200)
+    _assert_close(op.inverse().to_dense() * 200, inverse * 200)
+    _assert_close(
+        (op @ op.H).cholesky().to_dense(), np.linalg.cholesky(root @ root.T)
+    )
+    _assert_close(op.trace(), root.trace())
+    _assert_close(
         op.triangular_solve(b) * 200, np.linalg.inv(np.triu(root)).sum(1) * 200
     )
     values = ((op + op.H) / 2).add_diagonal(-200).eigh()[0]
-    _close(values.sort(), np.linalg.eigvalsh((root + root.T) / 2) - 200)
+    _assert_close(values.sort(), np.linalg.eigvalsh((root + root.T) / 2) - 200)
     for out, expected in zip(op.slogdet(), np.linalg.slogdet(root)):
-        _close(out, expected)
+        _assert_close(out, expected)
     (first,) = paddle.grad(op.slogdet()[1], tensors[0], create_graph=True)
-    _close(first * 200, inverse[:2, :2].T * 200)
+    _assert_close(first * 200, inverse[:2, :2].T * 200)
     first.sum().backward()
     second = -np.outer(inverse[:2, :2].sum(0), inverse[:2, :2].sum(1))
-    _close(tensors[0].grad * 200**2, second * 200**2)
+    _assert_close(tensors[0].grad * 200**2, second * 200**2)
 
 
-def _sparse(dtype: str) -> None:
+def _check_sparse(dtype: str) -> None:
+    """Check sparse_block_diag and BlockDiag on COO, dense and CSR blocks."""
     arrays, (a, b, c, x) = _inputs([(2, 3), (1, 2), (2, 2), (7, 2)], dtype)
     blocks = a.detach().to_sparse_coo(2), b, c.detach().to_sparse_csr()
-    dense = _on_diagonal(*arrays[:-1])
-    _compare(sparse_block_diag(blocks).to_dense(), dense, dtype)
-    _compare(BlockDiag(blocks) @ x, dense @ arrays[-1], dtype)
+    dense = _numpy_block_diag(*arrays[:-1])
+    _assert_equal(sparse_block_diag(blocks).to_dense(), dense, dtype)
+    _assert_equal(BlockDiag(blocks) @ x, dense @ arrays[-1], dtype)
 
 
-def _masks(compiled: bool) -> None:
+def _check_masks(compiled: bool) -> None:
     def both(lengths: Tensor) -> tuple[Tensor, Tensor]:
         mask = block_diag_mask(lengths, True, size=4)
         return mask, block_diag_indices(lengths, True)
 
-    function: Function = _Calling(both)
+    function: Function = _FunctionLayer(both)
     if compiled:
         function = paddle.jit.to_static(function, full_graph=True)
     mask, indices = function([paddle.to_tensor([1, 3])])
-    expected = _on_diagonal(np.tri(1), np.tri(3))
-    _compare(mask, expected, 'bool')
-    _compare(indices, expected.nonzero(), 'int64')
+    expected = _numpy_block_diag(np.tri(1), np.tri(3))
+    _assert_equal(mask, expected, 'bool')
+    _assert_equal(indices, expected.nonzero(), 'int64')
 
 
 def _checks() -> Iterator[tuple[str, Any, list[Any]]]:
-    """Each one's title, its function, and the arguments of each call."""
+    """Yield each check as (title, function, the arguments of each call)."""
     for operator, cases in _CASES.items():
         for dtype in DTYPES:
-            yield f'{operator}, {dtype}', _values, [(*c, dtype) for c in cases]
-        yield f'{operator}, higher derivatives', _derivatives, cases
-        yield f'{operator}, auto_cast', _auto_cast, cases
-        yield f'{operator}, to_static', _to_static, cases
+            yield (
+                f'{operator}, {dtype}',
+                _check_values_and_gradient,
+                [(*c, dtype) for c in cases],
+            )
+        yield f'{operator}, higher derivatives', _check_derivatives, cases
+        yield f'{operator}, auto_cast', _check_auto_cast, cases
+        yield f'{operator}, to_static', _check_to_static, cases
     for dtype in DTYPES:
-        yield f'BlockDiag, products in {dtype}', _products, [[dtype]]
+        yield f'BlockDiag, products in {dtype}', _check_products, [[dtype]]
     for dtype in ('float32', 'float64', 'complex64', 'complex128'):
-        yield f'BlockDiag, solvers in {dtype}', _solvers, [[dtype]]
+        yield f'BlockDiag, solvers in {dtype}', _check_solvers, [[dtype]]
     for dtype in ('int32', 'int64', 'float32', 'float64'):
-        yield f'sparse blocks and results, {dtype}', _sparse, [[dtype]]
-    yield 'masks', _masks, [[False]]
-    yield 'masks, to_static', _masks, [[True]]
+        yield f'sparse blocks and results, {dtype}', _check_sparse, [[dtype]]
+    yield 'masks', _check_masks, [[False]]
+    yield 'masks, to_static', _check_masks, [[True]]
 
 
 def check() -> bool:
-    """Print a line for each check on the current device; did all pass?"""
+    """Run every check, print a line for each, and return whether all passed."""
     print(f'Paddle {paddle.__version__} on {paddle.get_device()}')
     failed = 0
     for title, function, calls in _checks():

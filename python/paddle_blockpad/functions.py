@@ -1,4 +1,7 @@
-"""block_diag and sparse_block_diag."""
+"""The public functions block_diag and sparse_block_diag.
+
+This module holds their signatures and docstrings. `_block_diag/` does the work.
+"""
 
 from __future__ import annotations
 
@@ -37,27 +40,30 @@ def block_diag(
     inputs: Any = (), *more: Any, name: str | None = None, batched: bool = False
 ) -> Tensor:
     """
-    Lay tensors along the diagonal of a matrix that is zero elsewhere.
+    Return a matrix with the given blocks on its diagonal and zeros elsewhere.
 
     Pass the blocks as one sequence, ``block_diag([A, B])``, or one by one,
-    ``block_diag(A, B)``. A 0-D block counts as 1 x 1, and a 1-D block of
-    length k as 1 x k. A lone tensor of shape ``[n, h, w]`` counts as n blocks.
-    With no blocks the result has shape ``[1, 0]``.
+    ``block_diag(A, B)``. A 0-D block is treated as a 1 x 1 matrix, and a 1-D
+    block of length k as a 1 x k matrix. If the only argument is a tensor of
+    shape ``[n, h, w]``, it is treated as n blocks of shape ``[h, w]``.
 
     Args:
-        inputs (Iterable[Tensor]|Tensor): The blocks: dense tensors on one
-            device, of dtype bool, uint8, int8, int16, int32, int64, float16,
-            bfloat16, float32, float64, complex64 or complex128. Mixed dtypes
-            are promoted to a common one.
+        inputs (Iterable[Tensor]|Tensor): The blocks, which must be dense
+            tensors on one device. The dtype of a block is bool, uint8, int8,
+            int16, int32, int64, float16, bfloat16, float32, float64, complex64
+            or complex128. Different dtypes are promoted to a common one.
         name (str|None, optional): See :ref:`api_guide_Name`. Default: None.
 
     Keyword Args:
-        batched (bool, optional): Whether the axes before the last two of each
-            block are a batch. They broadcast against each other, and a lone
-            tensor is one block. Default: False.
+        batched (bool, optional): If True, the last two axes of each block are
+            a matrix, and any axes before them are batch axes. The batch axes
+            of all blocks are broadcast against each other. A single 3-D tensor
+            is then one batched block, and not n blocks. Default: False.
 
     Returns:
-        Tensor, a new one, as high and as wide as all the blocks together.
+        Tensor, a new tensor whose height is the sum of the blocks' heights and
+        whose width is the sum of their widths. Any batch axes come first. If
+        there are no blocks, its shape is ``[1, 0]``.
 
     Examples:
         .. code-block:: python
@@ -76,7 +82,8 @@ def block_diag(
             >>> print(list(paddle.block_diag(batch, b, batched=True).shape))
             [8, 3, 4]
     """
-    # SOT runs a recorded call twice, which would use up an iterator.
+    # Read an iterator into a list first. to_static(full_graph=False) runs the
+    # call below twice, and the second run would find the iterator used up.
     if isinstance(inputs, Iterator):
         inputs = list(inputs)
     return dispatch.block_diag(inputs, more, name, batched)
@@ -101,26 +108,27 @@ def sparse_block_diag(
     inputs: Any = (), *more: Any, name: str | None = None, batched: bool = False
 ) -> Tensor:
     """
-    Lay dense or sparse tensors along the diagonal of a sparse matrix.
+    Return a sparse matrix with the given blocks on its diagonal.
 
-    The call forms and the dtype promotion are those of
-    :ref:`api_paddle_block_diag`. Time and memory follow the number of stored
-    values, not the size of the result. It runs in dynamic mode only. To
-    multiply by the matrix, use ``paddle_blockpad.BlockDiag`` instead.
+    The blocks are passed, and their dtypes are promoted, as in
+    :ref:`api_paddle_block_diag`. Time and memory grow with the number of stored
+    values, and not with the size of the result. This function runs in dynamic
+    mode only. If you only need to multiply by the matrix, use
+    ``paddle_blockpad.BlockDiag`` instead.
 
     Args:
-        inputs (Iterable[Tensor]|Tensor): The blocks: dense, COO or CSR tensors
-            on one device.
+        inputs (Iterable[Tensor]|Tensor): The blocks, which may be dense, COO
+            or CSR tensors. All must be on one device.
         name (str|None, optional): See :ref:`api_guide_Name`. Default: None.
 
     Keyword Args:
-        batched (bool, optional): Whether the axes before the last two of each
-            block are a batch. Default: False.
+        batched (bool, optional): If True, the last two axes of each block are
+            a matrix, and any axes before them are batch axes. Default: False.
 
     Returns:
-        Tensor, in COO format, with sorted int64 indices. It stores every
-        element of a dense block, zeros too. Values that a block stores twice
-        at one position are summed.
+        Tensor, a sparse tensor in COO format with sorted int64 indices. It
+        stores every element of a dense block, including the zeros. If a sparse
+        block stores several values at one position, they are summed.
 
     Examples:
         .. code-block:: python
@@ -137,6 +145,7 @@ def sparse_block_diag(
     return dispatch.sparse_block_diag(inputs, more, name, batched)
 
 
-# Rewriting their source would lose the keyword defaults (3.0 and 3.1).
+# Keep to_static from rewriting the source of these functions. On Paddle 3.0 and
+# 3.1, a rewritten function loses the defaults of its keyword-only arguments.
 paddle.jit.not_to_static(block_diag)
 paddle.jit.not_to_static(sparse_block_diag)

@@ -1,4 +1,9 @@
-"""The pattern of a block-diagonal matrix, from the lengths of its blocks."""
+"""Attention masks for several sequences that are packed into one row.
+
+A token may attend only to tokens of its own sequence, so the mask is a
+block-diagonal matrix with one block for each sequence. docs/masks.md is the
+tutorial.
+"""
 
 from __future__ import annotations
 
@@ -28,18 +33,40 @@ def block_diag_mask(
     dtype: Any = 'bool',
 ) -> Tensor:
     """
-    The attention mask for packed sequences: a block of True for each length.
+    Return the attention mask for sequences that are packed into one row.
+
+    Element ``[i, j]`` of the mask is True if query i may attend to key j, which
+    requires that both belong to the same sequence. So the mask has one block of
+    True on its diagonal for each sequence. Any positions after the last
+    sequence are called the filler, and form one more block.
 
     Args:
-        lengths: Integers from 0 up, in a list, an array or a tensor. Rows of
-            them, which may differ in length, give a batch of masks.
-        causal: Whether to keep just each block's lower triangle. That starts
-            at the top left corner, or with 'lower_right' at the bottom right.
-        key_lengths: The blocks' widths, one for each length. Every query
-            must have a key.
-        size: The number of queries and keys, or a pair of those. By default
-            it is the largest total. What a row leaves over is one more block.
-        dtype: A floating one gives 0 where allowed, and -inf elsewhere.
+        lengths (list|tuple|numpy.ndarray|Tensor): The length of each sequence,
+            as non-negative integers. A tensor must be int32 or int64. For a
+            batch of masks, pass a 2-D array or tensor, or a list of lists. The
+            inner lists may differ in length.
+        causal (bool|str, optional): If True, keep only the lower triangle of
+            each block, so that no token attends to a later one. The triangle's
+            diagonal starts at the block's top left corner. With
+            ``'lower_right'`` it ends at the bottom right corner instead, which
+            suits decoding with cached keys. Default: False.
+
+    Keyword Args:
+        key_lengths (list|tuple|numpy.ndarray|Tensor|None, optional): The number
+            of keys of each sequence, in the same shape as ``lengths``, which
+            then counts only the queries. Each query of a sequence must be left
+            with at least one key. Default: None, which means ``lengths``.
+        size (int|Tensor|list|tuple|None, optional): The height and width of the
+            mask, as one number or as a pair (queries, keys). Default: None,
+            which means the largest sum of the lengths in one row.
+        dtype (str|paddle.dtype, optional): bool, float16, bfloat16, float32 or
+            float64. A floating-point mask is meant to be added to the attention
+            scores: it is 0 in place of True, and -inf in place of False.
+            Default: 'bool'.
+
+    Returns:
+        Tensor, the mask, of shape ``[queries, keys]``. For a batch of lengths,
+        its shape is ``[batch, queries, keys]``.
 
     Examples:
         .. code-block:: python
@@ -55,9 +82,21 @@ def block_diag_mask(
 
 def block_diag_indices(lengths: Lengths, causal: Causal = False) -> Tensor:
     """
-    Where the mask of one row is True: int64 rows and columns, shape (2, count).
+    Return the positions at which ``block_diag_mask(lengths, causal)`` is True.
 
-    They are in row-major order, and memory is linear in their count.
+    The mask itself is never built, so memory grows only with the number of
+    positions that are returned.
+
+    Args:
+        lengths (list|tuple|numpy.ndarray|Tensor): The length of each sequence,
+            as non-negative integers. It must be 1-D, so a batch is not
+            accepted. A tensor must be int32 or int64.
+        causal (bool|str, optional): If True or ``'lower_right'``, keep only the
+            lower triangle of each block. Default: False.
+
+    Returns:
+        Tensor, an int64 tensor of shape ``[2, count]``. Its first row holds the
+        row indices and its second row the column indices, in row-major order.
 
     Examples:
         .. code-block:: python
@@ -71,5 +110,6 @@ def block_diag_indices(lengths: Lengths, causal: Causal = False) -> Tensor:
     return dispatch.indices(lengths, causal)
 
 
-# Rewriting its source would lose the keyword defaults (3.0 and 3.1).
+# Keep to_static from rewriting this function's source. On Paddle 3.0 and 3.1,
+# the rewritten function loses the defaults of its keyword-only arguments.
 paddle.jit.not_to_static(block_diag_mask)

@@ -1,1 +1,4 @@
-"""block_diag, with a dense or a sparse result."""
+"""The implementation of block_diag and sparse_block_diag.
+
+Start reading at dispatch.py, which chooses among the other modules.
+"""

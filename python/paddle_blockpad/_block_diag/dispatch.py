@@ -1,4 +1,9 @@
-"""Check the arguments, and pick the kernel, eager mode or a graph."""
+"""Check the arguments of block_diag, and choose the code that computes it.
+
+A graph is built by graph.py. An eager call goes to the C++ extension if that is
+loaded. The extension returns None for a call that it does not handle, and then
+eager.py or sparse.py computes the result with Paddle's ops.
+"""
 
 from __future__ import annotations
 
@@ -25,9 +30,14 @@ if TYPE_CHECKING:
 def block_diag(
     inputs: Inputs, more: tuple[object, ...], name: str | None, batched: bool
 ) -> Tensor:
+    """Return the dense block-diagonal matrix. functions.py has the details.
+
+    `inputs` is the user's first positional argument, and `more` holds the rest.
+    """
     kernel = chosen.kernel
     if kernel and batched is False and in_dynamic_mode():
-        # The usual call needs no check in Python; the kernel declines others.
+        # Try the extension before checking anything in Python, to save time on
+        # small calls. It does its own checks, and returns None if any fails.
         out = kernel.join((inputs, *more) if more else inputs, False)
         if out is not None:
             return out
@@ -35,6 +45,8 @@ def block_diag(
         inputs, more, name, batched
     )
     if autocast.is_on():
+        # Cast the blocks once, and then turn auto_cast off, so that it does
+        # not cast again for each op that builds the result.
         with one_op():
             blocks = list(map(autocast.cast, blocks))
             inputs = blocks[0] if stacked else blocks
@@ -55,8 +67,13 @@ def block_diag(
     return eager.from_blocks(blocks, shapes, batch) if out is None else out
 
 
-@one_call  # SOT claims to be in dynamic mode, except in such a call.
+@one_call
 def _require_dynamic_mode() -> None:
+    """Raise NotImplementedError if a graph is being built.
+
+    The check needs its own `one_call` function. While to_static traces with
+    full_graph=False, in_dynamic_mode() is true except inside such a function.
+    """
     if not in_dynamic_mode():
         raise NotImplementedError(
             'paddle.sparse.block_diag runs in dynamic mode only. In a graph, '
@@ -67,6 +84,7 @@ def _require_dynamic_mode() -> None:
 def sparse_block_diag(
     inputs: Inputs, more: tuple[object, ...], name: str | None, batched: bool
 ) -> Tensor:
+    """Return the block-diagonal matrix as a COO tensor. See functions.py."""
     _require_dynamic_mode()
     if (kernel := chosen.kernel) and batched is False:
         if entries := kernel.join_entries((inputs, *more) if more else inputs):

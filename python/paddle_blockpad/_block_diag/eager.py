@@ -1,4 +1,7 @@
-"""block_diag in eager mode."""
+"""Compute block_diag in eager mode, with Paddle's ops.
+
+This code runs when the C++ extension is not loaded or does not handle the call.
+"""
 
 from __future__ import annotations
 
@@ -25,23 +28,29 @@ if TYPE_CHECKING:
 
 
 class _Placement:
-    """Where blocks of these shapes lie in their output.
+    """The position of each block in the result, and two ways to build it.
 
-    Each block is widened to a strip of the full width, and those are stacked.
+    Both ways pad each block with zeros on its left and right, to a strip as
+    wide as the result. They then concatenate the strips from top to bottom.
     """
 
     def __init__(
         self, shapes: Sequence[Sequence[int]], batch: list[int]
     ) -> None:
         self.batch = batch
-        self.plain = not batch and min(map(len, shapes)) == 2
-        self.sizes = shapes if self.plain else [[1, 1, *s][-2:] for s in shapes]
+        self.all_2d = not batch and min(map(len, shapes)) == 2
+        self.sizes = (
+            shapes if self.all_2d else [[1, 1, *s][-2:] for s in shapes]
+        )
         heights, widths = zip(*self.sizes)
         self.lefts = [0, *itertools.accumulate(widths)]
         self.shape = [*batch, sum(heights), self.lefts[-1]]
 
-    def place(self, blocks: Sequence[Tensor]) -> Tensor:
-        """By the fastest ops, for blocks that need no gradient."""
+    def build(self, blocks: Sequence[Tensor]) -> Tensor:
+        """Return the result, for blocks that need no gradient.
+
+        This uses the fastest ops, whose higher derivatives may be missing.
+        """
         if 0 in self.shape:
             return eager.full(blocks[0], self.shape)
         eager.reserve(math.prod(self.shape), blocks[0])
@@ -50,7 +59,7 @@ class _Placement:
         strips = []
         for block, (height, width), left in zip(blocks, self.sizes, self.lefts):
             if height and width:
-                if not self.plain:
+                if not self.all_2d:
                     block = eager.expand(block, [*self.batch, height, width])
                 amounts = [*untouched, left, total - left - width]
                 strips.append(eager.add_fills(block, amounts, ops))
@@ -58,48 +67,64 @@ class _Placement:
                 strips.append(eager.full(block, [*self.batch, height, total]))
         return C_ops.concat(strips, len(self.batch))
 
-    def track(self, blocks: Sequence[Tensor]) -> Tensor:
-        """By ops whose backward is Paddle's own, to any order."""
+    def build_trainable(self, blocks: Sequence[Tensor]) -> Tensor:
+        """Return the result, using only ops that have derivatives of any order.
+
+        Paddle 2.6 and 3.0 cannot train through an empty tensor: the backward of
+        concat crashes on it, or drops its gradient. There, `zeros_from`
+        connects each empty block to the result instead.
+        """
         if 0 in self.shape and not release.trains_empty_tensors:
             return zeros_from(blocks, self.shape)
         eager.reserve(math.prod(self.shape), blocks[0])
         axis, total = len(self.batch), self.shape[-1]
-        strips, flat = [], []
+        strips, rowless = [], []
         for block, (height, width), left in zip(blocks, self.sizes, self.lefts):
             block = tracked.operand(block)
             if (height and width) or release.trains_empty_tensors:
-                if not self.plain:
+                if not self.all_2d:
                     block = tracked.expand(block, [*self.batch, height, width])
                 amounts = left, total - left - width
                 strips.append(tracked.between_fills(block, axis + 1, *amounts))
             elif height:
                 strips.append(zeros_from([block], [*self.batch, height, total]))
             else:
-                flat.append(block)
-        # Blocks without a row get their gradients through a spare one.
-        if flat:
-            strips.append(zeros_from(flat, [*self.batch, 1, total]))
+                rowless.append(block)
+        # A block of height 0 has no strip, but it still needs a gradient. So
+        # attach such blocks to an extra row of zeros, and cut that row off
+        # again.
+        if rowless:
+            strips.append(zeros_from(rowless, [*self.batch, 1, total]))
         out = C_ops.concat(strips, axis)
-        if flat:
+        if rowless:
             out = tracked.copy(tracked.without_ends(out, axis, 0, 1))
         return release.cast(out, dtype_name(blocks[0]))
 
 
 def _worth_scattering(count: int, shape: Sequence[int], like: Tensor) -> bool:
-    # For a few small blocks, strips cost less.
+    """Return whether `_scatter` can join these equal blocks, and is faster."""
+    # For a few small blocks, padding each one takes less time than a scatter.
     large = count >= 16 or count**2 * math.prod(shape) >= 2**17
     return large and count > 1 and min(shape) > 0 and 'scatter' in ops_for(like)
 
 
 @functools.lru_cache(maxsize=16)
 def _diagonal_rows(count: int, height: int, place: str) -> Tensor:
-    """Where the rows of equal blocks lie, in an output cut to their width."""
+    """Return the row indices at which `_scatter` writes the blocks' rows.
+
+    Each row of the result is cut into `count` rows of one block's width. So row
+    r, which belongs to block r // height, goes to r * count + r // height.
+    """
     rows = np.arange(count * height, dtype='int64')
     return paddle.to_tensor(rows * count + rows // height, place=place)
 
 
 def _scatter(x: Tensor, count: int, height: int, width: int) -> Tensor:
-    """The output for the equal blocks that x holds one after the other."""
+    """Return the result for `count` equal blocks, which x holds in order.
+
+    Reshaped to the width of one block, the result is all zeros except for some
+    whole rows. So one scatter op writes every block, however many there are.
+    """
     size = count * height
     eager.reserve(size * count * width, x)
     out = eager.full(x, [size * count, width])
@@ -111,32 +136,37 @@ def _scatter(x: Tensor, count: int, height: int, width: int) -> Tensor:
 def from_blocks(
     blocks: list[Tensor], shapes: Sequence[Sequence[int]], batch: list[int]
 ) -> Tensor:
+    """Return the block-diagonal matrix for a list of blocks of one dtype."""
     first, count = blocks[0], len(blocks)
     if any(map(paddle.Tensor.is_dist, blocks)):
-        # Those get the gradients of the plain ops.
-        return _Placement(shapes, batch).place(blocks)
+        # Distributed tensors always take the plain ops, and get the gradients
+        # that Paddle defines for those ops.
+        return _Placement(shapes, batch).build(blocks)
     if paddle.is_grad_enabled() and not all(x.stop_gradient for x in blocks):
-        return _Placement(shapes, batch).track(blocks)
+        return _Placement(shapes, batch).build_trainable(blocks)
     if (
         len(shapes[0]) == 2
         and shapes.count(shapes[0]) == count
         and _worth_scattering(count, shapes[0], first)
     ):
         return _scatter(C_ops.concat(blocks, 0), count, *shapes[0])
-    return _Placement(shapes, batch).place(blocks)
+    return _Placement(shapes, batch).build(blocks)
 
 
 def _tracked_stack(stack: Tensor) -> Tensor:
+    """Return the result for an (n, h, w) tensor that needs a gradient."""
     count, *size = stack.shape
     blocks = C_ops.split(tracked.copy(tracked.operand(stack)), [1] * count, 0)
-    out = _Placement([size] * count, [1]).track(blocks)
+    out = _Placement([size] * count, [1]).build_trainable(blocks)
     return release.cast(C_ops.squeeze(out, [0]), dtype_name(stack))
 
 
 def from_stack(stack: Tensor) -> Tensor:
+    """Return block_diag of the n blocks in an (n, h, w) tensor."""
     count, height, width = shape = stack.shape
     size = [count * height if count else 1, count * width]
-    # Refuse an oversized result now, before the stack is split into blocks.
+    # Raise now if the result cannot fit in memory, before time and memory are
+    # spent on splitting the stack into blocks.
     eager.reserve(math.prod(size), stack)
     trains = needs_gradient(stack) and not stack.is_dist()
     if trains and count and (release.trains_empty_tensors or 0 not in shape):
@@ -147,4 +177,4 @@ def from_stack(stack: Tensor) -> Tensor:
         return _scatter(stack, count, height, width)
     rows = C_ops.reshape(stack, [count * height, width])
     placement = _Placement([[height, width]] * count, [])
-    return placement.place(C_ops.split(rows, [height] * count, 0))
+    return placement.build(C_ops.split(rows, [height] * count, 0))

@@ -1,4 +1,8 @@
-"""block_diag in a graph, where any size may be a tensor."""
+"""Build block_diag in a graph.
+
+A size that is not known until the graph runs is a 0-D tensor here, and any
+other size is an int.
+"""
 
 from __future__ import annotations
 
@@ -29,9 +33,11 @@ if TYPE_CHECKING:
     from .._paddle.types import Shape, Size
 
 
-def _expanded(block: Tensor, sizes: Shape, batch: Shape) -> Tensor:
+def _broadcast_to_batch(block: Tensor, sizes: Shape, batch: Shape) -> Tensor:
+    """Return the block, of shape `sizes`, with its batch axes broadcast."""
     if any(map(is_zero, batch)):
         return graph.full(block, [*batch, *sizes[-2:]])
+    # For `expand`, a size of -1 leaves that axis as it is.
     shape = [
         -1 if size is goal or (isinstance(size, int) and size != 1) else goal
         for size, goal in zip(sizes, batch)
@@ -42,7 +48,11 @@ def _expanded(block: Tensor, sizes: Shape, batch: Shape) -> Tensor:
 
 
 def from_blocks(blocks: Sequence[Tensor], batch: Shape, dtype: str) -> Tensor:
-    """Widen each block to a strip of the full width, and stack those."""
+    """Return the block-diagonal matrix for a list of blocks.
+
+    Each block is padded with zeros on its left and right, to a strip as wide as
+    the result. The strips are then concatenated from top to bottom.
+    """
     return graph.open_to_gradients(
         lambda *blocks: _from_blocks(blocks, batch, dtype), *blocks
     )
@@ -52,39 +62,55 @@ def _from_blocks(blocks: Sequence[Tensor], batch: Shape, dtype: str) -> Tensor:
     trainable = not all(block.stop_gradient for block in blocks)
     blocks = [graph.operand(as_dtype(block, dtype)) for block in blocks]
     blocks = [graph.lift(block, len(batch) + 2) for block in blocks]
-    # An empty strip would crash oneDNN (onednn-empty-concat.md).
+    # oneDNN's concat crashes if all its inputs are empty (2.6 to 3.3;
+    # onednn-empty-concat.md). So keep the blocks off oneDNN if a strip may be
+    # empty, which is when a declared size is 0 or unknown (-1).
     heights = [block.shape[-2] for block in blocks]
     if min(*batch, *heights, max(b.shape[-1] for b in blocks)) < 1:
         blocks = list(map(onednn.avoid, blocks))
     sizes = list(map(sizes_of, blocks))
     batch = functools.reduce(broadcast_shapes, (size[:-2] for size in sizes))
 
-    # Widths are summed from both ends, so that the known sums stay known.
+    # Sum the widths separately from the left and from the right. Subtracting
+    # from the total would make every sum unknown as soon as one width is.
     widths = [size[-1] for size in sizes]
     lefts = itertools.accumulate([0, *widths[:-1]], graph.total)
     rights = [*itertools.accumulate([0, *widths[:0:-1]], graph.total)][::-1]
     if are_ints(widths) and rights[0] > 0:
-        # The zeros have the declared sizes, so concat raises for a block of
-        # another size. But it would miss that all blocks are equally too wide.
+        # A saved model may be run with other sizes than it declared. The zeros
+        # keep their declared widths, so concat raises if the strips then differ
+        # in width. It would not notice if every block were too wide by the same
+        # amount, so check the first block's width at run time.
         declared = paddle.full([1], widths[0], 'int64')
         differs = run_time_shape(blocks[0])[-1:] != declared
         rights[0] = graph.total(rights[0], graph.zero_or_error(differs))
     strips = []
     for block, size, left, right in zip(blocks, sizes, lefts, rights):
-        block, size = _expanded(block, size, batch), [*batch, *size[-2:]]
+        block, size = (
+            _broadcast_to_batch(block, size, batch),
+            [*batch, *size[-2:]],
+        )
         strip = graph.concat_fill(block, size, len(size) - 1, (left, right))
-        strip.stop_gradient = not trainable  # See graph.full for why.
+        # The second derivative of concat crashes on a constant input (3.0 to
+        # 3.3; concat-second-derivative.md). So if any block is trainable, mark
+        # every strip as trainable.
+        strip.stop_gradient = not trainable
         strips.append(strip)
     return as_dtype(release.concat(strips, len(batch)), dtype)
 
 
 def _one_if_zero(size: Size) -> Size:
-    # `size == 0` needs a 0-D constant, which Paddle Lite lacks.
+    """Return a 0-D int64 tensor that is 1 if `size` is 0, and 0 otherwise."""
+    # Compare 1-D tensors, because `size == 0` would create a 0-D constant,
+    # which Paddle Lite does not support.
     return (size.reshape([1]) == paddle.zeros([1], 'int64')).astype('int64')[0]
 
 
 def from_stack(stack: Tensor, dtype: str) -> Tensor:
-    """The blocks of an (n, h, w) tensor, with the same ops for any n."""
+    """Return the block-diagonal matrix of the n blocks in an (n, h, w) tensor.
+
+    The number of ops does not depend on n, so n may be unknown until run time.
+    """
     return graph.open_to_gradients(lambda x: _from_stack(x, dtype), stack)
 
 
@@ -92,22 +118,29 @@ def _from_stack(stack: Tensor, dtype: str) -> Tensor:
     x = graph.operand(stack)
     x = x if min(x.shape) > 0 else onednn.avoid(x)
     found = run_time_shape(x)
-    # Only an axis that was declared unknown or empty may turn out empty.
+    # Raise at run time if an axis that was declared with a positive size is
+    # empty. The code below handles an empty axis only if it was declared as
+    # unknown or as 0.
     least = constant([int(size > 0) for size in x.shape], x).astype('int64')
     found = found + graph.zero_or_error(found < least)
     sizes = [found[axis] for axis in range(3)]
+    # `ends` is the shape of the result. With no blocks, that is (1, 0).
     ends = [graph.product(sizes[0], size) for size in sizes[1:]]
     ends[0] = graph.total(ends[0], _one_if_zero(sizes[0]))
-    # reshape reads a size of 0 as "unchanged", so no axis may stay empty.
-    doubtful = [axis for axis, size in enumerate(x.shape) if size < 1]
-    for axis in doubtful:
+    # reshape reads a size of 0 as "keep this axis", so it cannot produce an
+    # empty axis. Extend each empty axis to size 1, and crop the result at the
+    # end.
+    maybe_empty = [axis for axis, size in enumerate(x.shape) if size < 1]
+    for axis in maybe_empty:
         extra = _one_if_zero(sizes[axis])
         x = graph.concat_fill(x, sizes, axis, (0, extra))
         sizes[axis] = graph.total(sizes[axis], extra)
     count, height, width = sizes
     rows, columns = graph.product(count, height), graph.product(count, width)
-    # Widen each block to the output's width, and follow it with `width` more
-    # zeros. Read as one run, every block then starts that much further right.
+    # Pad each block on the right to the width of the result, flatten it, and
+    # append `width` more zeros. When all of this is read back as rows of the
+    # result, those extra zeros shift each block `width` columns further right
+    # than the block before it.
     gap = graph.total(columns, graph.product(-1, width))
     x = graph.concat_fill(x, sizes, 2, (0, gap), may_be_empty=False)
     sizes = [count, graph.product(height, columns)]
@@ -116,7 +149,7 @@ def _from_stack(stack: Tensor, dtype: str) -> Tensor:
     x = graph.window(x.reshape([-1]), 0, 0, graph.product(rows, columns))
     x = x.reshape([rows, columns])
     for axis, end in enumerate(ends):
-        if {0, axis + 1}.intersection(doubtful):
+        if {0, axis + 1}.intersection(maybe_empty):
             x = graph.window(x, axis, 0, end)
     count, height, width = stack.shape
     declared = [

@@ -1,4 +1,4 @@
-"""What the mask functions accept as lengths and as a size."""
+"""Check the arguments of the mask functions, and convert them to one form."""
 
 from __future__ import annotations
 
@@ -12,29 +12,30 @@ from .._paddle import graph
 from .._paddle.tensors import describe, dtype_name, is_integer, kind_of
 
 if TYPE_CHECKING:
-    pass
-
-if TYPE_CHECKING:
     from .._paddle.types import Rows
 
 
-def _read(x: Any, label: str, most_axes: int) -> tuple[Any, int]:
-    """x as nested lists of ints, or of a graph's tensors; and its rank."""
+def _read_integers(x: Any, label: str, max_rank: int) -> tuple[Any, int]:
+    """Return x as an int or as nested lists of ints, together with its rank.
+
+    In a graph, the values of a tensor are not known yet, so a tensor stays a
+    tensor and is cast to int64. `label` is the name of x in error messages.
+    """
     rank, is_tensor = 1, kind_of(x) == 'dense'
     if is_tensor and dtype_name(x) not in ('int32', 'int64'):
         raise TypeError(
             f'{label} must be int32 or int64, but got {dtype_name(x)}.'
         )
     if is_tensor or isinstance(x, np.ndarray):
-        if (rank := x.ndim) > most_axes:
+        if (rank := x.ndim) > max_rank:
             raise ValueError(
-                f'{label} must be at most {most_axes}-D, but got shape '
+                f'{label} must be at most {max_rank}-D, but got shape '
                 f'{list(x.shape)}.'
             )
         if is_tensor and not paddle.in_dynamic_mode():
             return graph.variable(x).astype('int64'), rank
         x = (x.numpy() if is_tensor else x).tolist()
-    if not most_axes or not isinstance(x, (list, tuple, range)):
+    if not max_rank or not isinstance(x, (list, tuple, range)):
         if not is_integer(x):
             raise TypeError(
                 f'{label} must be an integer, but got {describe(x)}.'
@@ -44,23 +45,35 @@ def _read(x: Any, label: str, most_axes: int) -> tuple[Any, int]:
                 f'{label} must be from 0 to 2**31 - 1, but got {x}.'
             )
         return int(x), 0
+    # Accept a flat list of valid ints at once, because that is much faster than
+    # the recursive call for each item.
     if all(type(n) is int and 0 <= n < 2**31 for n in x):
         return list(x), rank
     items, ranks = zip(
-        *(_read(n, f'{label}[{i}]', most_axes - 1) for i, n in enumerate(x))
+        *(
+            _read_integers(n, f'{label}[{i}]', max_rank - 1)
+            for i, n in enumerate(x)
+        )
     )
     if len(set(ranks)) > 1:
-        raise TypeError(f'{label} must hold integers or rows, but has both.')
+        raise TypeError(
+            f'{label} must hold either integers or rows of integers, but it '
+            'holds both.'
+        )
     return list(items), ranks[0] + 1
 
 
-def read_lengths(x: Any, label: str, most_axes: int) -> tuple[Any, bool]:
-    """Its rows, as lists or as a graph's 2-D tensor; and if it was a batch."""
+def read_lengths(x: Any, label: str, max_rank: int) -> tuple[Any, bool]:
+    """Return the lengths as a batch of rows, and whether x was a batch already.
+
+    The rows are a list of lists. In a graph, they may instead be one 2-D
+    tensor, and the lists may hold 0-D tensors.
+    """
     if not kind_of(x) and not isinstance(x, (list, tuple, range, np.ndarray)):
         raise TypeError(
             f'{label} must be a list or a Tensor, but got {describe(x)}.'
         )
-    value, rank = _read(x, label, most_axes)
+    value, rank = _read_integers(x, label, max_rank)
     if rank == 0:
         raise ValueError(f'{label} must be at least 1-D, but got shape [].')
     if kind_of(value):
@@ -78,6 +91,11 @@ def read_lengths(x: Any, label: str, most_axes: int) -> tuple[Any, bool]:
 
 
 def check_key_lengths(keys: Any, rows: Any, same_rank: bool) -> None:
+    """Raise ValueError unless `keys` has one width for each length in `rows`.
+
+    Both are already batches here, so `same_rank` says whether the user's two
+    arguments had the same rank. A size of -1 is unknown, and matches any size.
+    """
     found, wanted = (
         list(x.shape) if kind_of(x) else [len(x), *map(len, x)]
         for x in (keys, rows)
@@ -85,12 +103,16 @@ def check_key_lengths(keys: Any, rows: Any, same_rank: bool) -> None:
     fits = all(a == b or -1 in (a, b) for a, b in zip(found, wanted))
     if not (same_rank and fits):
         raise ValueError(
-            'key_lengths must have the shape of lengths: a width for each.'
+            'key_lengths must have the same shape as lengths, because it gives '
+            'a width for each block of the mask.'
         )
 
 
 def read_causal(causal: object) -> str | None:
-    """The corner at which each block's triangle starts, if it has one."""
+    """Return 'upper_left', 'lower_right', or None if the mask is not causal.
+
+    The name is the corner of each block that the triangle's diagonal touches.
+    """
     if isinstance(causal, (bool, np.bool_)):
         return 'upper_left' if causal else None
     if isinstance(causal, str) and causal == 'lower_right':
@@ -103,9 +125,11 @@ def read_causal(causal: object) -> str | None:
 def check_each_query_has_a_key(
     rows: Rows, keys: Rows, causal: str | None, batched: bool
 ) -> None:
-    """Attention would give such a query NaN, or the other sequences' values.
+    """Raise ValueError if a query of some sequence could attend to no key.
 
-    A graph checks the lengths that are tensors when it runs.
+    Attention would give such a query NaN, or values from other sequences.
+    Lengths that are tensors in a graph are skipped here, because the graph
+    checks them when it runs.
     """
     if kind_of(rows) or kind_of(keys):
         return
@@ -123,10 +147,10 @@ def check_each_query_has_a_key(
 
 
 def read_size(size: object) -> list[Any]:
-    """The number of queries and that of keys; None stands for the default."""
+    """Return [number of queries, number of keys], with None for a default."""
     if size is None:
         return [None, None]
-    value, rank = _read(size, 'size', 1)
+    value, rank = _read_integers(size, 'size', 1)
     if (
         rank
         and (count := value.shape[0] if kind_of(value) else len(value)) != 2
@@ -136,8 +160,10 @@ def read_size(size: object) -> list[Any]:
 
 
 def read_dtype(dtype: object) -> str:
+    """Return the name of the mask's dtype, or raise if it is not supported."""
     names = 'bool', 'float16', 'bfloat16', 'float32', 'float64'
     name = getattr(dtype, '__name__', str(dtype)).removeprefix('paddle.')
+    # Before NumPy 2, the name of NumPy's bool type is 'bool_'.
     if name.rstrip('_') not in names:
         raise ValueError(f'dtype must be one of {names}, but got {dtype!r}.')
     return name.rstrip('_')

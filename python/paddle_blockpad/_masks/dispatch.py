@@ -1,4 +1,9 @@
-"""Check the arguments, and pick NumPy or Paddle's ops."""
+"""Check a mask function's arguments, and choose how to compute the result.
+
+Eager mode uses NumPy (eager.py), and a graph uses Paddle's ops (graph.py). An
+eager mask on another device than the CPU also uses Paddle's ops, so that it is
+built on that device.
+"""
 
 from __future__ import annotations
 
@@ -18,17 +23,25 @@ if TYPE_CHECKING:
     from paddle import Tensor
 
 
-def _beside(lengths: object) -> Tensor:
-    """A tensor on the device of the lengths, or else on the default one."""
+def _tensor_on_device_of(lengths: object) -> Tensor:
+    """Return a tensor on the device on which the result belongs.
+
+    That is the device of `lengths`, or of its first item. If neither is a
+    tensor, it is Paddle's default device.
+    """
     while isinstance(lengths, (list, tuple)) and lengths:
         lengths = lengths[0]
     return lengths if is_eager(lengths) else paddle.empty([1])
 
 
-def _with_tails(
+def _append_filler_lengths(
     rows: list[list[int]], size: int | None, name: str
 ) -> tuple[list[list[int]], int]:
-    """The rows, each with the length that it leaves over; and the size."""
+    """Return the rows, each extended by its filler's length, and the mask size.
+
+    Every returned row adds up to the size. If `size` is None, the largest sum
+    of a row is used. `name` is the argument's name for the error message.
+    """
     totals = list(map(sum, rows))
     largest = max(totals, default=0)
     if size is not None and largest > size:
@@ -48,6 +61,7 @@ def mask(
     size: object,
     dtype: object,
 ) -> Tensor:
+    """Compute block_diag_mask. Its docstring describes the arguments."""
     corner = arguments.read_causal(causal)
     rows, batched = arguments.read_lengths(lengths, 'lengths', 2)
     keys, name = rows, 'lengths' if key_lengths is None else 'key_lengths'
@@ -57,38 +71,44 @@ def mask(
         arguments.check_each_query_has_a_key(rows, keys, corner, batched)
     sizes, dtype = arguments.read_size(size), arguments.read_dtype(dtype)
     if paddle.in_dynamic_mode():
-        rows, sizes[0] = _with_tails(rows, sizes[0], 'lengths')
-        keys, sizes[1] = _with_tails(keys, sizes[1], name)
-        like = _beside(lengths)
+        rows, sizes[0] = _append_filler_lengths(rows, sizes[0], 'lengths')
+        keys, sizes[1] = _append_filler_lengths(keys, sizes[1], name)
+        like = _tensor_on_device_of(lengths)
         if like.place.is_cpu_place() or 0 in (len(rows), *sizes):
-            # NumPy has no bfloat16, and float16 holds 0 and -inf as well.
-            held = 'float16' if dtype == 'bfloat16' else dtype
-            array = eager.mask_on_host(rows, keys, sizes, corner, held)
+            # NumPy has no bfloat16, so build that mask in float16 and cast it.
+            # Both dtypes hold 0 and -inf exactly.
+            numpy_dtype = 'float16' if dtype == 'bfloat16' else dtype
+            array = eager.mask_on_host(rows, keys, sizes, corner, numpy_dtype)
             out = from_numpy(array if batched else array[0], like.place)
             return as_dtype(out, dtype)
+        # Drop the filler's length again, since mask_by_ops computes it itself.
         rows, keys = (
             constant(graph.rectangular([row[:-1] for row in x]), like)
             for x in (rows, keys)
         )
-        places = [constant(np.arange(n, dtype='int64'), like) for n in sizes]
+        positions = [constant(np.arange(n, dtype='int64'), like) for n in sizes]
     else:
         rows, keys = graph.as_tensor(rows), graph.as_tensor(keys)
         faults = graph.key_faults(rows, keys, corner)
-        places = [
+        positions = [
             graph.positions(x, n, faults) for x, n in zip((rows, keys), sizes)
         ]
-    out = graph.mask_by_ops(rows, keys, places[0], places[1], corner)
+    out = graph.mask_by_ops(rows, keys, positions[0], positions[1], corner)
     out = out if batched else out.squeeze(0)
+    # The logarithm turns True into 0 and False into -inf.
     return out if dtype == 'bool' else out.astype('float32').log().astype(dtype)
 
 
 @one_call
 def indices(lengths: object, causal: object) -> Tensor:
+    """Compute block_diag_indices. Its docstring describes the arguments."""
     corner = arguments.read_causal(causal)
     rows, _ = arguments.read_lengths(lengths, 'lengths', 1)
     if not paddle.in_dynamic_mode():
         return graph.indices_by_ops(graph.as_tensor(rows), corner)
-    like = _beside(lengths)
+    like = _tensor_on_device_of(lengths)
     count = sum(n * (n + 1) // 2 if corner else n * n for n in rows[0])
+    # Raise now if the result, two int64 indices for each entry, cannot fit in
+    # memory.
     reserve(2 * count, like, 8)
     return from_numpy(eager.indices_on_host(rows[0], corner), like.place)

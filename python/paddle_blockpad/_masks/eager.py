@@ -1,4 +1,4 @@
-"""Masks and indices in NumPy, for eager mode on the CPU."""
+"""Build masks and their indices with NumPy, for eager mode."""
 
 from __future__ import annotations
 
@@ -19,7 +19,11 @@ def mask_on_host(
     causal: str | None,
     dtype: str,
 ) -> Array:
-    """Each row of lengths ends with the block that fills the mask."""
+    """Return a batch of masks, as an array of shape (len(rows), *sizes).
+
+    The last length in each row of `rows` and `keys` must be that of the filler,
+    so that the lengths add up to `sizes`.
+    """
     shape = [len(rows), *sizes]
     additive = dtype != 'bool'
     allowed, hidden = np.array([0, -np.inf] if additive else [1, 0], dtype)
@@ -27,6 +31,8 @@ def mask_on_host(
     pattern: Any = None
     from_right = causal == 'lower_right'
     if causal:
+        # Build one triangle that is large enough for every block. Each block is
+        # then a slice from its top left or its bottom right corner.
         height, width = (max(map(max, x), default=0) for x in (rows, keys))
         offset = width - height if from_right else 0
         triangle = np.tri(height, width, offset, np.bool_)
@@ -40,7 +46,9 @@ def mask_on_host(
                 block = pattern[::-1, ::-1][:height, :width][::-1, ::-1]
             mask[top : top + height, left : left + width] = block
             top, left = top + height, left + width
-        # The filler's queries that have no key see the last one.
+        # The loop ended on the filler, whose first queries may have no key. Let
+        # those attend to the mask's last key, because softmax gives NaN for a
+        # query that attends to nothing.
         keyless = height - width if from_right or not width else 0
         if keyless > 0:
             mask[top - height : top - height + keyless, -1:] = allowed
@@ -48,7 +56,9 @@ def mask_on_host(
 
 
 def indices_on_host(lengths: list[int], causal: str | None) -> Array:
+    """Return the (2, count) rows and columns of the mask's True entries."""
     sizes = np.array(lengths, 'int64')
+    # Each row of the mask has one run of True, which starts at column `lefts`.
     lefts = (sizes.cumsum() - sizes).repeat(sizes)
     rows = np.arange(len(lefts))
     return run_positions(

@@ -1,6 +1,7 @@
-"""Masks and indices in Paddle's ops, for graphs and for other devices.
+"""Build masks and their indices from Paddle's ops.
 
-A mask uses only ops that ONNX has.
+Graphs use this module, and so do eager masks on other devices than the CPU. The
+mask uses only ops that can be exported to ONNX.
 """
 
 from __future__ import annotations
@@ -23,13 +24,16 @@ if TYPE_CHECKING:
 
 
 def rectangular(rows: Sequence[Shape]) -> list[list[Size]]:
-    """Rows of lengths, made equally long with zeros."""
+    """Return the rows of lengths, padded with zeros to one common length.
+
+    A length of 0 adds no block, so the padding does not change the mask.
+    """
     count = max([1, *map(len, rows)])
     return [[*row, *[0] * (count - len(row))] for row in rows]
 
 
 def as_tensor(rows: list[list[Size]] | Tensor) -> Tensor:
-    """Rows of lengths, in a graph."""
+    """Return the rows of lengths as one 2-D int64 tensor of the graph."""
     release.guard_freed_values()
     if not isinstance(rows, list):
         return rows
@@ -41,8 +45,13 @@ def as_tensor(rows: list[list[Size]] | Tensor) -> Tensor:
 
 
 def key_faults(rows: Tensor, keys: Tensor, causal: str | None) -> Tensor:
-    """Not 0 if the shapes differ, or if some query has no key."""
-    # Paddle would broadcast one width to all the lengths.
+    """Return a 0-D tensor that counts what is wrong with the key lengths.
+
+    The count is positive if the two shapes differ, or if some query has no key.
+    Pass it to `positions`, which then raises at run time.
+    """
+    # Compare the shapes explicitly. Otherwise Paddle would silently broadcast a
+    # single key length to all the sequences.
     unequal = paddle.shape(rows) != paddle.shape(keys)
     least = rows if causal == 'lower_right' else (rows > 0).astype('int64')
     return unequal.astype('int64').sum() + (keys < least).astype('int64').sum()
@@ -51,16 +60,18 @@ def key_faults(rows: Tensor, keys: Tensor, causal: str | None) -> Tensor:
 def positions(
     lengths: Tensor, size: Size | None = None, faults: Size = 0
 ) -> Tensor:
-    """0, 1, ... up to `size`, or else the largest total of a row.
+    """Return arange(size), and raise at run time if the lengths are invalid.
 
-    It fails at run time for a negative length, or a total above the size.
+    `size` defaults to the largest sum of a row. The graph raises if a length is
+    negative, if a row adds up to more than `size`, or if `faults` is positive.
     """
     totals = lengths.sum(-1)
     size = paddle.tensor.max(totals) if size is None else size
     for wrong in (lengths < 0, totals > size):
         faults = graph.total(faults, paddle.cast(wrong, 'int64').sum())
-    # The predictor would drop the negation of the sum itself
-    # (onednn-lost-scale.md), so this negates a comparison.
+    # `not_negative` raises for -1 and passes 0 on. Negate a comparison and not
+    # `faults` itself, because the predictor silently drops the `scale` op that
+    # negates an integer sum (3.0 to 3.3; onednn-lost-scale.md).
     zero = graph.not_negative(0 - paddle.cast(faults > 0, 'int64'))
     return paddle.arange(0, graph.total(size, zero), dtype='int64')
 
@@ -72,33 +83,51 @@ def mask_by_ops(
     columns: Tensor,
     causal: str | None,
 ) -> Tensor:
-    """`queries` and `columns` are the positions along the mask's two sides.
+    """Return a batch of bool masks, of shape (batch, queries, keys).
 
-    No number meets a tensor here, since paddle2onnx would add them in float32.
+    `rows` and `keys` have shape (batch, n), and do not include the filler.
+    `queries` and `columns` are arange(height) and arange(width) of the mask.
+
+    The arithmetic never mixes a Python number with a tensor. That would create
+    a `scale` op, which paddle2onnx exports in float32, so large positions would
+    be rounded.
     """
 
-    def passed(limits: Tensor, lengths: Tensor) -> Tensor:
-        """For each query, the sum of the lengths whose limit it has reached."""
+    def sum_up_to_query(limits: Tensor, lengths: Tensor) -> Tensor:
+        """Return, for each query, the sum of lengths[i] over some blocks i.
+
+        Block i counts if the query's position is at least limits[i]. With the
+        blocks' ends as limits, that sums the blocks before the query's own.
+        With their starts, it includes the query's own block too.
+        """
         reached = (queries >= limits.unsqueeze(1)).astype('int64')
         return (reached * lengths.unsqueeze(1)).sum(2, keepdim=True)
 
-    def end_of_block(lengths: Tensor, places: Tensor) -> Tensor:
-        """Where each query's block ends. The filler ends with the mask."""
-        end, size = passed(ends - rows, lengths), paddle.ones_like(places).sum()
+    def end_of_block(lengths: Tensor, axis_positions: Tensor) -> Tensor:
+        """Return, for each query, where its block ends along one axis.
+
+        The filler's block ends where that axis of the mask ends.
+        """
+        end, size = (
+            sum_up_to_query(ends - rows, lengths),
+            paddle.ones_like(axis_positions).sum(),
+        )
         return end + in_filler * (size - end)
 
     queries, ends = queries.reshape([1, -1, 1]), paddle.cumsum(rows, 1)
     columns, one = columns.reshape([1, 1, -1]), paddle.ones_like(queries)
     in_filler = (queries >= rows.sum(1).reshape([-1, 1, 1])).astype('int64')
-    # Each query sees the keys from `left` up to `right`.
-    left, end = passed(ends, keys), end_of_block(keys, columns)
+    # Each query attends to the keys in the range [left, right).
+    left, end = sum_up_to_query(ends, keys), end_of_block(keys, columns)
     right = end
     if causal == 'lower_right':
         right = end + queries + one - end_of_block(rows, queries)
     elif causal:
-        right = left + queries + one - passed(ends, rows)
+        right = left + queries + one - sum_up_to_query(ends, rows)
+        # This is min(right, end). ONNX's Min takes no integers below opset 12.
         right = right - graph.positive_part(right - end)
-    # The filler's queries that have no key see the last one.
+    # A query in the filler may have no key. Let it attend to the mask's last
+    # key, because softmax gives NaN for a query that attends to nothing.
     keyless = (right <= left).astype('int64')
     left = left + keyless * (end - one - left)
     right = right + keyless * (end - right)
@@ -106,11 +135,15 @@ def mask_by_ops(
 
 
 def indices_by_ops(lengths: Tensor, causal: str | None) -> Tensor:
+    """Return the (2, count) rows and columns of the mask's True entries."""
     rows, sizes = positions(lengths), lengths.reshape([-1])
+    # Each row of the mask has one run of True. Find the column at which it
+    # starts, and its width.
     ends = paddle.cumsum(sizes, 0)
     blocks = paddle.searchsorted(ends, rows, right=True)
     lefts = paddle.gather(ends - sizes, blocks)
     widths = rows - lefts + 1 if causal else paddle.gather(sizes, blocks)
+    # Number all the True entries, and find the row and the column of each.
     entries = paddle.arange(0, widths.sum(), dtype='int64')
     row_ends = paddle.cumsum(widths, 0)
     rows = paddle.searchsorted(row_ends, entries, right=True)

@@ -1,4 +1,9 @@
-// block_diag, and its adjoint, which cuts the blocks out again.
+// block_diag for eager tensors on the CPU.
+//
+// block_diag is linear, so its backward is its adjoint, which copies each
+// block's region out of the output's gradient. Join and JoinStack are the
+// functions that Python calls. Each returns None for a call that it does not
+// handle, and Python then computes the result or raises the error.
 
 #pragma once
 
@@ -6,14 +11,19 @@
 
 namespace {
 
+// Returns an all-zero Matrix with the height and width of a block of this
+// shape. A 0-D block is 1 x 1, and a 1-D block is one row.
 Matrix ZerosLike(const Shape& shape) {
   const size_t rank = shape.size();
   return {nullptr, rank > 1 ? shape[rank - 2] : 1, rank ? shape.back() : 1};
 }
 
-// The last two axes of t, at one flat index of a batch that it broadcasts to.
+// Returns a view of one matrix of t, which is its last two axes. The other axes
+// of t are broadcast to the shape `batch`, and `index` is a flat index into
+// that.
 Matrix MatrixOf(const Tensor& t, const Shape& batch, int64_t index) {
-  // DDim::operator[] does not link on Paddle 2.6; Get() is inline.
+  // Read the sizes through Get(), which is inline. A call of DDim::operator[]
+  // does not link on Paddle 2.6.
   const int rank = t.dims().size();
   const int64_t* dims = t.dims().Get();
   const int64_t* strides = t.strides().Get();
@@ -32,13 +42,17 @@ Matrix MatrixOf(const Tensor& t, const Shape& batch, int64_t index) {
   return m;
 }
 
-// The first `cols` of so many `rows` of m, from row `top` on.
+// Returns a view of the `rows` x `cols` part of m that starts at row `top` and
+// column 0.
 Matrix Rows(Matrix m, int64_t top, int64_t rows, int64_t cols) {
   return {m.data + top * m.row_step, rows, cols, m.row_step, m.col_step};
 }
 
-// Writes each byte of rows `begin` to `end` of one output matrix once, in
-// order: the zeros between two rows' values are one run.
+// Writes the rows [begin, end) of one block-diagonal matrix, which starts at
+// `out` and is `width` elements wide. An element takes `item` bytes.
+//
+// For speed, each byte is written once and in order. The zeros at the end of
+// one row and at the start of the next are written together.
 void WriteDiagonal(char* out, const std::vector<Matrix>& blocks,
                    int64_t begin, int64_t end, int64_t width, int64_t item) {
   char* written = out + begin * width * item;
@@ -58,7 +72,8 @@ void WriteDiagonal(char* out, const std::vector<Matrix>& blocks,
   std::memset(written, 0, out + end * width * item - written);
 }
 
-// The output of this shape. matrices(i) gives the blocks at batch index i.
+// Returns a new block-diagonal tensor with this shape and the dtype of `like`.
+// matrices(i) must return the blocks for the flat batch index i.
 template <typename Matrices>
 Tensor Place(const Shape& shape, const Tensor& like, const Matrices& matrices) {
   const int64_t height = shape.end()[-2], width = shape.back();
@@ -75,7 +90,8 @@ Tensor Place(const Shape& shape, const Tensor& like, const Matrices& matrices) {
   });
 }
 
-// A tensor of this shape, whose matrix i is copied from window(i).
+// Returns a new tensor with this shape and the dtype of `like`. Its matrix at
+// the flat batch index i is copied from the top left corner of window(i).
 template <typename Window>
 Tensor Cut(const Shape& shape, const Tensor& like, const Window& window) {
   const int64_t rows = ZerosLike(shape).rows, cols = ZerosLike(shape).cols;
@@ -92,12 +108,17 @@ Tensor Cut(const Shape& shape, const Tensor& like, const Window& window) {
   });
 }
 
+// Returns a view of m that starts at row `top` and column `left`. The view's
+// `rows` and `cols` are not reduced, so the caller must know how much to read.
 Matrix From(Matrix m, int64_t top, int64_t left) {
   m.data += top * m.row_step + left * m.col_step;
   return m;
 }
 
-// As a map, it takes the trainable blocks, and holds the others to be zero.
+// block_diag as a linear map from the trainable blocks to the output, which is
+// what autograd needs. The other blocks are constants, so the map puts zeros in
+// their places. `shapes` has the shape of every block, and `trainable` has the
+// indices of the trainable ones.
 struct Blocks : LinearMap {
   Shape batch, out_shape;
   std::vector<Shape> shapes;
@@ -128,7 +149,9 @@ struct Blocks : LinearMap {
     return parts;
   }
 
-  // One block's window of `grad`, summed over the axes that it was broadcast on.
+  // Returns the gradient of the block that has this shape and starts at (top,
+  // left). That is the block's region of `grad`, summed over the batch axes
+  // along which the block was broadcast.
   Tensor Part(const Tensor& grad, const Shape& shape, int64_t top,
               int64_t left) const {
     const auto window = [&](int64_t index) {
@@ -151,8 +174,9 @@ struct Blocks : LinearMap {
   }
 };
 
-// Joins a list or tuple of blocks of one dtype. It trusts no check in Python,
-// since most calls skip those.
+// Returns block_diag of a list or tuple of blocks that have one dtype, and None
+// for any other input. It must check everything itself, because most calls come
+// here before Python has checked the arguments.
 py::object Join(py::handle inputs, bool batched) {
   if (!PyList_Check(inputs.ptr()) && !PyTuple_Check(inputs.ptr())) {
     return py::none();
@@ -196,7 +220,7 @@ py::object Join(py::handle inputs, bool batched) {
   });
 }
 
-// The same for the n blocks of one (n, h, w) tensor.
+// block_diag as a linear map from one (n, h, w) tensor, which holds n blocks.
 struct Stack : LinearMap {
   Shape shape;
 
@@ -220,6 +244,8 @@ struct Stack : LinearMap {
   }
 };
 
+// Returns block_diag of the n blocks in a non-empty (n, h, w) tensor, and None
+// for any other input.
 py::object JoinStack(py::handle input) {
   const std::optional<Tensor> x = Readable(input);
   if (!x || x->dims().size() != 3 || x->numel() == 0) return py::none();

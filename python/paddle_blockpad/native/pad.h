@@ -1,4 +1,8 @@
-// Constant padding. Negative amounts crop, so it is its own adjoint.
+// Constant padding for eager tensors on the CPU.
+//
+// An "amount" is the number of elements to add on one side of an axis, and a
+// negative amount crops. The "fill" is the value of the added elements. The
+// backward of a pad is a pad by the negated amounts, so one function does both.
 
 #pragma once
 
@@ -6,23 +10,28 @@
 
 namespace {
 
-// One axis of a padding: `kept` input elements, `step` bytes apart, follow
-// `before` new ones. One output element of this axis takes `span` bytes.
+// Describes how one axis is padded. The output has `before` elements of fill,
+// and then `kept` elements of the input. One step along this axis is `step`
+// bytes in the input, and `span` bytes in the output.
 struct Axis {
   int64_t before, kept, step, span;
 };
 using Axes = paddle::small_vector<Axis, phi::DDim::kMaxRank>;
 
-// Writes input rows `begin` to `end`, each after the fill that precedes it,
-// and returns where it stopped. The row is axes[0], and a plane of rows is
-// axes[1]; the slowest axis is last.
+// Copies the input rows [begin, end) to the output, and writes the fill that
+// comes before each of them. Returns the end of the last row that it wrote.
+//
+// `axes` is ordered from the innermost axis to the outermost: axes[0] runs
+// along a row, and axes[1] across the rows of one plane. `fill` points to one
+// element of `item` bytes, or is null for zeros.
 char* WriteRows(char* out, const char* from, const Axes& axes, int64_t begin,
                 int64_t end, const char* fill, int64_t item) {
   const Axis row = axes[0], plane = axes[1];
   const int64_t bytes = row.kept * item, gap = plane.span - bytes;
   Matrix rows{nullptr, 0, row.kept, plane.step, row.step};
   const RowCopier copy = CopierFor(rows, item, gap, fill);
-  // Start one row early, to learn where the fill before `begin` starts.
+  // The fill before row `begin` starts where the previous row ends. So start at
+  // that previous row, and skip it without copying.
   int64_t position[phi::DDim::kMaxRank], r = std::max<int64_t>(begin - 1, 0);
   char* to = out + row.before * item;
   int64_t rest = r;
@@ -44,6 +53,8 @@ char* WriteRows(char* out, const char* from, const Axes& axes, int64_t begin,
       written = copy(to, rows, item, gap, fill);
     }
     r += count;
+    // Advance `position` by `count` rows. An axis that reaches its end goes
+    // back to 0, and carries 1 into the next axis.
     for (size_t i = 1; i < axes.size(); ++i, count = 1) {
       const Axis& axis = axes[i];
       const int64_t move =
@@ -57,8 +68,9 @@ char* WriteRows(char* out, const char* from, const Axes& axes, int64_t begin,
   return written;
 }
 
-// Pads each axis by a (before, after) pair, times `sign`. There is no result
-// if nothing of x would be kept.
+// Returns x padded by `amounts`, which has a (before, after) pair for each
+// axis. Each amount is multiplied by `sign`, which is -1 for the backward.
+// Returns nullopt if the crops would keep no element of x.
 std::optional<Tensor> Padded(const Tensor& x, const Shape& amounts,
                                     int sign, const char* fill = nullptr) {
   Shape shape = x.shape();
@@ -74,7 +86,9 @@ std::optional<Tensor> Padded(const Tensor& x, const Shape& amounts,
     if (kept <= 0) return std::nullopt;
     const int64_t step = x.strides().Get()[i] * item;
     from -= front * step;
-    // An untouched, gapless run of last axes is one row with this one.
+    // If the axes after this one are contiguous and not padded, merge them with
+    // this axis into one longer row. A few long copies are faster than many
+    // short ones.
     if (axes.size() == 1 && axes[0].step == item &&
         axes[0].kept * item == span && step == span) {
       const int64_t run = axes[0].kept;
@@ -82,7 +96,8 @@ std::optional<Tensor> Padded(const Tensor& x, const Shape& amounts,
     } else if (Axis* last = axes.size() > 1 ? &axes.back() : nullptr;
                last && last->kept * last->span == span &&
                last->kept * last->step == step) {
-      // So does any other untouched, gapless axis merge with this one.
+      // Likewise, merge this axis with the next inner one if that is not padded
+      // and the input has no gap between the two.
       last->before = Multiply(before - front, last->kept);
       last->kept = Multiply(last->kept, kept);
       rows = Multiply(rows, kept);
@@ -102,6 +117,8 @@ std::optional<Tensor> Padded(const Tensor& x, const Shape& amounts,
   });
 }
 
+// A pad as a linear map, for autograd. It always pads with zeros, because a
+// constant fill does not affect any derivative.
 struct Padding : LinearMap {
   Shape amounts;
 
@@ -116,6 +133,9 @@ struct Padding : LinearMap {
   }
 };
 
+// Returns the padded tensor, and records its backward if `input` needs a
+// gradient. `input` is the Python object that holds x. Returns None if x is
+// empty or 0-D, or would be cropped away entirely; Python handles those cases.
 py::object PadTracked(py::handle input, const Tensor& x, Shape amounts,
                       const void* fill) {
   if (x.numel() == 0 || amounts.empty()) return py::none();
@@ -125,7 +145,9 @@ py::object PadTracked(py::handle input, const Tensor& x, Shape amounts,
                  [&] { return std::make_shared<Padding>(std::move(amounts)); });
 }
 
-// `fill` is None for zeros, or a tensor of one element with x's dtype.
+// Returns `input` padded by a (before, after) pair for each axis, or None if
+// Python must handle the call. `fill` is None for zeros, or else a one-element
+// tensor with the dtype of `input`.
 py::object Pad(py::handle input, Shape amounts, py::handle fill) {
   const std::optional<Tensor> x = Readable(input), element = Readable(fill);
   if (!x || amounts.size() != 2 * static_cast<size_t>(x->dims().size())) {

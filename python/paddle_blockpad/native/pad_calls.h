@@ -1,5 +1,9 @@
-// The usual calls of the layers and of F.pad, which need no check in Python.
-// Any other call is declined, and _pad/ reads it.
+// Shortcuts for the common calls of the ZeroPad layers and of F.pad.
+//
+// For a small tensor, checking the arguments in Python takes longer than
+// padding. So these functions read the user's arguments directly. They return
+// None for any unusual or invalid call, which the Python code in _pad/ then
+// handles.
 
 #pragma once
 
@@ -9,7 +13,8 @@
 
 namespace {
 
-// The number of pairs in a list or tuple, or else -1.
+// Returns the number of (before, after) pairs in `padding`, or -1 if `padding`
+// is not a list or tuple of even length.
 Py_ssize_t CountPairs(py::handle padding) {
   PyObject* items = padding.ptr();
   if (!PyList_CheckExact(items) && !PyTuple_CheckExact(items)) return -1;
@@ -17,8 +22,9 @@ Py_ssize_t CountPairs(py::handle padding) {
   return count % 2 ? -1 : count / 2;
 }
 
-// Pads by pairs of ints. The first pair is for `axis`, and each later one for
-// the axis a `step` further.
+// Returns x padded with `value`, or None if Python must handle the call.
+// `padding` is a flat list or tuple of ints. Its first pair applies to `axis`,
+// the next one to axis + step, and so on. `step` is 1 or -1.
 py::object PadPairs(py::handle input, const Tensor& x, py::handle padding,
                     int axis, int step, py::handle value) {
   const int rank = x.dims().size();
@@ -49,7 +55,8 @@ py::object PadPairs(py::handle input, const Tensor& x, py::handle padding,
   }
   const float single = number;
   if (x.dtype() == phi::DataType::FLOAT32) return with(single);
-  // Some releases round a fill to float32, and others do not.
+  // Some Paddle releases round the fill to float32, and others do not. Leave a
+  // value that this rounding would change to Python, which knows the release.
   if (single != number) return py::none();
   if (x.dtype() == phi::DataType::FLOAT64) return with(number);
   if (std::abs(number) > INT32_MAX) return py::none();
@@ -58,7 +65,9 @@ py::object PadPairs(py::handle input, const Tensor& x, py::handle padding,
   return py::none();
 }
 
-// A layer's pairs go from the last axis on, after so many `skipped` axes.
+// Pads as a ZeroPad layer does: the first pair applies to the last axis, and
+// the next pairs to the axes before it. `skipped` is the number of final axes
+// to pass over first, which is 1 for a channels-last input and 0 otherwise.
 py::object PadLastAxes(py::handle input, py::handle padding, int skipped,
                        py::handle value) {
   const std::optional<Tensor> x = Readable(input);
@@ -67,7 +76,10 @@ py::object PadLastAxes(py::handle input, py::handle padding, int skipped,
   return PadPairs(input, *x, padding, last, -1, value);
 }
 
-// F.pad's pairs have the order that `_read` in _pad/f_pad.py gives them.
+// Pads as F.pad does in constant mode. If there is a pair for every axis and
+// `from_left` is true, the pairs start at the first axis. Otherwise they start
+// at the last axis, or at the one before it for a channels-last `format`. This
+// order must agree with the Python code in _pad/f_pad.py.
 py::object FPad(py::handle input, py::handle padding, py::handle value,
                 py::handle format, py::handle from_left) {
   static const char* const kFormats[][2] = {

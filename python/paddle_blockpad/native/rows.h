@@ -1,6 +1,11 @@
-// Moving rows of bytes. Feature maps have many short ones, for which a call of
-// memcpy or memset costs more than its work. Of a constant size, though, each
-// compiles to a few vector moves, on any processor.
+// Functions that copy rows of bytes, and fill the gaps between them.
+//
+// A feature map has many short rows, and for a short row, calling memcpy or
+// memset takes longer than the copy itself. But a call with a constant size
+// compiles to a few vector instructions on any processor. So short rows are
+// copied by templates whose sizes are constants.
+//
+// In this file, `item` is the size of one element in bytes.
 
 #pragma once
 
@@ -9,7 +14,8 @@
 
 namespace {
 
-// A strided matrix. Steps are in bytes. Without data it stands for zeros.
+// A view of a strided matrix, whose steps are in bytes. If `data` is null, it
+// stands for a matrix of zeros.
 struct Matrix {
   const char* data;
   int64_t rows, cols, row_step, col_step;
@@ -22,7 +28,8 @@ void CopyStrided(char* to, const char* from, int64_t count, int64_t step) {
   }
 }
 
-// Copies `count` elements that are `step` bytes apart, which may be 0 or less.
+// Copies `count` elements to contiguous memory. In the source they are `step`
+// bytes apart, and `step` may be zero or negative.
 void CopyRow(char* to, const char* from, int64_t count, int64_t step,
              int64_t item) {
   if (step == item) {
@@ -38,17 +45,19 @@ void CopyRow(char* to, const char* from, int64_t count, int64_t step,
   }
 }
 
-// Fills `bytes` with copies of one element, or else with zeros.
+// Fills `bytes` bytes with copies of `element`, or with zeros if that is null.
 inline void Fill(char* to, int64_t bytes, const char* element, int64_t item) {
   if (element) return CopyRow(to, element, bytes / item, 0, item);
   if (bytes > 0) std::memset(to, 0, bytes);
 }
 
-// Each function of this type copies the rows of m, which has some, and fills
-// `gap` bytes between each two. It returns the end of the last row.
+// A RowCopier copies the rows of m to `to`, and writes `gap` bytes of `fill`
+// between each row and the next. It returns the end of the last row. m must
+// have at least one row.
 using RowCopier = char* (*)(char* to, const Matrix& m, int64_t item,
                             int64_t gap, const char* fill);
 
+// The general RowCopier, for any row length, any steps and any fill.
 char* CopyAnyRows(char* to, const Matrix& m, int64_t item, int64_t gap,
                   const char* fill) {
   for (int64_t r = 0;; to += gap) {
@@ -59,9 +68,12 @@ char* CopyAnyRows(char* to, const Matrix& m, int64_t item, int64_t gap,
   }
 }
 
-// For a gapless row of kHead to kHead + kTail bytes: two moves, which may
-// overlap. If kZeros, one store of that many covers the gap, and the next row
-// overwrites what it spills.
+// A RowCopier for contiguous rows of kHead to kHead + kTail bytes, with zeros
+// as the fill. It copies the first kHead and the last kTail bytes of each row.
+// The two copies may overlap, so two constant sizes cover all those lengths.
+//
+// If kZeros is positive, each gap is filled by writing kZeros zero bytes. That
+// may be more than the gap, but the next row then overwrites the excess.
 template <int64_t kHead, int64_t kTail, int64_t kZeros>
 char* CopyShortRows(char* to, const Matrix& m, int64_t item, int64_t gap,
                     const char*) {
@@ -80,7 +92,9 @@ char* CopyShortRows(char* to, const Matrix& m, int64_t item, int64_t gap,
   }
 }
 
-// The heads double up to 16 bytes, and then grow by that much.
+// Returns the version of CopyShortRows for rows of `bytes` bytes, or
+// CopyAnyRows for rows of more than 256 bytes. It tries kHead = 1, 2, 4, 8, 16,
+// and then every multiple of 16.
 template <int64_t kHead = 1>
 RowCopier ShortRowCopier(int64_t bytes, int64_t gap) {
   constexpr int64_t kTail = kHead < 16 ? kHead : 16, kLongest = 256;
@@ -90,6 +104,8 @@ RowCopier ShortRowCopier(int64_t bytes, int64_t gap) {
     }
     return CopyAnyRows;
   }
+  // Use a constant-size write of zeros only if it covers the gap, and does not
+  // reach past the end of the next row.
   if (gap > 0 && gap <= 16 && bytes + gap >= 16) {
     return CopyShortRows<kHead, kTail, 16>;
   }
@@ -101,13 +117,15 @@ RowCopier ShortRowCopier(int64_t bytes, int64_t gap) {
   return CopyShortRows<kHead, kTail, 0>;
 }
 
-// The fastest function for rows like m's, which are not empty.
+// Returns the fastest RowCopier for the rows of m, which must not be empty.
 RowCopier CopierFor(const Matrix& m, int64_t item, int64_t gap,
                     const char* fill) {
   if (fill || (m.col_step != item && m.cols > 1)) return CopyAnyRows;
   return ShortRowCopier(m.cols * item, gap);
 }
 
+// Copies the rows of m with `gap` zero bytes between them, and returns the end
+// of the last row.
 char* CopyRows(char* to, const Matrix& m, int64_t item, int64_t gap = 0) {
   return CopierFor(m, item, gap, nullptr)(to, m, item, gap, nullptr);
 }

@@ -1,4 +1,9 @@
-// The entries of a block-diagonal matrix whose blocks are COO matrices.
+// sparse_block_diag for its most common input: sorted 2-D COO blocks on the
+// CPU.
+//
+// In Python, reading the indices and values of each block takes Paddle ops,
+// which is slow when there are many blocks. Python still handles all other
+// inputs.
 
 #pragma once
 
@@ -8,13 +13,15 @@
 
 namespace {
 
+// The stored entries of one block, and the block's position in the output.
 struct Entries {
   const int64_t *rows, *cols;
   Tensor values;
   int64_t top, left;
 };
 
-// Whether the positions are inside the block, distinct and in row-major order.
+// Returns whether the block's indices are within its bounds, are distinct, and
+// are in row-major order.
 bool InOrder(const Entries& block, int64_t height, int64_t width) {
   std::pair<int64_t, int64_t> last{0, -1};
   for (int64_t i = 0, count = block.values.numel(); i < count; ++i) {
@@ -25,10 +32,13 @@ bool InOrder(const Entries& block, int64_t height, int64_t width) {
   return last.first < height;
 }
 
-// The entries of a block that has some, if they can be copied as they are.
+// Returns the entries of a COO block that stores at least one value. Returns
+// nullopt if they cannot simply be copied, for example if they are not sorted.
 std::optional<Entries> EntriesOf(const Tensor& block) {
-  // Only the indices can be read in place: where the values lie depends on the
-  // size of a DenseTensor.
+  // Read the indices directly, but get the values through Paddle's API. The
+  // offset of the values within a SparseCooTensor depends on
+  // sizeof(DenseTensor), which varies with the flags that Paddle was built
+  // with.
   const phi::DenseTensor& where =
       static_cast<const phi::SparseCooTensor&>(*block.impl()).indices();
   if (!where.initialized() || where.dtype() != phi::DataType::INT64 ||
@@ -49,7 +59,10 @@ std::optional<Entries> EntriesOf(const Tensor& block) {
   return entries;
 }
 
-// (indices, values, shape) for a list or tuple of constant blocks of one dtype.
+// Returns the (indices, values, shape) of the block-diagonal COO matrix.
+// `inputs` must be a list or tuple of 2-D COO blocks that have one dtype and
+// need no gradient. Returns None for any other input, and if no block stores a
+// value.
 py::object JoinEntries(py::handle inputs) {
   if (!PyList_Check(inputs.ptr()) && !PyTuple_Check(inputs.ptr())) {
     return py::none();

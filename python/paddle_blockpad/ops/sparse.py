@@ -1,3 +1,3 @@
-"""Pickles of format 1 look for sparse_block_diag here."""
+"""The old import path of sparse_block_diag, which old pickles still name."""
 
 from ..functions import sparse_block_diag as sparse_block_diag
