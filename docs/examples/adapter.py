@@ -1,6 +1,9 @@
-"""Fine-tune a frozen layer through a block-diagonal adapter.
+"""Fine-tune a frozen layer by training a block-diagonal adapter beside it.
 
-python docs/examples/adapter.py
+    python docs/examples/adapter.py
+
+The adapter has only 1/32 as many weights as the layer. BlockDiag multiplies by
+its blocks directly, so the full matrix is never built.
 """
 
 import paddle
@@ -9,7 +12,11 @@ from paddle_blockpad import BlockDiag
 
 
 class Adapted(nn.Layer):
-    """Adds x @ M to a square layer's output. M starts at zero."""
+    """A frozen square layer plus x @ M, for a trainable block-diagonal M.
+
+    M has `count` blocks. It starts at zero, so training starts from the frozen
+    layer's own output.
+    """
 
     def __init__(self, frozen: nn.Linear, count: int) -> None:
         super().__init__()
@@ -26,7 +33,11 @@ class Adapted(nn.Layer):
 
 
 def train(width: int = 256, count: int = 32) -> tuple[Adapted, list[float]]:
-    """Learn a change to the layer that mixes neighbouring features."""
+    """Return the trained network and its loss at each step.
+
+    The target is the frozen layer's output plus a random block-diagonal term,
+    so the adapter can learn it exactly.
+    """
     paddle.seed(0)
     net = Adapted(nn.Linear(width, width), count)
     x = paddle.randn([128, width])

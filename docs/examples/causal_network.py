@@ -2,8 +2,8 @@
 
     paddle-blockpad run docs/examples/causal_network.py out/sunspots
 
-It needs statsmodels, which ships the data: yearly sunspot activity from 1700
-to 2008. serve.py runs the saved model without paddle-blockpad.
+This example needs statsmodels, which ships the data: yearly sunspot activity
+from 1700 to 2008. serve.py can run the saved model without paddle-blockpad.
 """
 
 import sys
@@ -15,7 +15,11 @@ TRAINING_YEARS = 250
 
 
 def causal_network(channels: int = 16) -> nn.Layer:
-    """Zeros on the left alone keep each output from seeing later inputs."""
+    """Return a network of dilated convolutions that predicts the next value.
+
+    Each convolution's input is padded on the left only. That keeps the length
+    unchanged, and keeps each output from depending on later inputs.
+    """
     layers = []
     for width, dilation in ((1, 1), (channels, 2), (channels, 4)):
         layers += [
@@ -47,7 +51,7 @@ def train(series: paddle.Tensor) -> nn.Layer:
 
 
 def held_out_error(forecast: paddle.Tensor, series: paddle.Tensor) -> float:
-    """The mean squared error over the years that training did not see."""
+    """Return the mean squared error on the years that training did not use."""
     error = forecast[..., :-1] - series[..., 1:]
     return error[..., TRAINING_YEARS:].square().mean().item()
 

@@ -1,8 +1,10 @@
-"""Solve differential equations with DeepXDE, through both operators.
+"""Solve differential equations with DeepXDE, using block_diag and ZeroPad1D.
 
     DDE_BACKEND=paddle paddle-blockpad run docs/examples/deepxde_equation.py
 
-Both equations have the solution sin(pi x) on [-1, 1].
+The loss contains the network's second or third derivative, so training needs
+higher derivatives of both operators. Both equations have the solution sin(pi x)
+on [-1, 1].
 """
 
 import deepxde as dde
@@ -14,7 +16,11 @@ from paddle import nn
 
 
 class Net(NN):
-    """Two branches in one block-diagonal layer, and a shortcut into one."""
+    """A network whose hidden layer has two separate branches.
+
+    The weights of the branches are the two blocks of one block-diagonal matrix.
+    A shortcut from the input is padded so that it feeds only the second branch.
+    """
 
     def __init__(self, width: int = 12) -> None:
         super().__init__()
@@ -30,20 +36,23 @@ class Net(NN):
         hidden = paddle.tanh(self.first(3 * x))
         mixed = hidden @ paddle.block_diag([self.a, self.b])
         y = self.last(paddle.tanh(mixed + self.shortcut(x)))
-        return (1 - x * x) * y  # Zero at both ends.
+        # This factor enforces the boundary condition y(-1) = y(1) = 0.
+        return (1 - x * x) * y
 
 
 def second_order(x: paddle.Tensor, y: paddle.Tensor) -> paddle.Tensor:
+    """Return the residual of the equation y'' = -pi**2 sin(pi x)."""
     return dde.grad.hessian(y, x) + np.pi**2 * paddle.sin(np.pi * x)
 
 
 def third_order(x: paddle.Tensor, y: paddle.Tensor) -> paddle.Tensor:
+    """Return the residual of the equation y''' = -pi**3 cos(pi x)."""
     third = dde.grad.jacobian(dde.grad.hessian(y, x), x)
     return third + np.pi**3 * paddle.cos(np.pi * x)
 
 
 def solve(equation: object, steps: int) -> tuple[list[float], float]:
-    """The first and last loss, and the relative L2 error of the solution."""
+    """Return the first and last loss, and the solution's relative L2 error."""
     dde.config.set_random_seed(0)
     data = dde.data.PDE(dde.geometry.Interval(-1, 1), equation, [], 48)
     model = dde.Model(data, Net())

@@ -1,6 +1,9 @@
-"""Classify 256 graphs of different sizes a step, as one sparse graph.
+"""Train a graph classifier on 256 graphs of different sizes in one batch.
 
-python docs/examples/graph_batching.py
+    python docs/examples/graph_batching.py
+
+The batch is one large graph, whose adjacency matrix has the small graphs'
+sparse adjacency matrices on its diagonal.
 """
 
 import numpy as np
@@ -9,11 +12,15 @@ import paddle
 from paddle import nn
 from paddle_blockpad import BlockDiag
 
-Graph = tuple[paddle.Tensor, paddle.Tensor]  # COO adjacency, and features.
+# A graph is its adjacency matrix in COO format, and the features of its nodes.
+Graph = tuple[paddle.Tensor, paddle.Tensor]
 
 
 def random_graphs(count: int = 256) -> tuple[list[Graph], paddle.Tensor]:
-    """Graphs of 4 to 16 nodes. Label 1 has more edges than label 0."""
+    """Return random graphs of 4 to 16 nodes, and a label for each.
+
+    Graphs with label 1 have more edges than graphs with label 0.
+    """
     random = np.random.default_rng(0)
     labels = random.integers(0, 2, count)
     graphs = []
@@ -28,10 +35,15 @@ def random_graphs(count: int = 256) -> tuple[list[Graph], paddle.Tensor]:
 
 
 def collate(graphs: list[Graph]) -> tuple[BlockDiag, paddle.Tensor, BlockDiag]:
-    """One graph, in which no edge joins two of the small ones."""
+    """Return the graphs as one large graph, in which no edge joins two of them.
+
+    The results are its adjacency matrix, its node features, and a matrix that
+    averages the nodes of each small graph.
+    """
     adjacency = BlockDiag([a for a, _ in graphs])
     features = paddle.concat([x for _, x in graphs])
-    # A 1-D block is one row, so this matrix averages each graph's nodes.
+    # A 1-D block is one row of the matrix. So each graph gets a row of weights
+    # 1 / n over its own n nodes.
     rows = [paddle.full([len(x)], 1 / len(x)) for _, x in graphs]
     return adjacency, features, BlockDiag([r.to_sparse_coo(1) for r in rows])
 

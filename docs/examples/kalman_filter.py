@@ -1,9 +1,11 @@
-"""One Kalman filter for many targets, whose states differ in size.
+"""Track many targets, whose states differ in size, with one Kalman filter.
 
     python docs/examples/kalman_filter.py
 
-A target's state is its position and some derivatives of that. Only the position
-is measured. Every matrix of the filter is block-diagonal, so none is built.
+A target's state is its position and up to two derivatives of the position. Only
+the position is measured. The targets are independent, so every matrix of the
+filter is block-diagonal. BlockDiag stores only the blocks, and lets the filter
+be written with the textbook formulas.
 """
 
 import numpy as np
@@ -15,7 +17,11 @@ STEP, NOISE = 0.1, 0.5
 
 
 def model(sizes: list[int]) -> list[BlockDiag]:
-    """The motion F, its noise Q, the measurement H, and its noise R."""
+    """Return the filter's matrices F, Q, H and R, for states of these sizes.
+
+    F advances the state by one step, and H measures it. Q and R are the
+    covariances of the noise in the motion and in the measurement.
+    """
     blocks = [
         [np.eye(n) + STEP * np.eye(n, k=1) for n in sizes],
         [1e-4 * np.eye(n) for n in sizes],
@@ -28,7 +34,10 @@ def model(sizes: list[int]) -> list[BlockDiag]:
 def track(
     sizes: list[int], measurements: np.ndarray
 ) -> tuple[paddle.Tensor, BlockDiag, paddle.Tensor]:
-    """The last state, its covariance, and the log-likelihood + a constant."""
+    """Return the final state, its covariance, and the data's log-likelihood.
+
+    The log-likelihood omits a constant term.
+    """
     F, Q, H, R = model(sizes)
     x, P, likelihood = paddle.zeros([sum(sizes)], 'float64'), 1e5 * Q, 0
     for z in paddle.to_tensor(measurements):
@@ -41,7 +50,7 @@ def track(
 
 
 def simulate(sizes: list[int], steps: int) -> tuple[np.ndarray, np.ndarray]:
-    """The true positions at each step, and their measurements."""
+    """Return the true positions at each step, and their noisy measurements."""
     F, _, H, _ = model(sizes)
     random, positions = np.random.default_rng(0), []
     x = paddle.to_tensor(random.normal(size=sum(sizes)))

@@ -1,11 +1,14 @@
-"""Error bars for a small network, by a Laplace approximation for each layer.
+"""Compute error bars for a small network with a Laplace approximation.
 
     python docs/examples/laplace.py
 
-The weights' posterior is taken for a Gaussian, whose precision is the prior's
-plus the Gauss-Newton matrix. One block of that for each layer is a BlockDiag.
-Newton's method finds the prior that explains the data best, from the second
-derivative of a log determinant.
+The posterior of the weights is approximated by a Gaussian. Its precision matrix
+is the prior's precision plus the Gauss-Newton matrix. Treating the layers as
+independent leaves one block of that matrix for each layer, so it is a
+BlockDiag.
+
+Newton's method finds the prior that explains the data best. That needs the
+second derivative of the matrix's log determinant.
 """
 
 import numpy as np
@@ -35,17 +38,25 @@ def trained(x: paddle.Tensor, y: paddle.Tensor, steps: int) -> nn.Sequential:
 
 
 def jacobians(net: nn.Sequential, x: paddle.Tensor) -> list[paddle.Tensor]:
-    """For each layer, a row for each input: the gradient of its output."""
+    """Return the Jacobian of the output with respect to each layer's weights.
+
+    Each Jacobian has one row for each input in x, and a column for each weight.
+    """
     rows = [paddle.grad(net(point), net.parameters()) for point in x]
     parts = [paddle.stack(grads).flatten(1) for grads in zip(*rows)]
-    pairs = zip(parts[::2], parts[1::2])  # A weight, and its bias.
+    # Each layer has two parameters, a weight and a bias. Join their columns.
+    pairs = zip(parts[::2], parts[1::2])
     return [paddle.concat(pair, 1).detach() for pair in pairs]
 
 
 def best_prior(curvature: BlockDiag, norm: float) -> float:
-    """The precision with the highest evidence. `norm` is the weights' sum of
-    squares."""
-    value = 1e-3  # From below, Newton's steps do not overshoot.
+    """Return the prior precision that maximizes the marginal likelihood.
+
+    `norm` is the sum of the squares of the network's weights.
+    """
+    # Start below the optimum, because from there Newton's steps do not
+    # overshoot.
+    value = 1e-3
     for _ in range(25):
         prior = paddle.to_tensor(value, 'float64', stop_gradient=False)
         loss = (curvature / prior).add_diagonal(1).slogdet()[1] + prior * norm
@@ -58,7 +69,7 @@ def best_prior(curvature: BlockDiag, norm: float) -> float:
 def error_bars(
     net: nn.Sequential, x: paddle.Tensor, queries: paddle.Tensor
 ) -> tuple[float, paddle.Tensor]:
-    """The prior's precision, and the standard deviation at each query."""
+    """Return the prior precision, and the standard deviation at each query."""
     curvature = BlockDiag([J.t() @ J for J in jacobians(net, x)]) / NOISE**2
     norm = sum((p * p).sum().item() for p in net.parameters())
     prior = best_prior(curvature, norm)

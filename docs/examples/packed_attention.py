@@ -1,11 +1,14 @@
-"""Causal attention over batches of packed sequences: trained, saved and served.
+"""Train, save and serve causal attention over batches of packed sequences.
 
     python docs/examples/packed_attention.py out/attention
 
-One saved model takes any batch, with any number of sequences in each row.
+Each row of a batch holds several sequences end to end, and block_diag_mask
+keeps them from attending to each other. The saved model accepts any batch size,
+and any number of sequences in a row. docs/masks.md is the tutorial.
 
-A mask skips no work. `repadded` gives each sequence a row of its own instead,
-which is faster where the rows are long and the sequences short.
+A mask saves no work, because attention still scores every pair of tokens. The
+method `repadded` shows an alternative that gives each sequence a row of its
+own. That is faster when the rows are long and the sequences are short.
 """
 
 import os
@@ -35,7 +38,8 @@ class PackedAttention(nn.Layer):
     def forward(
         self, tokens: paddle.Tensor, lengths: paddle.Tensor
     ) -> paddle.Tensor:
-        # A token sees the earlier tokens of its own sequence, and no others.
+        # Each token attends to itself and to earlier tokens of its own
+        # sequence.
         size = paddle.shape(tokens)[1]
         mask = block_diag_mask(lengths, True, size=size, dtype='float32')
         return attend(self.project(tokens), mask)
@@ -43,10 +47,16 @@ class PackedAttention(nn.Layer):
     def repadded(
         self, tokens: paddle.Tensor, lengths: np.ndarray
     ) -> paddle.Tensor:
-        """The same for one row of shape (T, WIDTH), which its lengths fill."""
+        """Return what `forward` does for one row, without a (T, T) mask.
+
+        `tokens` has shape (T, WIDTH), and `lengths` must add up to T. Each
+        sequence is copied to its own row and padded to the longest length.
+        After attention, the real tokens are packed into one row again.
+        """
         slots = np.arange(lengths.max())
         is_token = slots < lengths[:, None]
-        # Padding repeats the first token. It comes last, so no token sees it.
+        # Pad each sequence with copies of its first token. The value does not
+        # matter: the padding comes last, so the causal mask hides it.
         sources = (lengths.cumsum() - lengths)[:, None] + slots * is_token
         rows = self.project(tokens).gather(paddle.to_tensor(sources.ravel()))
         mask = block_diag_mask([len(slots)], True, dtype='float32')
@@ -57,12 +67,15 @@ class PackedAttention(nn.Layer):
 def random_batch(
     random: np.random.Generator, rows: int = 16, size: int = 24
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Tokens, lengths, and the target: the mean of a sequence's tokens so far.
+    """Return random tokens, the lengths of their sequences, and the targets.
 
-    The positions that a row leaves over count as one more sequence.
+    A token's target is the mean of its sequence up to and including that token.
+    The positions after a row's last sequence count as one more sequence, as
+    they do in the mask.
     """
     lengths = random.integers(1, size // 2, (rows, 5))
-    lengths[lengths.cumsum(1) > size] = 0  # What does not fit is left out.
+    # Drop the sequences that do not fit into the row.
+    lengths[lengths.cumsum(1) > size] = 0
     tokens = random.standard_normal((rows, size, WIDTH), 'float32')
     targets = [
         part.cumsum(0) / np.arange(1, len(part) + 1, dtype='float32')[:, None]
@@ -93,7 +106,8 @@ def save(net: nn.Layer, path: str) -> None:
 
 
 def serve(path: str, tokens: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    # Paddle 2.6 saves its programs as .pdmodel.
+    # Paddle 3 saves the graph as a .json file, and Paddle 2.6 as a .pdmodel
+    # file.
     suffix = 'json' if os.path.exists(f'{path}.json') else 'pdmodel'
     config = inference.Config(f'{path}.{suffix}', f'{path}.pdiparams')
     predictor = inference.create_predictor(config)
@@ -110,7 +124,7 @@ if __name__ == '__main__':
     tokens, lengths = paddle.randn([1024, WIDTH]), np.array([24, 40] * 16)
     masked = net(tokens[None], paddle.to_tensor(lengths[None]))[0]
     gap = (net.repadded(tokens, lengths) - masked).abs().max().item()
-    print(f'repadded against masked: off by {gap:.1g}')
+    print(f'largest difference between repadded and masked: {gap:.1g}')
     save(net, sys.argv[1])
     tokens, lengths, target = random_batch(np.random.default_rng(1), 3, 40)
     error = np.square(serve(sys.argv[1], tokens, lengths) - target).mean()

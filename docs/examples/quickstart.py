@@ -1,7 +1,9 @@
 """Train a small network that uses block_diag, ZeroPad1D and ZeroPad3D.
 
-Run it with `paddle-blockpad run docs/examples/quickstart.py`. It is plain
-Paddle code: the command wires the operators in.
+    paddle-blockpad run docs/examples/quickstart.py
+
+This file is plain Paddle code, and does not import paddle_blockpad. The `run`
+command installs the package's operators into Paddle when Paddle is imported.
 """
 
 import paddle
@@ -9,7 +11,11 @@ from paddle import nn
 
 
 class Net(nn.Layer):
-    """Reads a signal and a volume, and mixes each one's features apart."""
+    """A network that predicts one number from a signal and one from a volume.
+
+    Its last matrix is block-diagonal, so each prediction uses the features of
+    its own input only.
+    """
 
     def __init__(self) -> None:
         super().__init__()
@@ -34,7 +40,8 @@ def main() -> None:
     print(paddle.block_diag(a, b).numpy())
     print('ZeroPad1D([2, 1])(b) =', nn.ZeroPad1D([2, 1])(b).numpy())
 
-    # The task: recover the level around which each input is noisy.
+    # Each input is a constant level plus noise. The task is to recover the
+    # level.
     paddle.seed(0)
     levels = paddle.randn([64, 2])
     signal = levels[:, :1, None] + 0.1 * paddle.randn([64, 1, 16])

@@ -1,9 +1,14 @@
-"""Serve a saved Paddle model. This does not need paddle-blockpad.
+"""Run a saved Paddle model in Paddle's predictor or in ONNX Runtime.
 
     python docs/examples/serve.py (paddle | onnx) MODEL IN.npz OUT.npz
 
-Each array of IN.npz is one input, and OUT.npz gets its result by the same name.
-A model with channels-last convolutions needs `paddle_server(path, False)`.
+This script does not need paddle-blockpad. MODEL is the path that was given to
+paddle.jit.save. The model runs once for each array in IN.npz, and the result is
+stored in OUT.npz under the same name.
+
+On the CPU, the predictor uses the oneDNN library by default, which can permute
+the axes after a channels-last convolution. For a model that has one, turn
+oneDNN off by calling `paddle_server(path, onednn=False)`.
 """
 
 import os
@@ -17,9 +22,11 @@ Server = Callable[..., np.ndarray]
 
 
 def paddle_server(path: str, onednn: bool = True) -> Server:
+    """Return a function that runs the model on one array in the predictor."""
     from paddle import inference
 
-    # Paddle 2.6 saves its programs as .pdmodel.
+    # Paddle 3 saves the graph as a .json file, and Paddle 2.6 as a .pdmodel
+    # file.
     suffix = 'json' if os.path.exists(f'{path}.json') else 'pdmodel'
     config = inference.Config(f'{path}.{suffix}', f'{path}.pdiparams')
     if not onednn:
@@ -37,11 +44,12 @@ def paddle_server(path: str, onednn: bool = True) -> Server:
 
 
 def onnx_session(path: str) -> Any:
+    """Export the model to ONNX, and return an ONNX Runtime session for it."""
     os.environ['ORT_DISABLE_TELEMETRY'] = '1'
     import onnxruntime
     import paddle2onnx
 
-    # By default paddle2onnx runs pip to fetch an optimiser.
+    # Pass optimize_tool=None, or paddle2onnx runs pip to install an optimizer.
     paddle2onnx.export(
         f'{path}.json',
         f'{path}.pdiparams',
@@ -54,6 +62,7 @@ def onnx_session(path: str) -> Any:
 
 
 def onnx_server(path: str) -> Server:
+    """Return a function that runs the model on arrays in ONNX Runtime."""
     session = onnx_session(path)
     names = [source.name for source in session.get_inputs()]
     return lambda *arrays: session.run(None, dict(zip(names, arrays)))[0]

@@ -1,6 +1,8 @@
-"""A 3-D convolution network in either data format, saved for any input size.
+"""Save a 3-D convolution network that accepts volumes of any size.
 
-paddle-blockpad run docs/examples/volume_network.py out/volume NDHWC
+    paddle-blockpad run docs/examples/volume_network.py out/volume NDHWC
+
+The last argument is the data format, which is NCDHW or NDHWC.
 """
 
 import sys
@@ -10,12 +12,17 @@ from paddle import nn
 
 
 def volume_network(data_format: str = 'NCDHW') -> nn.Layer:
-    """Keeps height and width, and is causal along the depth, as for video."""
+    """Return a network for video, whose output has the shape of its input.
+
+    The depth axis is time. It is padded at the front only, so no output frame
+    depends on a later input frame.
+    """
     layers = []
     for channels in ((2, 8), (8, 2)):
         layers += [
             nn.ZeroPad3D([1, 1, 1, 1, 2, 0], data_format),
-            # Paddle's default predictor fails on the bias of an NDHWC Conv3D.
+            # Leave out the bias, because Paddle's default predictor fails on an
+            # NDHWC Conv3D that has one.
             nn.Conv3D(*channels, 3, bias_attr=False, data_format=data_format),
             nn.Tanh(),
         ]
