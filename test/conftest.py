@@ -1,7 +1,9 @@
-"""Every test runs with the package installed into Paddle.
+"""Settings and fixtures for all tests, which run after install().
 
-They take the path that a user gets: the kernel, if this machine can build it.
-PADDLE_BLOCKPAD_NATIVE=0 gives the Python path, and =1 demands the kernel.
+By default the tests run what a user would get: the C++ extension if this
+machine can build it, and the Python code otherwise. Set
+PADDLE_BLOCKPAD_NATIVE=0 to test without the extension, or
+PADDLE_BLOCKPAD_NATIVE=1 to require it.
 """
 
 import collections
@@ -17,11 +19,15 @@ import paddle_blockpad
 from paddle_blockpad.native import chosen
 from paddle_blockpad.native.choice import status
 
+# Make to_static compile even the smallest function, instead of running it
+# eagerly.
 os.environ['MIN_GRAPH_SIZE'] = '0'
 os.environ['ORT_DISABLE_TELEMETRY'] = '1'
 paddle_blockpad.install()
 if os.environ.get('PADDLE_BLOCKPAD_NATIVE') == '1' and status().kernel is None:
-    raise pytest.UsageError(f'no native kernel: {status().reason}')
+    raise pytest.UsageError(
+        f'The C++ extension is not available: {status().reason}'
+    )
 
 settings.register_profile(
     'seeded', derandomize=True, deadline=None, database=None, max_examples=150
@@ -41,11 +47,14 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     if config.getoption('numprocesses', 0):
-        # Build for the workers, of which all but one would do without.
+        # This import builds BlockDiag's extension before the workers start. A
+        # process does not wait for another's build, so otherwise all workers
+        # but one would run without the extension.
         import paddle_blockpad.linear_operator  # noqa: F401
 
 
 def pytest_collection_modifyitems(config, items):
+    """Apply --sample, by keeping a fixed random subset of each test's cases."""
     cases = collections.defaultdict(list)
     for item in items:
         cases[item.nodeid.split('[')[0]].append(item)
@@ -59,7 +68,9 @@ def pytest_collection_modifyitems(config, items):
 
 
 def pytest_collection_finish():
-    gc.freeze()  # Otherwise each full collection walks all of Paddle.
+    # Exclude the objects loaded so far from garbage collection. Otherwise every
+    # full collection would spend time on all of Paddle's objects.
+    gc.freeze()
 
 
 def pytest_report_header():
@@ -70,7 +81,7 @@ def pytest_report_header():
 
 @pytest.fixture
 def stock():
-    """Paddle as it is without this package."""
+    """Uninstall the package for one test, so that it runs on stock Paddle."""
     paddle_blockpad.uninstall()
     yield
     paddle_blockpad.install()
@@ -78,7 +89,7 @@ def stock():
 
 @pytest.fixture
 def python_path(monkeypatch):
-    """The package without its kernel, as on a GPU."""
+    """Turn the C++ extension off for one test. A GPU runs this code too."""
     from paddle_blockpad.native import chosen_arithmetic
 
     monkeypatch.setattr(chosen, 'kernel', None)
@@ -87,7 +98,7 @@ def python_path(monkeypatch):
 
 @pytest.fixture
 def case():
-    """The helpers of the unittest suites."""
+    """Return a TensorCase, so that a pytest test can use its helper methods."""
     from tensor_test_utils import TensorCase
 
     case = TensorCase()
@@ -97,7 +108,7 @@ def case():
 
 @pytest.fixture(scope='session')
 def without_package(tmp_path_factory):
-    """Environment variables under which this package cannot be imported."""
+    """Return environment variables that make importing this package fail."""
     folder = tmp_path_factory.mktemp('absent')
     (folder / 'paddle_blockpad.py').write_text('raise ImportError("absent")')
     return {'PYTHONPATH': str(folder)}
@@ -105,6 +116,7 @@ def without_package(tmp_path_factory):
 
 @pytest.fixture(scope='session')
 def users(without_package):
+    """Provide the processes in which differential.py runs its networks."""
     from differential import Users
 
     with contextlib.closing(Users(without_package)) as users:

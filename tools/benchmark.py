@@ -1,7 +1,10 @@
-"""Time block_diag and the ZeroPad layers beside their rivals, on one thread.
+"""Time the package in eager mode, compared with stock Paddle and PyTorch.
 
-It needs Paddle 3, PyTorch, SciPy and Matplotlib, and a compiler for the native
-path. Progress goes to stderr, tables to stdout.
+The benchmark covers block_diag, the pads, BlockDiag and the masks. It runs on
+one thread unless a table's title says otherwise. It needs Paddle 3, PyTorch,
+SciPy and Matplotlib, and a C++ compiler to build the extension.
+
+Progress is printed to stderr, and the Markdown tables to stdout.
 """
 
 from __future__ import annotations
@@ -13,7 +16,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
-# The libraries read these when they load.
+# Limit the thread counts before the imports below, because the libraries read
+# these variables when they load.
 for _name in ('OMP', 'MKL', 'OPENBLAS'):
     os.environ[f'{_name}_NUM_THREADS'] = '1'
 
@@ -31,16 +35,23 @@ from bench.report import PAGE, Table, plot, rewrite, rewrite_quotes  # noqa: E40
 
 import paddle  # noqa: E402
 
-LARGE = 4 << 20
-ALL_CORES = 'Python', 'native', 'PyTorch'
+MIN_BYTES_FOR_PEAK_MEMORY = 4 << 20
+RIVALS_ON_ALL_CORES = 'Python', 'native', 'PyTorch'
 
 
 def measure_case(make: Any, arguments: Any, rounds: int) -> list[Any]:
-    """One row for each of grid_tables' tables."""
+    """Return one case's rows: forward times, backward times and peak memory.
+
+    make(*arguments) builds the case. Peak memory is measured only for a large
+    output and with glibc, and is given as a multiple of the output's size.
+    """
     case = make(*arguments)
     timed = (case.forward, case.backward)
     rows = [rivals and median_times(rivals, rounds) for rivals in timed]
-    if case.output_bytes >= LARGE and platform.libc_ver()[0] == 'glibc':
+    if (
+        case.output_bytes >= MIN_BYTES_FOR_PEAK_MEMORY
+        and platform.libc_ver()[0] == 'glibc'
+    ):
         peaks = {name: peak_bytes(call) for name, call in case.forward.items()}
         rows.append({k: peak / case.output_bytes for k, peak in peaks.items()})
     return rows
@@ -49,6 +60,10 @@ def measure_case(make: Any, arguments: Any, rounds: int) -> list[Any]:
 def grid_tables(
     operator: str, make: Any, grid: list[tuple[str, Any]], rounds: int
 ) -> list[Table]:
+    """Return the forward, backward and memory tables for one operator.
+
+    `grid` lists each case as its row name and the arguments for `make`.
+    """
     tables = [
         Table(f'{operator}, forward', 'PyTorch', True),
         Table(f'{operator}, forward with backward', 'PyTorch', True),
@@ -64,12 +79,13 @@ def grid_tables(
 
 
 def on_all_cores(make: Any, arguments: Any, rounds: int) -> dict[str, float]:
+    """Return one case's forward times, with Paddle and PyTorch on all cores."""
     cores = os.cpu_count() or 1
     torch.set_num_threads(cores)
     paddle.base.core.set_num_threads(cores)
     rivals = make(*arguments).forward
     return median_times(
-        {k: rivals[k] for k in rivals if k in ALL_CORES}, rounds
+        {k: rivals[k] for k in rivals if k in RIVALS_ON_ALL_CORES}, rounds
     )
 
 
@@ -84,10 +100,15 @@ def all_cores_table(grids: list[tuple[Any, Any]], rounds: int) -> Table:
 
 
 def time_alone(rival: str, shapes: list[Any], rounds: int) -> float:
+    """Return the time of one implementation of block_diag, run by itself."""
     return median_times({rival: cases.lone_rival(rival, shapes)}, rounds)[rival]
 
 
 def fresh_table(rounds: int) -> Table:
+    """Return block_diag's times in a new process, as a short script sees them.
+
+    The other tables first put malloc into the state of a long-running program.
+    """
     table = Table('block_diag, forward, each in a new process', 'PyTorch')
     for name, shapes in (
         ('9 of 200x280', [(200, 280)] * 9),
@@ -102,6 +123,7 @@ def fresh_table(rounds: int) -> Table:
 
 
 def operator_tables(rounds: int) -> list[Table]:
+    """Return the tables for BlockDiag, for the masks and for attention."""
     tables = []
     for backward in (False, True):
         way = 'forward with backward' if backward else 'forward'
@@ -126,7 +148,10 @@ def operator_tables(rounds: int) -> list[Table]:
 def pull_request_times(
     blocks: list[Table], pads: list[Table], rounds: int
 ) -> dict[str, Any]:
-    """For each pull request and case, the times before and after it."""
+    """Return the times before and after each upstream pull request, by case.
+
+    The keys are the names of the pages in docs/upstream/pull-requests.
+    """
 
     def from_grid(tables: list[Table]) -> dict[str, Any]:
         return {
@@ -149,6 +174,7 @@ def pull_request_times(
 
 
 def growth_table(rounds: int) -> Table:
+    """Return how block_diag's time grows with ten times as many blocks."""
     table = Table(
         'block_diag, time at ten times the blocks over the time before'
     )
@@ -168,6 +194,7 @@ def growth_table(rounds: int) -> Table:
 
 
 def sparse_and_step_tables(rounds: int) -> list[Table]:
+    """Return the tables for sparse_block_diag and for whole training steps."""
     sparse = Table('Sparse block_diag', 'SciPy')
     for count, kind in (
         (2000, 'dense'),
@@ -193,16 +220,21 @@ def main() -> None:
     )
     scope = parser.add_mutually_exclusive_group()
     scope.add_argument(
-        '--quick', action='store_true', help='two small cases of each operator'
+        '--quick',
+        action='store_true',
+        help='run only the first two cases of each operator',
     )
     scope.add_argument(
         '--update',
         action='store_true',
-        help="rewrite the page, its plot, and the figures that others quote",
+        help='write the results into the docs, the plot and the README',
     )
     options = parser.parse_args()
     if not hasattr(paddle, 'block_diag'):
-        parser.error('there is no stock block_diag to compare; use Paddle 3')
+        parser.error(
+            'this Paddle release has no block_diag to compare with; '
+            'use Paddle 3'
+        )
     torch.set_num_threads(1)
     paddle.set_device('cpu')
 

@@ -1,6 +1,8 @@
-"""Time networks, compiled, served and eager, against stock Paddle.
+"""Time whole networks with this package, compared with stock Paddle.
 
-It runs on any release, on one thread, and needs what `make test-networks` does.
+The networks are compiled by to_static, served by the predictor and by ONNX
+Runtime, and run eagerly. The benchmark uses one thread, runs on any Paddle
+release, and needs the same packages as `make test-networks`.
 """
 
 from __future__ import annotations
@@ -11,7 +13,8 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-os.environ['OMP_NUM_THREADS'] = '1'  # Paddle reads it when it loads.
+# Set this before Paddle is imported, because Paddle reads it when it loads.
+os.environ['OMP_NUM_THREADS'] = '1'
 
 from bench import graph_cases as cases
 from bench.measure import in_new_process, median_times, progress
@@ -26,19 +29,24 @@ EXPORTS = 3
 def net_tables(
     formats: tuple[str, ...], rounds: int, with_onnx: bool
 ) -> list[Table]:
+    """Return a list of one table: padded networks, trained and served."""
     nets = Table('Padded convolution networks', 'stock', mean=True)
-    for layout in formats:
-        progress(f'graphs: {layout}')
-        rivals = cases.training_case(layout)
-        nets.rows[f'`to_static` step, {layout}'] = median_times(rivals, rounds)
+    for data_format in formats:
+        progress(f'graphs: {data_format}')
+        rivals = cases.training_case(data_format)
+        nets.rows[f'`to_static` step, {data_format}'] = median_times(
+            rivals, rounds
+        )
         runtimes = {'paddle': 'predictor'}
-        if layout[1] == 'C' and with_onnx:
+        if data_format[1] == 'C' and with_onnx:
             runtimes['onnx'] = 'ONNX Runtime'
         for runtime, name in runtimes.items():
             with tempfile.TemporaryDirectory() as folder:
-                served = cases.serving_case(layout, runtime, Path(folder))
+                served = cases.serving_case(data_format, runtime, Path(folder))
             if served:
-                nets.rows[f'{name}, {layout}'] = median_times(served, rounds)
+                nets.rows[f'{name}, {data_format}'] = median_times(
+                    served, rounds
+                )
     with tempfile.TemporaryDirectory() as folder:
         chunk = cases.chunk_case(Path(folder))
     nets.rows['predictor, one chunk of a stream'] = median_times(chunk, rounds)
@@ -54,6 +62,7 @@ def time_block_diag(case: Any, rounds: int) -> dict[str, float]:
 
 
 def other_tables(rounds: int) -> list[Table]:
+    """Return the tables for a compiled block_diag and for published models."""
     joined = Table('Compiled block_diag, less an empty compiled call', 'eager')
     for count, size in ((128, 8), (64, 32), (8, 256)):
         for kind in ('stack', 'list'):
@@ -70,7 +79,12 @@ def other_tables(rounds: int) -> list[Table]:
 
 
 def onnx_table() -> Table:
-    """Each export is in a new process: stock's fill is uninitialised memory."""
+    """Return how many ONNX exports of each published model give wrong results.
+
+    A model from stock Paddle is exported with uninitialized memory as its
+    padding value (paddle2onnx-double-attribute.md), so it is wrong only some of
+    the time. Each export therefore runs in a new process.
+    """
     table = Table(f'Wrong ONNX exports of a published model, of {EXPORTS}')
     for name in MODELS:
         progress(f'ONNX: {name}')
@@ -86,15 +100,19 @@ def onnx_table() -> Table:
 
 
 def onednn_table(rounds: int) -> Table:
+    """Return how much slower the predictor is when oneDNN is turned off."""
     table = Table('The predictor without oneDNN', 'with oneDNN')
-    for layout in ('NCL', 'NCHW', 'NCDHW'):
+    for data_format in ('NCL', 'NCHW', 'NCDHW'):
         with tempfile.TemporaryDirectory() as folder:
-            rivals = cases.onednn_case(layout, Path(folder))
-        table.rows[f'padded network, {layout}'] = median_times(rivals, rounds)
+            rivals = cases.onednn_case(data_format, Path(folder))
+        table.rows[f'padded network, {data_format}'] = median_times(
+            rivals, rounds
+        )
     return table
 
 
 def compile_table() -> Table:
+    """Return how long to_static takes to compile a BlockDiag of many blocks."""
     table = Table('Compiling a product of trainable blocks', 'a sum')
     for count in (100, 1000):
         progress(f'compiling: {count} blocks')
@@ -107,10 +125,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument('--rounds', type=int, default=15)
     scope = parser.add_mutually_exclusive_group()
-    scope.add_argument('--quick', action='store_true', help='one network')
-    scope.add_argument('--update', action='store_true', help='rewrite the page')
+    scope.add_argument(
+        '--quick', action='store_true', help='time only the first data format'
+    )
+    scope.add_argument(
+        '--update', action='store_true', help='write the results into the docs'
+    )
     parser.add_argument(
-        '--networks', action='store_true', help='only those, and not in ONNX'
+        '--networks',
+        action='store_true',
+        help='time only the padded networks, and skip ONNX Runtime',
     )
     options = parser.parse_args()
     is_3 = not paddle.__version__.startswith('2.')

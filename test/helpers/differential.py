@@ -1,4 +1,14 @@
-"""Run one program on stock and under the package, and rank the outcomes."""
+"""Run one network on stock Paddle and with this package, and compare the two.
+
+The networks are defined in programs.py, and run in subprocesses of user.py.
+Several arguments recur below:
+
+ - `user`, `saver` and `server` name a setup: 'stock', 'package', or
+   'Python path', which is the package without its C++ extension.
+ - `older_ir` says whether to build graphs in Paddle 2.6's IR instead of PIR.
+ - `name` is the name of a network.
+ - `unknown` lists the input's axes whose sizes the graph does not know.
+"""
 
 import contextlib
 import enum
@@ -13,15 +23,18 @@ from support import HELPERS
 
 
 class Outcome(enum.IntEnum):
+    """How a run ended, ordered from best to worst."""
+
     RIGHT = 0
     RAISES = 1
-    WRONG = 2  # A wrong result, or a crash.
+    WRONG = 2  # The run gave a wrong result, or crashed the process.
 
 
 class Users:
-    """Processes of user.py, each started when it is first called.
+    """One subprocess of user.py for each setup, started when first needed.
 
-    A user is 'stock', 'package' or 'Python path', and may ask for the older IR.
+    The methods that run a network return an Outcome, and a text with details
+    for the failure message.
     """
 
     def __init__(self, without_package):
@@ -34,7 +47,9 @@ class Users:
 
     def _start(self, user, older_ir):
         env = {**os.environ, **self.settings[user]}
-        env.pop('MIN_GRAPH_SIZE', None)  # No user sets it.
+        # conftest.py sets this variable, but a real user would have the
+        # default.
+        env.pop('MIN_GRAPH_SIZE', None)
         if older_ir:
             env['FLAGS_enable_pir_api'] = '0'
         run = [] if user == 'stock' else ['-m', 'paddle_blockpad', 'run']
@@ -47,6 +62,10 @@ class Users:
         )
 
     def call(self, user, older_ir, *call):
+        """Return the result of a function of user.py, run in one setup.
+
+        `call` is the name of the function, followed by its arguments.
+        """
         if (user, older_ir) not in self.processes:
             self.processes[user, older_ir] = self._start(user, older_ir)
         process = self.processes[user, older_ir]
@@ -58,8 +77,12 @@ class Users:
         for process in self.processes.values():
             process.communicate()
 
-    def _judged(self, name, result):
-        """The outcome, against stock's eager result, and what to show of it."""
+    def _judge(self, name, result):
+        """Return (outcome, details) for a result, judged by stock's eager one.
+
+        `result` is a list of arrays, a traceback as a string, or None for a
+        crash.
+        """
         if isinstance(result, str):
             return Outcome.RAISES, result
         if result is None:
@@ -77,30 +100,44 @@ class Users:
         return Outcome.RIGHT, ''
 
     def train(self, user, older_ir, way, name, unknown):
-        return self._judged(name, self.call(user, older_ir, way, name, unknown))
+        """Run a forward and backward pass, and return (outcome, details).
+
+        `way` names the function of user.py that runs it, such as 'compiled'.
+        """
+        return self._judge(name, self.call(user, older_ir, way, name, unknown))
 
     @contextlib.contextmanager
     def saved(self, saver, older_ir, name, unknown):
-        """Gives serve(server, runtime). A server keeps the default IR."""
+        """Save a network, and yield a function that serves the saved model.
+
+        The function is serve(server, runtime), and returns (outcome, details).
+        The serving process always uses the default IR, whichever IR the model
+        has.
+        """
         with tempfile.TemporaryDirectory() as folder:
             path = f'{folder}/model'
             fault = self.call(saver, older_ir, 'save', name, unknown, path)
 
             def serve(server, runtime):
                 if fault != []:
-                    return self._judged(name, fault)
+                    return self._judge(name, fault)
                 out = self.call(server, False, 'serve', name, runtime, path)
-                return self._judged(name, out)
+                return self._judge(name, out)
 
             yield serve
 
     def on_stock(self, older_ir, runtime, name, unknown):
+        """Save and serve a network on stock, and return (outcome, details)."""
         with self.saved('stock', older_ir, name, unknown) as serve:
             return serve('stock', runtime)
 
 
 def cases(names):
-    """Each name with the axes that its graph does not know, in turn."""
+    """Return (name, unknown axes) for each network.
+
+    The choices are no axis, the batch axis, and all axes but the channels. Each
+    network gets one of them in rotation, to keep the number of tests small.
+    """
     choices = '', 'N', 'NLDHW'
     return [(name, choices[(i + i // 6) % 3]) for i, name in enumerate(names)]
 
@@ -111,6 +148,10 @@ def assert_right(ours):
 
 
 def assert_no_worse(ours, stock):
-    """`stock` is called only if it has to be."""
+    """Assert that the package's outcome is at least as good as stock's.
+
+    `stock` is a function that returns stock's outcome. To save time, it is
+    called only if the package's result is not right.
+    """
     outcome, details = ours
     assert outcome == Outcome.RIGHT or outcome <= stock()[0], details

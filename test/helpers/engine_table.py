@@ -1,9 +1,16 @@
-"""Every public name as rows for the engines, with NumPy's result for each.
+"""Test cases for every public name, to be run in each engine of engines.py.
 
-A row is (name, kind of blocks, dtype, sizes, outputs). Its sizes are 'known' or
-'unknown', and its outputs are taken 'alone' or 'together'. An engine may fuse
-ops or reuse their memory. So together, other ops compute the inputs, use those
-again afterwards, and join the first output.
+`rows` lists the cases, and `check` compares one of them with NumPy. A row is
+(name, kind, dtype, sizes, outputs):
+
+ - `name` is a key of FUNCTIONS, or a member of BlockDiag in operator_cells.py.
+ - `kind` is the kind of blocks that a BlockDiag holds, or '' for a function.
+ - `sizes` is 'known' or 'unknown', for the input sizes that the graph declares.
+ - `outputs` is 'alone' or 'together'. With 'alone', each output gets a graph of
+   its own. With 'together', one graph has all the outputs and more ops around
+   them: ops compute the inputs, read the inputs again afterwards, and
+   concatenate the first output. That finds faults in how an engine fuses ops or
+   reuses memory.
 """
 
 import itertools
@@ -23,21 +30,25 @@ ROWS, KEYS = [[2, 1], [1, 0]], [[3, 1], [2, 0]]
 
 
 def padding(pairs, value=0):
+    """Return a NumPy function that pads the last axes of x by these pairs."""
     return lambda x: np.pad(
         x, [(0, 0)] * (x.ndim - len(pairs)) + pairs, constant_values=value
     )
 
 
 def mask(causal):
+    """Return the entry of FUNCTIONS for block_diag_mask with this `causal`."""
     return (
-        # jit.load returns a bool output out of order (2.6).
+        # Cast the mask to int32, because on Paddle 2.6 a model from jit.load
+        # returns its outputs in the wrong order if one of them is bool.
         lambda x, y: block_diag_mask(x, causal, key_lengths=y).astype('int32'),
         lambda *_: masks_net.expected(ROWS, KEYS, None, causal).astype('int32'),
         [ROWS, KEYS],
     )
 
 
-# The call, the same in NumPy, and each input's shape, or else its integers.
+# Each entry is (function, its NumPy reference, inputs). An input is given as a
+# tuple, which is the shape of a random array, or as a list of its values.
 FUNCTIONS = {
     'block_diag': (
         lambda *blocks: paddle.block_diag(*blocks),
@@ -87,12 +98,14 @@ FUNCTIONS = {
 }
 PRODUCTS = 'vector', 'matrix', 'batch', 'vector from the left', 'rows'
 PRODUCTS += 'rows of a matrix', 'H', 'product'
+# These members of BlockDiag have exact results, so integers are tested too.
 EXACT = *PRODUCTS, 'sum', 'difference', 'to_dense', 'diagonal'
 EXACT += 'negative', 'add a number', 'add a diagonal'
 DTYPES = 'float32', 'float64', 'complex64', 'int32', 'int64'
 
 
 def rows():
+    """Yield every valid (name, kind, dtype, sizes, outputs)."""
     cells = [(member, kind) for kind, member in operator_cells.CELLS]
     for name, kind in [*cells, *itertools.product(FUNCTIONS, [''])]:
         for dtype in DTYPES:
@@ -108,7 +121,11 @@ def rows():
 
 
 def function_case(name, dtype):
-    """The function, its inputs, their shapes with -1, and NumPy's outputs."""
+    """Return (function, inputs, shapes, expected outputs) for a function's row.
+
+    `shapes` declares the inputs for a graph, with -1 for each size that may be
+    left unknown.
+    """
     ours, theirs, inputs = FUNCTIONS[name]
     arrays = [
         sample(x, dtype) if isinstance(x, tuple) else np.array(x, dtype)
@@ -119,9 +136,11 @@ def function_case(name, dtype):
 
 
 def operator_case(member, kind, dtype):
+    """Return the same four items as function_case, for a BlockDiag member."""
     cell = operator_cells.Cell(kind, member, dtype)
     cell.leaves([], compiled=True)
-    # A saved model must use each input, so the others are constants.
+    # A saved model must use all of its inputs. So empty and sparse blocks
+    # become constants in the graph, and only the other arrays are fed.
     fed = [
         i for i, a in enumerate(cell.arrays) if a.size and i not in cell.sparse
     ]
@@ -147,18 +166,22 @@ def operator_case(member, kind, dtype):
 
 
 def as_real(x):
-    """Not every engine takes complex inputs and outputs."""
+    """Return a complex x as real numbers, with a new last axis of size 2.
+
+    A real x keeps its shape. Some engines accept no complex inputs or outputs.
+    """
     if isinstance(x, (np.ndarray, np.generic)):
         return (
             np.stack([x.real, x.imag], -1)
             if x.dtype.kind == 'c'
             else np.asarray(x)
         )
-    # as_real is wrong for a strided view (2.6).
+    # Avoid paddle.as_real, which is wrong for a strided view on Paddle 2.6.
     return paddle.stack([x.real(), x.imag()], -1) if paddle.is_complex(x) else x
 
 
 def check(engine, name, kind, dtype, sizes, outputs):
+    """Run one row in one engine, and assert that its outputs match NumPy's."""
     function, arrays, unknown, expected = (
         operator_case(name, kind, dtype) if kind else function_case(name, dtype)
     )

@@ -1,7 +1,10 @@
-"""Each way to run a function of tensors: engine(function, arrays, declared).
+"""The ways in which Paddle can run a function: eagerly, compiled or served.
 
-`declared` has the inputs' shapes, with -1 for an unknown size. The function
-takes a list of tensors and returns one, and the engine returns arrays.
+The tests call each such way an "engine". Every engine here has the signature
+engine(function, arrays, declared), and returns a list of NumPy arrays.
+`function` takes a list of tensors and returns a list of tensors. `arrays` holds
+the inputs, and `declared` their shapes for the graph, with -1 for an unknown
+size.
 """
 
 import contextlib
@@ -15,10 +18,16 @@ from paddle import inference, static
 
 
 class Model(paddle.nn.Layer):
+    """A layer around a function, so that the function can be compiled or saved.
+
+    The layer adds one last output, which the engines drop again.
+    """
+
     def __init__(self, function):
         super().__init__()
         self.function = paddle.jit.not_to_static(function)
-        # The predictor cannot load a model with no parameter (2.6 and 3.0).
+        # Add a parameter, because on Paddle 2.6 and 3.0 the predictor cannot
+        # load a model that has none.
         self.spare = self.create_parameter([1])
 
     def forward(self, inputs):
@@ -67,6 +76,7 @@ def executor(function, arrays, declared):
 
 @contextlib.contextmanager
 def saved(function, arrays, declared):
+    """Save the function as a temporary model, and yield the model's path."""
     with tempfile.TemporaryDirectory() as folder:
         spec = [specs(arrays, declared)]
         paddle.jit.save(Model(function), f'{folder}/m', spec)
@@ -101,4 +111,5 @@ def onnx(function, arrays, declared):
     return session.run(None, fed)[:-1]
 
 
+# The engines that need nothing but Paddle itself.
 PADDLES = eager, full_graph, traced, executor, loaded, predictor

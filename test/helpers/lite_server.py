@@ -1,4 +1,10 @@
-"""Run a model in Paddle Lite, whose Python has no Paddle: MODEL IN OUT."""
+"""Run a saved model in Paddle Lite.
+
+    python lite_server.py MODEL IN.npy OUT.npy
+
+This is a separate script because Paddle Lite has its own Python environment, in
+which Paddle is not installed.
+"""
 
 import sys
 

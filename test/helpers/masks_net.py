@@ -1,4 +1,4 @@
-"""Calls of block_diag_mask, their reference, and a layer that makes them."""
+"""Test cases for block_diag_mask, a NumPy reference, and a layer to save."""
 
 import numpy as np
 from block_diag_test_utils import reference
@@ -6,7 +6,7 @@ from block_diag_test_utils import reference
 import paddle
 from paddle_blockpad import block_diag_mask
 
-# (lengths, key_lengths, size)
+# Each case is the arguments (lengths, key_lengths, size) of one call.
 CALLS = [
     ([[2, 1], [1, 0]], None, None),
     ([[3], [1, 0, 2, 1], []], None, 6),
@@ -19,11 +19,13 @@ CALLS = [
 
 
 def padded(rows):
+    """Return the lists of lengths as a 2-D array, padded with zeros."""
     count = max(map(len, rows))
     return np.array([row + [0] * (count - len(row)) for row in rows], 'int64')
 
 
 def expected(rows, keys, size, causal):
+    """Return the batch of masks that block_diag_mask should give, in NumPy."""
     keys = keys or rows
     totals = [max(map(sum, side)) for side in (rows, keys)]
     height, width = np.broadcast_to(size or totals, 2)
@@ -37,6 +39,7 @@ def expected(rows, keys, size, causal):
                 for b in blocks
             ]
         mask = reference(blocks)
+        # A query that has no key attends to the last key.
         mask[~mask.any(1), -1:] = True
         masks.append(mask)
     return np.array(masks)
@@ -46,7 +49,8 @@ class Masks(paddle.nn.Layer):
     def __init__(self, causal, size, dtype='bool'):
         super().__init__()
         self.causal, self.options = causal, {'size': size, 'dtype': dtype}
-        # The predictor cannot load a model with no parameter (2.6 and 3.0).
+        # Add a parameter, because on Paddle 2.6 and 3.0 the predictor cannot
+        # load a model that has none.
         self.spare = self.create_parameter([1])
 
     def forward(self, lengths, keys):

@@ -1,4 +1,4 @@
-"""A layer of BlockDiag products, for the tests of graphs."""
+"""A layer that multiplies by BlockDiag, for tests that compile or save it."""
 
 from block_diag_test_utils import reference
 from tensor_test_utils import sample
@@ -8,7 +8,11 @@ from paddle_blockpad import BlockDiag
 
 
 class Products(nn.Layer):
-    """One operator is kept, and one is built in each call."""
+    """A layer that uses BlockDiag in both ways that a model can.
+
+    One BlockDiag is built in __init__ and kept as an attribute. The other is
+    built anew in each call of forward.
+    """
 
     def __init__(self):
         super().__init__()
@@ -26,6 +30,7 @@ class Products(nn.Layer):
         return y + 1
 
     def expected(self, x):
+        """Return what forward should give, computed with dense NumPy arrays."""
         first = reference([part.numpy() for part in self.parts])
         second = reference(list(self.stack.numpy()))
         return second.T @ (x @ first).swapaxes(1, 2) + 1

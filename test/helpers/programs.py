@@ -1,7 +1,9 @@
-"""Networks as users write them, in names that stock Paddle has too.
+"""Small networks with pads, for comparing this package with stock Paddle.
 
-A program is a function that gives a list of layers. Its input has CHANNELS
-channels, and the format that its entry in PROGRAMS names.
+The networks use only names that stock Paddle has too, so the same code runs
+with and without the package. A network's name ends with its data format, as in
+'causal, NCL'. `network(name)` builds the network, and `example_input(name)`
+returns an input for it, which has CHANNELS channels.
 """
 
 import functools
@@ -26,7 +28,10 @@ class Call(nn.Layer):
 
 
 class Scaled(nn.Layer):
-    """The predictor cannot load a model with no parameter (2.6 and 3.0)."""
+    """A layer that multiplies by a parameter, to give a network a parameter.
+
+    On Paddle 2.6 and 3.0, the predictor cannot load a model that has none.
+    """
 
     def __init__(self):
         super().__init__()
@@ -37,28 +42,31 @@ class Scaled(nn.Layer):
 
 
 def weights(*shape):
-    """The same in each process, and in each kind of graph."""
+    """Return a ParamAttr whose random initial values depend only on the shape.
+
+    So a network has the same weights in every process and every kind of graph.
+    """
     array = np.random.default_rng(shape).uniform(-0.5, 0.5, shape)
     return paddle.ParamAttr(initializer=nn.initializer.Assign(array))
 
 
-def conv(layout, bias=False):
-    n = len(layout) - 2
+def conv(data_format, bias=False):
+    n = len(data_format) - 2
     return getattr(nn, f'Conv{n}D')(
         CHANNELS,
         CHANNELS,
         2,
         weight_attr=weights(CHANNELS, CHANNELS, *[2] * n),
         bias_attr=bias and weights(CHANNELS),
-        data_format=layout,
+        data_format=data_format,
     )
 
 
-def norm(layout):
-    return getattr(nn, f'BatchNorm{len(layout) - 2}D')(
+def norm(data_format):
+    return getattr(nn, f'BatchNorm{len(data_format) - 2}D')(
         CHANNELS,
         bias_attr=weights(CHANNELS),
-        data_format=layout,
+        data_format=data_format,
         use_global_stats=True,
     )
 
@@ -67,13 +75,19 @@ def linear(size=CHANNELS):
     return nn.Linear(size, CHANNELS, weights(size, CHANNELS), weights(CHANNELS))
 
 
-def pad(layout, amounts=1, value=0.0):
-    """Stock 2.6 has no ZeroPad1D or ZeroPad3D."""
-    n = len(layout) - 2
+def pad(data_format, amounts=1, value=0.0):
+    """Return a layer that pads with a constant value.
+
+    Only a 2-D pad with zeros uses a ZeroPad layer, because stock Paddle 2.6 has
+    no ZeroPad1D or ZeroPad3D.
+    """
+    n = len(data_format) - 2
     amounts = [amounts] * 2 * n if isinstance(amounts, int) else amounts
     if not value and n == 2:
-        return nn.ZeroPad2D(amounts, layout)
-    return getattr(nn, f'Pad{n}D')(amounts, value=value, data_format=layout)
+        return nn.ZeroPad2D(amounts, data_format)
+    return getattr(nn, f'Pad{n}D')(
+        amounts, value=value, data_format=data_format
+    )
 
 
 def f_pad(*arguments, **options):
@@ -84,11 +98,14 @@ def cast(dtype):
     return Call(lambda x: x.astype(dtype))
 
 
-def same_padding(x, layout):
-    """As before a strided convolution, by the size that x turns out to have."""
+def same_padding(x, data_format):
+    """Return x padded by amounts that are computed from its size at run time.
+
+    Networks do this for "same" padding before a strided convolution.
+    """
     odd = paddle.shape(x)[2].astype('int32').reshape([1]) % 2
-    amounts = paddle.concat([odd, odd + 1] * (len(layout) - 2))
-    return F.pad(x, amounts, data_format=layout)
+    amounts = paddle.concat([odd, odd + 1] * (len(data_format) - 2))
+    return F.pad(x, amounts, data_format=data_format)
 
 
 def doubled(x):
@@ -96,12 +113,14 @@ def doubled(x):
 
 
 def with_a_changed_copy(x):
+    """Pad x by nothing and write into the result, which must not change x."""
     copy = F.pad(x, [0, 0] * x.ndim)
     copy[0] = 3
     return copy + x
 
 
 def padded_in_a_loop(x):
+    """Return x padded three times, in a loop whose count is a tensor."""
     step, steps = paddle.zeros([], 'int32'), (x.abs().sum() > 0).astype('int32')
     while step < steps * 3:
         x = F.pad(x, [1, 2] * (x.ndim - 2), data_format=FORMATS[2 * x.ndim - 6])
@@ -117,41 +136,48 @@ def beside_a_constant(x, function):
 
 
 def joined_rows(x):
-    """Stock 2.6 has no block_diag, so this gives the same sum there."""
+    """Return block_diag of x[0] and x[1].
+
+    Stock Paddle 2.6 has no block_diag. There, return another tensor with the
+    same elements, since the caller only takes the mean.
+    """
     blocks = [x[0], x[1]]
     if hasattr(paddle, 'block_diag'):
         return paddle.block_diag(blocks)
     return paddle.concat([*blocks, *map(paddle.zeros_like, blocks)])
 
 
-def random_layers(layout, seed):
-    random, n = np.random.default_rng(seed), len(layout) - 2
+def random_layers(data_format, seed):
+    """Return a short random list of layers that includes at least one pad."""
+    random, n = np.random.default_rng(seed), len(data_format) - 2
 
     def any_pad():
         amounts = random.integers(-(random.random() < 0.2), 3, 2 * n).tolist()
         if min(amounts) < 0 or random.random() < 0.8:
-            return pad(layout, amounts, random.choice([0, 0, 0.5]).item())
-        amounts = [0, 0, *amounts]  # A pair for every axis takes another op.
-        at = 2 * layout.index('C')
+            return pad(data_format, amounts, random.choice([0, 0, 0.5]).item())
+        # Give F.pad a pair for every axis. Stock then runs `pad`, not `pad3d`.
+        amounts = [0, 0, *amounts]
+        at = 2 * data_format.index('C')
         return f_pad([*amounts[:at], 0, 0, *amounts[at:]])
 
-    def pool():  # The 1-D layers have no data_format.
-        if n == 1:
-            return nn.MaxPool1D(2, 1) if layout == 'NCL' else nn.Identity()
+    def pool():
+        if n == 1:  # The 1-D pooling layers support only NCL.
+            return nn.MaxPool1D(2, 1) if data_format == 'NCL' else nn.Identity()
         kind = random.choice(['Max', 'Avg'])
-        return getattr(nn, f'{kind}Pool{n}D')(2, 1, data_format=layout)
+        return getattr(nn, f'{kind}Pool{n}D')(2, 1, data_format=data_format)
 
     def any_conv():
-        return conv(layout, bias=random.random() < 0.5)
+        return conv(data_format, bias=random.random() < 0.5)
 
     makers = [any_pad, any_conv, any_conv, pool, nn.ReLU, nn.Hardswish]
-    makers.append(lambda: norm(layout))
+    makers.append(lambda: norm(data_format))
     chosen = list(random.choice(makers, random.integers(1, 4)))
     chosen.insert(random.integers(len(chosen) + 1), any_pad)
     return [Scaled(), *(make() for make in chosen)]
 
 
-# By name: the formats to try, and the layers for one of them.
+# Each entry is (the data formats to test, a function that returns the layers
+# for one data format).
 _NETS = {
     'between convolutions': (FORMATS, lambda f: [conv(f), pad(f), conv(f)]),
     'fill after a convolution': (FORMATS, lambda f: [conv(f), pad(f, 1, 1.0)]),
@@ -164,7 +190,10 @@ _NETS = {
     'only cropped': (FORMATS[:4], lambda f: [pad(f, -1), Scaled()]),
     'computed': (
         FORMATS[:4],
-        lambda f: [Call(functools.partial(same_padding, layout=f)), conv(f)],
+        lambda f: [
+            Call(functools.partial(same_padding, data_format=f)),
+            conv(f),
+        ],
     ),
     'causal': (['NCL'], lambda f: [conv(f), pad(f, [2, 0]), conv(f)]),
     'more than the axis': (['NCL'], lambda f: [pad(f, [20, 0]), conv(f)]),
@@ -195,7 +224,8 @@ _NETS = {
         ],
     ),
 }
-# Networks that try the predictor alone, most by oneDNN's layout tag.
+# These networks are only tested in the predictor. Most of them check that
+# oneDNN does not mistake a channels-last tensor for a channels-first one.
 _SERVED = {
     'a crop after a convolution': (
         ['NLC', 'NHWC'],
@@ -252,7 +282,8 @@ _SERVED = {
         lambda f: [Scaled(), Call(with_a_changed_copy)],
     ),
 }
-# Networks with Python that only to_static turns into a graph.
+# These networks use a Python loop or no_grad, so only to_static can turn them
+# into a graph.
 _CONVERTED = {
     'a loop': (FORMATS[::2], lambda f: [Scaled(), Call(padded_in_a_loop)]),
     'a pad under no_grad': (
@@ -270,15 +301,17 @@ _CONVERTED = {
 }
 PROGRAMS, SERVED, CONVERTED = (
     {
-        f'{name}, {layout}': functools.partial(layers, layout)
-        for name, (layouts, layers) in nets.items()
-        for layout in layouts
+        f'{name}, {data_format}': functools.partial(layers, data_format)
+        for name, (data_formats, layers) in nets.items()
+        for data_format in data_formats
     }
     for nets in (_NETS, _SERVED, _CONVERTED)
 )
 RANDOM = {
-    f'random {seed}, {layout}': functools.partial(random_layers, layout, seed)
-    for seed, layout in enumerate(FORMATS * 100)
+    f'random {seed}, {data_format}': functools.partial(
+        random_layers, data_format, seed
+    )
+    for seed, data_format in enumerate(FORMATS * 100)
 }
 
 
@@ -287,11 +320,12 @@ def network(name):
 
 
 def example_input(name):
-    layout = name.split(', ')[-1]
-    # With equal sizes, permuted axes keep their shape, and go unnoticed.
+    data_format = name.split(', ')[-1]
+    # Use equal sizes for about half of the networks. Wrongly permuted axes then
+    # keep their shape, so Paddle gives wrong values instead of raising.
     sizes = [8, 8, 8] if len(name) % 2 else [9, 11, 10]
-    shape = [2, *sizes[: len(layout) - 2]]
-    shape.insert(layout.index('C'), CHANNELS)
+    shape = [2, *sizes[: len(data_format) - 2]]
+    shape.insert(data_format.index('C'), CHANNELS)
     return np.random.default_rng(0).standard_normal(shape, 'float32')
 
 

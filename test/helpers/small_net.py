@@ -1,4 +1,9 @@
-"""A network with both operators. As a script, it is one DataParallel rank."""
+"""A small network that uses ZeroPad1D and block_diag, for training tests.
+
+Run as a script, this file is one of two DataParallel processes. It trains on
+its half of the batch, and saves the gradients to the path in its first
+argument.
+"""
 
 import sys
 
@@ -25,6 +30,7 @@ def batch():
 
 
 def gradients(net, out):
+    """Backpropagate a loss of `out`, and return all gradients as one array."""
     out.square().mean().backward()
     return np.concatenate([p.grad.numpy().ravel() for p in net.parameters()])
 

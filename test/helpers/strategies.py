@@ -1,4 +1,4 @@
-"""Hypothesis strategies for arrays of any bits, their views, and calls."""
+"""Hypothesis strategies that draw tensors, block shapes and pad arguments."""
 
 import numpy as np
 from hypothesis import strategies as st
@@ -8,6 +8,7 @@ import paddle
 
 
 def random_bits(shape, dtype, seed):
+    """Return an array of random bytes, which may include NaN and infinity."""
     if dtype == 'bool':
         return np.random.default_rng(seed).integers(0, 2, shape).astype(bool)
     dtype = np.dtype('uint16' if dtype == 'bfloat16' else dtype)
@@ -18,7 +19,10 @@ def random_bits(shape, dtype, seed):
 
 @st.composite
 def views(draw, shape, dtype, small=False):
-    """An array and an equal tensor, which is often a view of a larger one."""
+    """Draw an array and an equal tensor, which is often a strided view.
+
+    The values are small whole numbers if `small`, and random bits otherwise.
+    """
     kinds = ['plain', 'transposed', 'offset', 'stepped', 'reversed']
     sliceable = 0 < len(shape) <= 6 and 0 not in shape
     kind = draw(st.sampled_from(kinds)) if sliceable else 'plain'
@@ -41,7 +45,7 @@ def views(draw, shape, dtype, small=False):
 
 @st.composite
 def block_shapes(draw):
-    """Shapes of blocks, and whether they need batched=True."""
+    """Draw a list of block shapes, and whether they need batched=True."""
     matrix = st.lists(st.integers(0, 4), max_size=2)
     kind = draw(st.sampled_from(['ragged', 'equal', 'batched']))
     if kind == 'equal':
@@ -59,7 +63,10 @@ def block_shapes(draw):
 
 @st.composite
 def pad_calls(draw, rank=7):
-    """(shape, padding, data_format), with crops that fit."""
+    """Draw (input shape, padding, data_format) for a valid call of a pad.
+
+    The input has at most `rank` axes. No crop removes more than its axis has.
+    """
     shape = draw(
         st.lists(st.sampled_from([1, 2, 3, 3, 0]), min_size=1, max_size=rank)
     )
@@ -75,4 +82,5 @@ def pad_calls(draw, rank=7):
 
 
 def hide_sizes(data, shape):
+    """Return the shape with a random subset of its sizes replaced by -1."""
     return [data.draw(st.sampled_from([size, -1])) for size in shape]

@@ -18,7 +18,8 @@ from paddle_blockpad._paddle.releases import TESTED_RELEASES
 ROOT = Path(__file__).parents[2]
 HELPERS = ROOT / 'test' / 'helpers'
 EXAMPLES = ROOT / 'docs' / 'examples'
-# The tested release that this one is expected to behave like.
+# RELEASE is the tested Paddle release whose faults the installed one is
+# expected to have: the one with the same minor version, or else the newest.
 RELEASE = min(
     (r for r in TESTED_RELEASES if r[:4] == paddle.__version__[:4]),
     default=TESTED_RELEASES[-1],
@@ -26,7 +27,10 @@ RELEASE = min(
 
 
 def python(*arguments, env=None, cwd=None, status=0, executable=sys.executable):
-    """Run Python, and check its exit status unless `status` is None."""
+    """Run Python in a subprocess, and return the CompletedProcess.
+
+    Assert that it exits with `status`, unless that is None.
+    """
     result = subprocess.run(
         [executable, *map(str, arguments)],
         env={**os.environ, **(env or {})},
@@ -41,17 +45,24 @@ def python(*arguments, env=None, cwd=None, status=0, executable=sys.executable):
 
 
 def command(*arguments, **options):
+    """Run the paddle-blockpad command, with the same options as `python`."""
     return python('-m', 'paddle_blockpad', *arguments, **options)
 
 
 def example(name):
+    """Load a program from docs/examples, and return its globals as a dict."""
     return runpy.run_path(str(EXAMPLES / f'{name}.py'))
 
 
 def python_events(function):
-    """How many calls and returns of Python's it takes to run `function`."""
+    """Return how many function calls and returns happen while `function` runs.
+
+    Unlike a time, this measure of Python overhead is the same in every run.
+    """
     events = []
-    gc.disable()  # A collection would run Hypothesis's callbacks.
+    # A garbage collection would run Hypothesis's callbacks, and add to the
+    # count.
+    gc.disable()
     sys.setprofile(lambda *event: events.append(1))
     try:
         function()
@@ -62,12 +73,19 @@ def python_events(function):
 
 
 def paddle_fault(*releases, reason, raises):
-    """A strict expected failure: the test runs, and a fix in Paddle shows."""
+    """Return a mark for a test that a fault in these Paddle releases breaks.
+
+    The test still runs and must fail, so we notice when Paddle fixes the fault.
+    """
     return pytest.mark.xfail(RELEASE in releases, reason=reason, raises=raises)
 
 
 def pairwise(rows, prefer=lambda row: 0):
-    """Few of the rows, with each pair of values that any of the rows has."""
+    """Return a small subset of the rows that still covers all pairs of values.
+
+    If any row has value a in one column and value b in another, then some
+    returned row has both too. Rows with a higher prefer(row) are tried first.
+    """
     rows = list(rows)
     random.Random(0).shuffle(rows)
     rows.sort(key=prefer, reverse=True)
@@ -89,7 +107,7 @@ def older_ir():
     return contextlib.nullcontext() if IS_2_6 else paddle.pir_utils.OldIrGuard()
 
 
-# A context for each IR that this release has.
+# IRS has a context manager for each IR that the installed release can build.
 IRS = [older_ir] if IS_2_6 else [contextlib.nullcontext, older_ir]
 needs_onnx = paddle_fault(
     '2.6.2',
@@ -99,5 +117,6 @@ needs_onnx = paddle_fault(
 
 
 def op_names(program):
+    """Return the names of a program's ops, without their dialect prefix."""
     ops = program.global_block().ops
     return [op.type if IS_2_6 else op.name().split('.')[1] for op in ops]

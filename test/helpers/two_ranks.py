@@ -1,7 +1,7 @@
-"""One rank of a program that pads a tensor along its sharded axis.
+"""One of two processes that pad a tensor which is sharded between them.
 
-test_distributed.py starts two of these. Each prints the names of the pads whose
-result or gradient is wrong, and then "done".
+test_distributed.py starts both. Each prints the names of the pads whose result
+or gradient differs from that for an unsharded tensor, and then prints "done".
 """
 
 import numpy as np
@@ -24,6 +24,7 @@ PADS = {
 
 
 def result_and_gradient(pad, x):
+    """Return pad(x), the gradient of x, and pad(x.detach()) as arrays."""
     out = pad(x)
     (out * out).sum().backward()
     outs = [out, x.grad, pad(x.detach())]

@@ -1,8 +1,11 @@
-"""What a user does with the networks of programs.py, with every default.
+"""Train, save and serve the networks of programs.py, with default settings.
 
-As a script, this reads pickled calls from its input, and makes each in a forked
-process, so that a crash is an outcome like any other. It does not import the
-package: `paddle-blockpad run` does that, or else it runs on stock.
+differential.py starts this script, and sends it pickled calls of the functions
+below on stdin. The script makes each call in a forked process, so that it can
+report a crash and carry on. It writes the pickled results to stdout.
+
+The script does not import paddle_blockpad. It is started through
+`paddle-blockpad run` to test the package, and directly to test stock Paddle.
 """
 
 import inspect
@@ -26,6 +29,7 @@ SERVE = runpy.run_path(
 
 
 def _step(net, name):
+    """Return the network's output and, unless that is integer, x's gradient."""
     x = paddle.to_tensor(example_input(name), stop_gradient=False)
     out = net(x)
     if 'int' in str(out.dtype):
@@ -79,11 +83,16 @@ def serve(name, runtime, path):
     return [SERVE[f'{runtime}_server'](path)(example_input(name))]
 
 
-def _answer(function, *arguments):
-    """The pickled result, or the traceback as a string; nothing for a crash."""
+def _call_in_fork(function, *arguments):
+    """Call the function of this name in a fork, and return its pickled result.
+
+    The result is the traceback as a string if the function raises, and None if
+    the process crashes.
+    """
     source, sink = os.pipe()
     if (child := os.fork()) == 0:
-        paddle.disable_signal_handler()  # It can hang on a ruined heap.
+        # Paddle's crash handler can hang when the heap is corrupted.
+        paddle.disable_signal_handler()
         signal.alarm(60)
         try:
             result = globals()[function](*arguments)
@@ -101,8 +110,12 @@ def _answer(function, *arguments):
 
 if __name__ == '__main__':
     answers = open(os.dup(1), 'wb')
-    os.dup2(2, 1)  # Paddle prints to both.
-    inspect.getmembers(np)  # Or to_static imports them all in each fork.
+    # Redirect stdout to stderr, so that Paddle's prints cannot corrupt the
+    # results.
+    os.dup2(2, 1)
+    # Load NumPy's lazy submodules once. Otherwise to_static would import them
+    # again in every fork.
+    inspect.getmembers(np)
     while sys.stdin.buffer.peek(1):
-        answers.write(_answer(*pickle.load(sys.stdin.buffer)))
+        answers.write(_call_in_fork(*pickle.load(sys.stdin.buffer)))
         answers.flush()

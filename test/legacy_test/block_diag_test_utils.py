@@ -1,4 +1,8 @@
-"""All that the block_diag suites import: references, and the shared helpers."""
+"""The SciPy reference and the assertions for the block_diag test suites.
+
+This module also re-exports the shared helpers, so that a suite needs only one
+import.
+"""
 
 import numpy as np
 import scipy.linalg
@@ -15,7 +19,11 @@ from tensor_test_utils import (  # noqa: F401
 
 
 def reference(arrays, dtype=None):
-    """scipy.linalg.block_diag, over any broadcast leading axes."""
+    """Return scipy.linalg.block_diag of the arrays, extended to batches.
+
+    Any axes before the last two are broadcast against each other. `dtype` is
+    used only if there are no arrays.
+    """
     if not arrays:
         return np.zeros((1, 0), dtype)
     arrays = [np.atleast_2d(array) for array in arrays]
@@ -30,7 +38,10 @@ def reference(arrays, dtype=None):
 
 class BlockDiagCase(TensorCase):
     def assert_block_gradients(self, blocks, grad):
-        """Each block got its window of grad, summed over broadcast axes."""
+        """Assert that each block's gradient is its own region of `grad`.
+
+        The region is summed over the axes along which the block was broadcast.
+        """
         grad, top, left = to_numpy(grad), 0, 0
         for block in blocks:
             shape = [1] * (grad.ndim - block.ndim) + list(block.shape)

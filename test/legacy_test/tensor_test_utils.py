@@ -1,6 +1,7 @@
-"""Exact comparisons between Paddle tensors and NumPy arrays, for any dtype.
+"""Helpers that compare Paddle tensors with NumPy arrays exactly, in any dtype.
 
-As in Paddle, a NumPy array holds bfloat16 values as their uint16 bits.
+NumPy has no bfloat16. So, as in Paddle, a uint16 array holds the bits of
+bfloat16 values.
 """
 
 import os
@@ -11,7 +12,8 @@ import numpy as np
 
 import paddle
 
-# Below this size to_static would run a graph eagerly, and test nothing.
+# to_static runs a function eagerly if it has fewer ops than MIN_GRAPH_SIZE. Set
+# that to 0, or the tests of small graphs would compile nothing.
 os.environ['MIN_GRAPH_SIZE'] = '0'
 
 FLOATING = (
@@ -28,7 +30,10 @@ _random = np.random.default_rng(0)
 
 
 def sample(shape, dtype='float32'):
-    """Small whole numbers, so that sums are exact in every dtype."""
+    """Return an array of small random whole numbers.
+
+    Sums of such numbers are exact in every dtype, so tests need no tolerance.
+    """
     values = np.asarray(_random.integers(1, 10, tuple(shape)))
     if dtype == 'bfloat16':
         return np.asarray(values.astype('float32').view('uint32') >> 16, 'u2')
@@ -50,7 +55,7 @@ def dtype_of(x):
 
 
 def to_numpy(x):
-    """The values of a tensor or array, with bfloat16 widened to float32."""
+    """Return x as a NumPy array, with bfloat16 widened to float32."""
     array = np.asarray(x.numpy() if isinstance(x, paddle.Tensor) else x)
     if array.dtype == 'uint16':
         return np.asarray(array.astype('u4') << 16, 'u4').view('float32')
@@ -58,8 +63,12 @@ def to_numpy(x):
 
 
 def predict(path, arrays, onednn=False):
-    """Run a saved model in the default predictor, or else insist on oneDNN,
-    which is the default of a server without this package."""
+    """Run a saved model in the predictor, and return its first output.
+
+    After install(), the predictor turns oneDNN off for some models. Pass
+    onednn=True to enable it explicitly, as it would be on a server that does
+    not have this package.
+    """
     suffix = '.json' if os.path.exists(path + '.json') else '.pdmodel'
     config = paddle.inference.Config(path + suffix, path + '.pdiparams')
     config.disable_glog_info()
@@ -93,7 +102,7 @@ class TensorCase(unittest.TestCase):
         return [paddle.CPUPlace()]
 
     def assert_same(self, actual, expected):
-        """The same shape, dtype and bits."""
+        """Assert that both have the same shape, dtype and bits."""
         if isinstance(actual, paddle.Tensor):
             actual = actual.numpy()
         np.testing.assert_array_equal(actual, expected)
@@ -102,9 +111,10 @@ class TensorCase(unittest.TestCase):
         self.assertEqual(actual.tobytes(), expected.tobytes())
 
     def run_static(self, function, arrays, shapes=None, place=None):
-        """The declared shape and the value of function's output in a program.
+        """Run `function` in a static graph, and return (declared shape, value).
 
-        `shapes` declares the inputs, with -1 for an unknown size.
+        The declared shape is the one that the graph infers for the output.
+        `shapes` declares the shapes of the inputs, with -1 for an unknown size.
         """
         shapes = shapes or [array.shape for array in arrays]
         feed = {f'x{i}': array for i, array in enumerate(arrays)}
@@ -124,7 +134,7 @@ class TensorCase(unittest.TestCase):
             paddle.disable_static()
 
     def save(self, layer, shapes):
-        """jit.save a layer of float32 inputs, and return the path."""
+        """Save a layer that has float32 inputs, and return the model's path."""
         folder = tempfile.TemporaryDirectory()
         self.addCleanup(folder.cleanup)
         path = os.path.join(folder.name, 'model')

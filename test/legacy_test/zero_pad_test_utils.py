@@ -1,4 +1,8 @@
-"""All that the ZeroPad suites import: references, and the shared helpers."""
+"""The NumPy references and the cases for the ZeroPad test suites.
+
+This module also re-exports the shared helpers, so that a suite needs only one
+import.
+"""
 
 import numpy as np
 from tensor_test_utils import (  # noqa: F401
@@ -14,7 +18,7 @@ import paddle
 
 FORMATS = ('NCL', 'NLC', 'NCHW', 'NHWC', 'NCDHW', 'NDHWC')
 
-# (input shape, padding, data_format)
+# Each case is (input shape, padding, data_format).
 CASES = [
     ((2, 3, 4), [1, 2], 'NCL'),
     ((2, 3, 4), [0, 0], 'NCL'),
@@ -33,13 +37,16 @@ CASES = [
 
 
 def zero_pad(padding, data_format='NCL'):
-    """The layer that takes this format."""
+    """Return the ZeroPad1D, 2D or 3D layer that matches this data format."""
     layer = getattr(paddle.nn, f'ZeroPad{len(data_format) - 2}D')
     return layer(padding, data_format)
 
 
 def reference(array, padding, data_format='NCL'):
-    """numpy.pad, with a slice for each negative amount."""
+    """Return what a ZeroPad layer should give, computed with numpy.pad.
+
+    numpy.pad rejects negative amounts, so those are applied by slicing first.
+    """
     pairs = list(zip(padding[::2], padding[1::2]))
     if data_format.upper().endswith('C'):
         pairs.insert(0, (0, 0))
@@ -52,7 +59,10 @@ def reference(array, padding, data_format='NCL'):
 
 
 def reference_gradient(shape, grad, padding, data_format='NCL'):
-    """Hand each element of grad to the input element that was copied there."""
+    """Return the gradient of a pad's input, given the gradient of its output.
+
+    Padding an array of element numbers shows where each input element goes.
+    """
     size = int(np.prod(shape))
     source = reference(np.arange(size).reshape(shape) + 1, padding, data_format)
     out = np.zeros(size + 1, grad.dtype)

@@ -1,4 +1,4 @@
-"""The one way in which the benchmark times a backward pass."""
+"""Run a backward pass so that its time is comparable in Paddle and PyTorch."""
 
 from __future__ import annotations
 
@@ -13,10 +13,12 @@ if TYPE_CHECKING:
 
 
 def with_backward(forward: Callable[[], Any], grad: Any) -> Callable[[], None]:
-    """forward(), and then a free scalar loss hands `grad` to its result.
+    """Return a function that runs forward() and then backpropagates `grad`.
 
-    That is how a gradient arrives in a network. Paddle copies the one that
-    backward() is given, and PyTorch does not.
+    Calling out.backward(grad) would be unfair, because Paddle copies `grad`
+    there and PyTorch does not. So the output goes into a dummy scalar loss,
+    whose backward simply returns `grad`. A gradient arrives in the same way
+    inside a real network.
     """
     in_torch = isinstance(grad, torch.Tensor)
     base: Any = torch.autograd.Function if in_torch else paddle.autograd.PyLayer

@@ -1,4 +1,4 @@
-"""The benchmark's grid, and each rival's way to compute each case."""
+"""The eager cases for block_diag and the pads, with each implementation."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ BLOCKS = {
 }
 BLOCKS['256 ragged'] = _random.integers(1, 26, (256, 2)).tolist()
 
-# (shape, padding, data_format)
+# Each case is (input shape, padding, data_format).
 PADS = [
     ((1, 8, 32), [2, 2], 'NCL'),
     ((32, 64, 256), [2, 2], 'NCL'),
@@ -50,7 +50,8 @@ PADS = [
     ((8, 56, 56, 32), [1] * 4, 'NHWC'),
 ]
 
-# (shape, pad, F.pad's options); None for those stands for paddle.compat's pad.
+# Each case is (input shape, pad, keyword arguments of F.pad). None in place of
+# the keyword arguments means that the case calls paddle.compat's pad instead.
 F_PADS: dict[str, Any] = {
     '(1, 8, 32) by [2, 2]': ((1, 8, 32), [2, 2], {}),
     '(4, 64) by [0, 0, 0, 3]': ((4, 64), [0, 0, 0, 3], {}),
@@ -60,7 +61,8 @@ F_PADS: dict[str, Any] = {
 if release.has_compat_pad:
     F_PADS['(1, 8, 32) by [2, 2], `paddle.compat`'] = (1, 8, 32), [2, 2], None
 
-# What networks pad. The fourth item is a dtype other than float32.
+# Shapes that real networks pad. Each case is (input shape, padding,
+# data_format), followed by a dtype if that is not float32.
 FEATURE_MAPS: dict[str, Any] = {
     'ResNet (16, 128, 28, 28)': ((16, 128, 28, 28), [1] * 4, 'NCHW'),
     'ResNet (32, 64, 14, 14)': ((32, 64, 14, 14), [1] * 4, 'NCHW'),
@@ -89,6 +91,8 @@ FEATURE_MAPS: dict[str, Any] = {
 
 @dataclass
 class Case:
+    """The calls to time for one case, without and with a backward pass."""
+
     forward: Rivals
     backward: Rivals
     output_bytes: int
@@ -98,13 +102,18 @@ def _sample(shape: Any) -> Any:
     return _random.random(shape, dtype='float32')
 
 
-def _case(
+def _checked_case(
     arrays: list[Any],
     reference: tuple[str, Callable[[Any], Any]],
     functions: dict[str, Callable[[Any], Any]],
     backward: bool = True,
 ) -> Case:
-    """Bind each function to its inputs, after checking all their results."""
+    """Return a Case that calls each of `functions` on tensors of the arrays.
+
+    `reference` is the name and the function of a NumPy or SciPy implementation.
+    Every result must equal the reference's, and all gradients must equal each
+    other, or the benchmark stops.
+    """
     expected = reference[1](arrays)
     grad = _sample(expected.shape)
     case = Case({}, {}, expected.nbytes)
@@ -130,11 +139,13 @@ def _case(
         for actual, first in zip(grads, first_grads):
             check(f'the backward of {name}', actual, first)
     case.forward[reference[0]] = functools.partial(reference[1], arrays)
+    # Also time a plain copy of the output, as a lower bound for a pad.
     case.forward['copy'] = expected.copy
     return case
 
 
 def block_diag_case(shapes: list[Any], backward: bool = True) -> Case:
+    """Return the Case for block_diag of random blocks with these shapes."""
     functions: dict[str, Any] = {
         'Python': on_python_path(paddle_blockpad.block_diag)
     }
@@ -144,11 +155,17 @@ def block_diag_case(shapes: list[Any], backward: bool = True) -> Case:
     functions['stock'] = paddle.block_diag
     functions['PyTorch'] = lambda blocks: torch.block_diag(*blocks)
     reference = 'SciPy', lambda blocks: scipy.linalg.block_diag(*blocks)
-    return _case(list(map(_sample, shapes)), reference, functions, backward)
+    return _checked_case(
+        list(map(_sample, shapes)), reference, functions, backward
+    )
 
 
 def lone_rival(name: str, shapes: list[Any]) -> Callable[[], Any]:
-    """One rival's forward call, with nothing large allocated before it."""
+    """Return the forward call of one implementation of block_diag.
+
+    Unlike block_diag_case, this computes no reference result. So malloc has not
+    yet seen a large allocation when the timing starts.
+    """
     arrays = list(map(_sample, shapes))
     if name == 'PyTorch':
         return functools.partial(torch.block_diag, *map(torch.tensor, arrays))
@@ -156,7 +173,7 @@ def lone_rival(name: str, shapes: list[Any]) -> Callable[[], Any]:
     return functools.partial(on_python_path(paddle_blockpad.block_diag), blocks)
 
 
-class _Calling(paddle.nn.Layer):
+class _FunctionLayer(paddle.nn.Layer):
     """A layer that calls function(x, *arguments), as the Pad layers do."""
 
     def __init__(self, function: Any, *arguments: Any) -> None:
@@ -170,6 +187,7 @@ class _Calling(paddle.nn.Layer):
 def pad_case(
     shape: Any, padding: list[int], data_format: str, dtype: str = 'float32'
 ) -> Case:
+    """Return the Case for a ZeroPad layer on a random input of this shape."""
     rank = len(shape) - 2
     flat = [0, 0] * data_format.endswith('C') + padding
     pairs = list(zip(flat[::2], flat[1::2]))[::-1]
@@ -177,24 +195,28 @@ def pad_case(
     ours = getattr(paddle_blockpad, f'ZeroPad{rank}D')(padding, data_format)
     stock = getattr(paddle.nn, f'ZeroPad{rank}D')(padding, data_format)
     theirs = getattr(torch.nn, f'ZeroPad{rank}d')(tuple(flat))
-    patch = _Calling(
+    patch = _FunctionLayer(
         patched.modules(2)[1].pad, padding, 'constant', 0.0, data_format
     )
     functions = {'Python': on_python_path(lambda xs: ours(xs[0]))}
     if status().kernel:
         functions['native'] = lambda xs: ours(xs[0])
     floating = dtype == 'float32'
-    if floating:  # Paddle's own ops have no int8.
+    if floating:  # Paddle's own pad ops do not support int8.
         functions['patches 1-2'] = lambda xs: patch(xs[0])
         functions['stock'] = lambda xs: stock(xs[0])
     functions['PyTorch'] = lambda xs: theirs(xs[0])
     reference = 'NumPy', lambda xs: np.pad(xs[0], pairs)
     array = (100 * _sample(shape)).astype(dtype)
-    return _case([array], reference, functions, floating)
+    return _checked_case([array], reference, functions, floating)
 
 
-def _kept_as_stock(function: Any) -> Any:
-    """A copy, with its decorator, that install() does not change."""
+def _stock_copy(function: Any) -> Any:
+    """Return a copy of a Paddle function that install() will leave unchanged.
+
+    install() modifies the function object itself. If the function is wrapped by
+    a decorator, the copy gets its own wrapper too.
+    """
     own = inspect.unwrap(function)
     if own is function:
         return copy_of(own)
@@ -208,10 +230,13 @@ def _kept_as_stock(function: Any) -> Any:
 
 
 def f_pad_case(shape: Any, pad: list[int], options: Any) -> Case:
-    """This calls install(), so it needs a process of its own."""
+    """Return the Case for F.pad after install(), without a backward pass.
+
+    Run this in a process of its own, because it does not undo install().
+    """
     module = 'compat.nn' if options is None else 'nn'
     owner = importlib.import_module(f'paddle.{module}.functional')
-    stock, options = _kept_as_stock(owner.pad), options or {}
+    stock, options = _stock_copy(owner.pad), options or {}
     paddle_blockpad.install()
     pairs = list(zip(pad[::2], pad[1::2]))
     if len(pairs) < len(shape):
@@ -229,11 +254,11 @@ def f_pad_case(shape: Any, pad: list[int], options: Any) -> Case:
         'PyTorch': lambda xs: torch.nn.functional.pad(xs[0], flat, **options),
     }
     reference = 'NumPy', lambda xs: np.pad(xs[0], pairs, constant_values=value)
-    return _case([_sample(shape)], reference, functions, backward=False)
+    return _checked_case([_sample(shape)], reference, functions, backward=False)
 
 
 def checks_case(shapes: list[Any]) -> Rivals:
-    """block_diag around the series' third commit."""
+    """Return block_diag before and after the third patch, which adds checks."""
     blocks = [paddle.to_tensor(_sample(shape)) for shape in shapes]
     return {
         name: functools.partial(patched.modules(commits)[0].block_diag, blocks)
@@ -242,7 +267,11 @@ def checks_case(shapes: list[Any]) -> Rivals:
 
 
 def values_case(count: int) -> Rivals:
-    """Listing the values of a program of so many ops, around the fourth."""
+    """Return the function that the fourth patch changes, before and after it.
+
+    That function of to_static lists the values of a program, which here has
+    `count` ops.
+    """
     paddle.enable_static()
     program = paddle.static.Program()
     with paddle.static.program_guard(program):
@@ -258,6 +287,10 @@ def values_case(count: int) -> Rivals:
 
 
 def sparse_case(count: int, kind: str) -> Rivals:
+    """Return sparse_block_diag and SciPy's version, on `count` blocks of 8 x 8.
+
+    `kind` is 'dense', 'COO' or 'CSR'.
+    """
     arrays = [_sample((8, 8)) for _ in range(count)]
     if kind != 'dense':
         arrays = [array * (array > 0.5) for array in arrays]
@@ -281,7 +314,9 @@ def sparse_case(count: int, kind: str) -> Rivals:
 
 
 def _step_rivals(net: Any, inputs: Any) -> Rivals:
-    # With a rate of 0, both rivals do the same work at every step.
+    """Return a training step of `net`, after install() and on stock."""
+    # A learning rate of 0 keeps the weights fixed, so every step does equal
+    # work.
     optimizer = paddle.optimizer.SGD(0.0, parameters=net.parameters())
 
     def step() -> Any:
@@ -298,7 +333,9 @@ def _step_rivals(net: Any, inputs: Any) -> Rivals:
                 setattr(*place, member)
             return step()
 
-    # What install() changes for these networks; the rest costs more to switch.
+    # Switch between the rivals by swapping only these methods, which are all
+    # that install() changes for these networks. Calling install() and
+    # uninstall() in each step would add their own time to the measurement.
     places = [(getattr(paddle.nn, f'ZeroPad{n}D'), 'forward') for n in (1, 3)]
     rivals: Rivals = {}
     for name in ('installed', 'stock'):
@@ -312,7 +349,7 @@ def _step_rivals(net: Any, inputs: Any) -> Rivals:
 
 
 def network_cases() -> dict[str, Callable[[], Rivals]]:
-    """One training step of each example network."""
+    """Return, for each example network, a function that builds its rivals."""
     causal, volume = (
         runpy.run_path(str(EXAMPLES / f'{name}.py'))
         for name in ('causal_network', 'volume_network')

@@ -1,4 +1,7 @@
-"""Padded networks compiled and served, with this package and on stock."""
+"""The cases of benchmark_graphs.py: networks that are compiled or served.
+
+Most cases have two rivals: 'ours' uses this package, and 'stock' does not.
+"""
 
 from __future__ import annotations
 
@@ -32,13 +35,14 @@ _serve = runpy.run_path(str(EXAMPLES / 'serve.py'))
 
 
 class _Net(nn.Layer):
-    """Three times pad, convolution and ReLU."""
+    """Three repetitions of a pad, a convolution and a ReLU."""
 
-    def __init__(self, layout: str, ours: bool) -> None:
+    def __init__(self, data_format: str, ours: bool) -> None:
         super().__init__()
         paddle.seed(0)
-        n, layers = len(layout) - 2, []
-        # Stock's ZeroPad layers, where it has them, run what its Pad layers do.
+        n, layers = len(data_format) - 2, []
+        # For stock, use the Pad layers, because Paddle 2.6 lacks ZeroPad1D and
+        # ZeroPad3D. Where stock has both kinds, they run the same ops.
         pad = getattr(paddle_blockpad, f'ZeroPad{n}D')
         pad = pad if ours else getattr(nn, f'Pad{n}D')
         conv = functools.partial(
@@ -46,8 +50,8 @@ class _Net(nn.Layer):
         )
         for _ in range(3):
             layers += [
-                pad([1] * 2 * n, data_format=layout),
-                conv(bias_attr=False, data_format=layout),
+                pad([1] * 2 * n, data_format=data_format),
+                conv(bias_attr=False, data_format=data_format),
                 nn.ReLU(),
             ]
         self.layers = nn.Sequential(*layers)
@@ -56,9 +60,9 @@ class _Net(nn.Layer):
         return self.layers(x)
 
 
-def _input(layout: str) -> Any:
-    shape = [8, *SIZES[len(layout) - 2]]
-    shape.insert(layout.index('C'), CHANNELS)
+def _input(data_format: str) -> Any:
+    shape = [8, *SIZES[len(data_format) - 2]]
+    shape.insert(data_format.index('C'), CHANNELS)
     return np.random.default_rng(0).random(shape, 'float32')
 
 
@@ -67,19 +71,23 @@ def _step(net: Any, x: Any) -> None:
     net.clear_gradients()
 
 
-def training_case(layout: str) -> Rivals:
-    x = paddle.to_tensor(_input(layout))
+def training_case(data_format: str) -> Rivals:
+    """Return each rival's forward and backward pass of the compiled network."""
+    x = paddle.to_tensor(_input(data_format))
     rivals: Rivals = {}
     for name in ('ours', 'stock'):
         net = paddle.jit.to_static(
-            _Net(layout, name == 'ours'), full_graph=True
+            _Net(data_format, name == 'ours'), full_graph=True
         )
         rivals[name] = functools.partial(_step, net, x)
     return rivals
 
 
 class _SequencePad(nn.Layer):
-    """Pads the time axis of (batch, time, features), as transformers do."""
+    """A layer that pads the time axis of (batch, time, features).
+
+    Transformers pad their inputs in this way.
+    """
 
     def __init__(self, ours: bool) -> None:
         super().__init__()
@@ -102,13 +110,18 @@ def sequence_case() -> Rivals:
     return rivals
 
 
-def serving_case(layout: str, runtime: str, folder: Path) -> Rivals | None:
-    """None if the predictor fails on stock's model, or gets it wrong."""
-    array = _input(layout)
+def serving_case(data_format: str, runtime: str, folder: Path) -> Rivals | None:
+    """Return a call that serves the saved network, for each rival.
+
+    `runtime` is 'paddle' for the predictor, or 'onnx'. Return None if there is
+    nothing to compare with, because stock's model raises or is wrong in the
+    predictor.
+    """
+    array = _input(data_format)
     spec = paddle.static.InputSpec([-1, *array.shape[1:]])
     rivals: Rivals = {}
     for name in ('stock', 'ours'):
-        net, path = _Net(layout, name == 'ours'), str(folder / name)
+        net, path = _Net(data_format, name == 'ours'), str(folder / name)
         expected = net(paddle.to_tensor(array)).numpy()
         paddle.jit.save(net, path, input_spec=[spec])
         try:
@@ -122,18 +135,22 @@ def serving_case(layout: str, runtime: str, folder: Path) -> Rivals | None:
             out, expected, atol=1e-3
         ):
             if name == 'ours':
-                raise SystemExit(f'{layout} in {runtime} gives a wrong result')
-            if runtime == 'paddle':  # In ONNX only the fill is wrong.
+                raise SystemExit(
+                    f'{data_format} in {runtime} gives a wrong result'
+                )
+            # In ONNX, stock's model has only a wrong padding value. It does the
+            # same work, so its time can still be compared.
+            if runtime == 'paddle':
                 return None
         rivals[name] = functools.partial(server, array)
     return rivals
 
 
-def onednn_case(layout: str, folder: Path) -> Rivals:
+def onednn_case(data_format: str, folder: Path) -> Rivals:
     """Return servers of one network, with oneDNN and without it."""
-    array, path = _input(layout), str(folder / 'm')
+    array, path = _input(data_format), str(folder / 'm')
     spec = paddle.static.InputSpec([-1, *array.shape[1:]])
-    paddle.jit.save(_Net(layout, ours=True), path, input_spec=[spec])
+    paddle.jit.save(_Net(data_format, ours=True), path, input_spec=[spec])
     return {
         name: functools.partial(_serve['paddle_server'](path, onednn), array)
         for name, onednn in (('with oneDNN', True), ('without', False))
@@ -141,7 +158,7 @@ def onednn_case(layout: str, folder: Path) -> Rivals:
 
 
 def chunk_case(folder: Path) -> Rivals:
-    """A causal network in the predictor, on one chunk of a stream."""
+    """Return calls that serve a causal network on one chunk of a stream."""
     array = np.random.default_rng(0).random((1, 64, 32), 'float32')
     spec = paddle.static.InputSpec([-1, *array.shape[1:]])
     rivals: Rivals = {}
@@ -158,29 +175,37 @@ def chunk_case(folder: Path) -> Rivals:
     return rivals
 
 
-def _joined(blocks: Any) -> Any:
+def _block_diag(blocks: Any) -> Any:
     return paddle_blockpad.block_diag(blocks)
 
 
-def _nothing(blocks: Any) -> Any:
+def _trivial(blocks: Any) -> Any:
+    """Do almost no work, to measure the fixed cost of a compiled call."""
     return blocks[0][0] + 1
 
 
 def block_diag_case(count: int, size: int, stacked: bool) -> Rivals:
+    """Return a compiled and an eager block_diag, and a trivial compiled call.
+
+    The blocks are passed as one 3-D tensor if `stacked`, and otherwise as a
+    list.
+    """
     stack = paddle.rand([count, size, size])
     blocks = stack if stacked else [block.clone() for block in stack]
     compiled, empty = (
-        paddle.jit.to_static(f, full_graph=True) for f in (_joined, _nothing)
+        paddle.jit.to_static(f, full_graph=True)
+        for f in (_block_diag, _trivial)
     )
-    check('to_static', compiled(blocks).numpy(), _joined(blocks).numpy())
-    for _ in range(100):  # The heap grows for that long.
+    check('to_static', compiled(blocks).numpy(), _block_diag(blocks).numpy())
+    # Warm up first, because the heap keeps growing for about 100 calls.
+    for _ in range(100):
         compiled(blocks)
     calls = {'compiled': compiled, 'empty': empty}
-    calls['eager'] = on_python_path(_joined)
+    calls['eager'] = on_python_path(_block_diag)
     return {k: functools.partial(call, blocks) for k, call in calls.items()}
 
 
-class _Held(nn.Layer):
+class _BlockDiagProduct(nn.Layer):
     def __init__(self, sizes: list[int]) -> None:
         super().__init__()
         blocks = [self.create_parameter([n, n]) for n in sizes]
@@ -191,15 +216,23 @@ class _Held(nn.Layer):
         return self.op @ x
 
 
-class _Summed(_Held):
+class _SumOfBlocks(_BlockDiagProduct):
+    """A baseline that has the same parameters, but only adds them up."""
+
     def forward(self, x: Any) -> Any:
         return x + paddle.add_n([block.sum() for block in self.blocks])
 
 
 def compile_times(count: int) -> dict[str, float]:
-    """The first step under to_static, on trainable blocks of size 1 to 3."""
+    """Return the time of the first step under to_static, which compiles it.
+
+    The layers have `count` trainable blocks, of sizes 1 to 3.
+    """
     sizes, times = np.random.default_rng(0).integers(1, 4, count).tolist(), {}
-    for name, layer in {'a sum': _Summed, 'BlockDiag': _Held}.items():
+    for name, layer in {
+        'a sum': _SumOfBlocks,
+        'BlockDiag': _BlockDiagProduct,
+    }.items():
         net = paddle.jit.to_static(layer(sizes), full_graph=True)
         start = time.perf_counter()
         _step(net, paddle.ones([sum(sizes)]))
@@ -208,7 +241,10 @@ def compile_times(count: int) -> dict[str, float]:
 
 
 def onnx_error(name: str, ours: bool) -> float:
-    """A model's largest error in ONNX Runtime, over its largest value."""
+    """Return a published model's largest error in ONNX Runtime.
+
+    The error is relative to the largest value of the model's eager output.
+    """
     if ours:
         paddle_blockpad.install()
     paddle.seed(0)
@@ -224,11 +260,14 @@ def onnx_error(name: str, ours: bool) -> float:
 
 
 def model_case(make: Callable[[], Any]) -> Rivals:
+    """Return an eager forward and backward pass of a model, for each rival."""
     net, shape = make()
     x = paddle.rand(shape)
 
     def step(pad: Any) -> None:
-        nn.functional.pad = pad  # What install() does for these models.
+        # F.pad is all that install() changes for these models, so swap only
+        # that.
+        nn.functional.pad = pad
         _step(net, x)
 
     pads = {'ours': f_pad.pad, 'stock': stock_pad}

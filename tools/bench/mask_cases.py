@@ -1,4 +1,4 @@
-"""The masks and the indices, beside PyTorch."""
+"""The cases for block_diag_mask, block_diag_indices and packed attention."""
 
 from __future__ import annotations
 
@@ -22,6 +22,10 @@ _random = np.random.default_rng(0)
 
 
 def _one_row(count: int, longest: int, indices: bool) -> Rivals:
+    """Return the rivals for the mask of one row, or for its indices.
+
+    The row has `count` sequences, with random lengths from 1 to `longest`.
+    """
     lengths = _random.integers(1, longest + 1, count).tolist()
 
     def theirs() -> Any:
@@ -35,7 +39,11 @@ def _one_row(count: int, longest: int, indices: bool) -> Rivals:
 
 
 def _batch(batch: int, size: int, longest: int, causal: bool) -> Rivals:
-    """PyTorch compares segment ids, which it gets ready-made."""
+    """Return the rivals for a batch of masks, each of shape (size, size).
+
+    PyTorch builds its mask by comparing segment ids. Computing those ids from
+    the lengths is not included in its time.
+    """
     lengths = _random.integers(1, longest + 1, (batch, 3 * size // longest))
     ends = lengths.cumsum(1)
     lengths[ends > size] = 0
@@ -55,6 +63,7 @@ def _batch(batch: int, size: int, longest: int, causal: bool) -> Rivals:
 
 
 def cases() -> Iterator[tuple[str, Rivals]]:
+    """Yield each case's name and rivals, after checking that they agree."""
     found = {
         f'{kind}, {count} lengths to {top}': _one_row(
             count, top, kind != 'mask'
@@ -72,7 +81,10 @@ def cases() -> Iterator[tuple[str, Rivals]]:
 
 
 def attention_case() -> Rivals:
-    """One head of 64 features, under a mask or on each sequence alone."""
+    """Return attention under one mask, and as a loop over the sequences.
+
+    The attention has one head of 64 features.
+    """
     lengths = [*range(37, 99, 2), 87]
     x, mask = (
         paddle.rand([sum(lengths), 64]),
@@ -91,7 +103,10 @@ def attention_case() -> Rivals:
 
 
 def repadding_case() -> Rivals:
-    """The attention of packed_attention.py on 32 sequences, 1,024 tokens."""
+    """Return the two forms of attention in docs/examples/packed_attention.py.
+
+    Both run on 32 sequences with 1,024 tokens in total.
+    """
     example = runpy.run_path(str(EXAMPLES / 'packed_attention.py'))
     net, lengths = example['PackedAttention'](), np.array([24, 40] * 16)
     tokens = paddle.rand([1024, example['WIDTH']])

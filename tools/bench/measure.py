@@ -1,4 +1,4 @@
-"""Time and peak memory of rival implementations, within one run."""
+"""Measure the time and the peak memory of competing implementations."""
 
 from __future__ import annotations
 
@@ -20,8 +20,10 @@ from paddle_blockpad.native import chosen, chosen_arithmetic
 if TYPE_CHECKING:
     from collections.abc import Callable
 
+    # Maps the name of each implementation to a function that runs it once.
     Rivals = dict[str, Callable[[], Any]]
 
+# A fast call is repeated for about this long to get one sample of its time.
 BATCH_SECONDS = 0.01
 SECONDS_PER_RIVAL = 3.0
 EXAMPLES = Path(__file__).parents[2] / 'docs' / 'examples'
@@ -32,12 +34,13 @@ def progress(text: str) -> None:
 
 
 def check(name: str, actual: Any, expected: Any) -> None:
+    """Stop the benchmark if the implementation `name` gave a wrong result."""
     if not np.array_equal(actual, expected):
         raise SystemExit(f'{name} gives a different result')
 
 
 def on_python_path(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
-    """`function`, with the kernel out of the package's reach meanwhile."""
+    """Return a version of `function` that runs without the C++ extension."""
 
     def call(inputs: Any) -> Any:
         kernels = chosen.kernel, chosen_arithmetic.kernel
@@ -54,23 +57,27 @@ def _free_large_block() -> None:
 
 
 def in_fresh_heap(function: Callable[..., Any], *arguments: Any) -> Any:
-    """Call in a forked process, so that no case inherits another's free memory.
+    """Return function(*arguments), computed in a forked process.
 
-    Whether malloc has such memory at hand decides the time of a large output.
+    The time of a large output depends on whether malloc has freed memory to
+    reuse. Forking keeps a case from reusing the memory of earlier cases.
     """
     with ProcessPoolExecutor(1, multiprocessing.get_context('fork')) as pool:
-        # Freeing a large block raises glibc's threshold for mmap to its size.
-        # A process that has trained for a while is near the maximum, 32 MB.
+        # Put malloc into the state of a program that has trained for a while.
+        # glibc reuses freed blocks only below a threshold, and raises that
+        # threshold to the size of the largest block freed so far, up to 32 MB.
         pool.submit(_free_large_block).result()
         return pool.submit(function, *arguments).result()
 
 
 def in_new_process(function: Callable[..., Any], *arguments: Any) -> Any:
+    """Return function(*arguments), computed in a newly started interpreter."""
     with ProcessPoolExecutor(1, multiprocessing.get_context('spawn')) as pool:
         return pool.submit(function, *arguments).result()
 
 
 def _time_batch(call: Callable[[], Any], count: int) -> float:
+    """Return the mean time in seconds of `count` consecutive calls."""
     start = time.perf_counter()
     for _ in range(count):
         call()
@@ -78,14 +85,16 @@ def _time_batch(call: Callable[[], Any], count: int) -> float:
 
 
 def median_times(rivals: Rivals, rounds: int) -> dict[str, float]:
-    """Seconds a call. The rivals take turns, so that noise hits them alike.
+    """Return the median time of one call, in seconds, for each implementation.
 
-    A rival sits out the remaining rounds once it has used up its seconds.
+    The implementations take turns, so that noise affects them equally. One that
+    has run for SECONDS_PER_RIVAL in total skips the remaining rounds.
     """
     counts, samples = {}, {}
     for name, call in rivals.items():
         first = _time_batch(call, 1)
-        # A call of a second or more is too slow to repeat just to warm up.
+        # The first call is normally a warm-up. If it took over a second, keep
+        # it as a sample instead, because repeating it would take too long.
         samples[name] = [first] if first > 1 else []
         once = first if first > 1 else _time_batch(call, 1)
         counts[name] = max(1, round(BATCH_SECONDS / once))
@@ -105,10 +114,14 @@ def _resident_bytes(field: str) -> int:
 
 
 def peak_bytes(call: Callable[[], Any]) -> int:
-    """How far one call raises the resident memory. Needs Linux and glibc."""
+    """Return by how many bytes one call raises the peak resident memory.
+
+    This needs Linux and glibc.
+    """
     gc.collect()
     ctypes.CDLL(None).malloc_trim(0)
-    Path('/proc/self/clear_refs').write_text('5')  # Resets the high-water mark.
+    # Writing 5 resets VmHWM, the peak resident memory that Linux has recorded.
+    Path('/proc/self/clear_refs').write_text('5')
     before = _resident_bytes('VmRSS')
     result = call()
     peak = max(_resident_bytes('VmHWM'), _resident_bytes('VmRSS'))

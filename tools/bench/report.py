@@ -1,4 +1,4 @@
-"""Markdown tables and the plot."""
+"""Format the benchmark's results as Markdown tables and as a plot."""
 
 from __future__ import annotations
 
@@ -24,14 +24,19 @@ def _duration(seconds: float) -> str:
 
 
 def _number(value: float) -> str:
-    if isinstance(value, int):  # A count.
+    if isinstance(value, int):  # A count needs no decimal places.
         return str(value)
     return f'{value:.{2 if value < 10 else 1 if value < 100 else 0}f}'
 
 
 @dataclass
 class Table:
-    """Figures by case and rival. With a `base`, times shown over that one's."""
+    """A table of results, with a row for each case and a column for each rival.
+
+    rows[case][rival] is the measured value. If `base` names a rival, the values
+    are times, and each is shown divided by that rival's time. If `mean` is
+    true, the table ends with the geometric mean of each column.
+    """
 
     title: str
     base: str | None = None
@@ -39,7 +44,10 @@ class Table:
     rows: dict[str, dict[str, float]] = field(default_factory=dict)
 
     def ratios(self, rival: str) -> list[float]:
-        """For the cases that this rival takes part in."""
+        """Return one rival's column, relative to `base` if the table has one.
+
+        Cases that this rival did not run are left out.
+        """
         return [
             row[rival] / row[self.base] if self.base else row[rival]
             for row in self.rows.values()
@@ -47,6 +55,7 @@ class Table:
         ]
 
     def as_list(self, rival: str) -> str:
+        """Return one rival's column as a Markdown list."""
         ratios = zip(self.rows, map(_number, self.ratios(rival)))
         return ''.join(f'- {case}: {ratio}\n' for case, ratio in ratios)
 
@@ -74,7 +83,10 @@ class Table:
 
 
 def headlines(tables: list[Table], columns: dict[str, str]) -> str:
-    """The geometric means of some rivals, under the headings given for them."""
+    """Return a Markdown summary with one row of geometric means for each table.
+
+    `columns` maps each rival that is shown to the heading of its column.
+    """
     lines = [f'| | {" | ".join(columns.values())} |']
     lines.append('|---' * (len(columns) + 1) + '|')
     for table in tables:
@@ -89,7 +101,7 @@ def rewrite_quotes(
     models: Table,
     pull_requests: dict[str, dict[str, dict[str, float]]],
 ) -> None:
-    """The README's headlines, and each pull request's times by case."""
+    """Update the figures in the README and in the pull requests' texts."""
     columns = {'native': 'The package', 'Python': 'Without a compiler'}
     columns |= {'patches 1-2': 'First two patches', 'stock': 'Stock'}
     rewrite(README, 'headlines', headlines(tables, columns))
@@ -104,7 +116,7 @@ def rewrite_quotes(
 
 
 def rewrite(page: Path, section: str, text: str) -> None:
-    """Put `text` between the marks of that section."""
+    """Put `text` between the page's `<!-- section -->` and `<!-- end -->`."""
     start, end = f'<!-- {section} -->\n', '<!-- end -->\n'
     before, rest = page.read_text('utf-8').split(start)
     after = rest.split(end, 1)[1]
@@ -112,6 +124,7 @@ def rewrite(page: Path, section: str, text: str) -> None:
 
 
 def plot(tables: list[Table], path: Path) -> None:
+    """Save a bar chart of four tables, with each time relative to PyTorch's."""
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(11, 6.5), layout='constrained')
