@@ -17,7 +17,7 @@ import paddle
 import paddle_blockpad
 from paddle import nn
 from paddle_blockpad._pad import f_pad
-from paddle_blockpad._pad.f_pad import stock_pad
+from paddle_blockpad._pad.originals import stock_pad
 
 from .measure import EXAMPLES, check, on_python_path
 from .published import MODELS

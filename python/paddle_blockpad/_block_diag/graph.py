@@ -86,10 +86,8 @@ def _from_blocks(blocks: Sequence[Tensor], batch: Shape, dtype: str) -> Tensor:
         rights[0] = graph.total(rights[0], graph.zero_or_error(differs))
     strips = []
     for block, size, left, right in zip(blocks, sizes, lefts, rights):
-        block, size = (
-            _broadcast_to_batch(block, size, batch),
-            [*batch, *size[-2:]],
-        )
+        block = _broadcast_to_batch(block, size, batch)
+        size = [*batch, *size[-2:]]
         strip = graph.concat_fill(block, size, len(size) - 1, (left, right))
         # The second derivative of concat crashes on a constant input (3.0 to
         # 3.3; concat-second-derivative.md). So if any block is trainable, mark
@@ -99,7 +97,7 @@ def _from_blocks(blocks: Sequence[Tensor], batch: Shape, dtype: str) -> Tensor:
     return as_dtype(release.concat(strips, len(batch)), dtype)
 
 
-def _one_if_zero(size: Size) -> Size:
+def _one_if_zero(size: Tensor) -> Tensor:
     """Return a 0-D int64 tensor that is 1 if `size` is 0, and 0 otherwise."""
     # Compare 1-D tensors, because `size == 0` would create a 0-D constant,
     # which Paddle Lite does not support.
