@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
     from paddle import Tensor
 
-    from .._paddle.types import Shape, Size
+    from .._paddle.types import Shape
 
 
 def _broadcast_to_batch(block: Tensor, sizes: Shape, batch: Shape) -> Tensor:
