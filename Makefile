@@ -12,7 +12,7 @@ PYTEST = $(BIN)/pytest --numprocesses=$(JOBS) --maxprocesses=8 --dist=worksteal
 
 .PHONY: quickstart test test-short test-oldest-python test-networks \
 	test-native test-kernel test-sanitized test-lite test-all lint check-newest-gcc \
-	unpack carry patches check-patches verify benchmark benchmark-graphs
+	unpack carry patches check-patches verify benchmark benchmark-graphs pictures
 
 # Keep the builds of the C++ extensions out of the developer's own cache.
 export XDG_CACHE_HOME = $(CURDIR)/build/cache
@@ -94,6 +94,9 @@ build/lite/has-lite: requirements/lite.txt
 
 benchmark: $(VENV)/paddle-$(PADDLE) $(VENV)/has-benchmark
 	$(BIN)/python tools/benchmark.py $(ARGS)
+
+pictures: $(VENV)/paddle-$(PADDLE) $(VENV)/has-benchmark
+	$(BIN)/python tools/draw_pictures.py
 
 benchmark-graphs: $(VENV)/paddle-$(PADDLE) $(VENV)/has-models
 	$(BIN)/python tools/benchmark_graphs.py $(ARGS)

@@ -23,7 +23,12 @@ for _name in ('OMP', 'MKL', 'OPENBLAS'):
 
 import scipy  # noqa: E402
 import torch  # noqa: E402
-from bench import cases, mask_cases, operator_cases  # noqa: E402
+from bench import (  # noqa: E402
+    cases,
+    mask_cases,
+    operator_cases,
+    quotes,
+)
 from bench.measure import (  # noqa: E402
     in_fresh_heap,
     in_new_process,
@@ -31,7 +36,7 @@ from bench.measure import (  # noqa: E402
     peak_bytes,
     progress,
 )
-from bench.report import PAGE, Table, plot, rewrite, rewrite_quotes  # noqa: E402
+from bench.report import PAGE, Table, plot, rewrite  # noqa: E402
 
 import paddle  # noqa: E402
 
@@ -54,6 +59,9 @@ def measure_case(make: Any, arguments: Any, rounds: int) -> list[Any]:
     ):
         peaks = {name: peak_bytes(call) for name, call in case.forward.items()}
         rows.append({k: peak / case.output_bytes for k, peak in peaks.items()})
+        # The inputs of these calls are trainable, which takes other ops.
+        peaks = {name: peak_bytes(call) for name, call in case.backward.items()}
+        rows.append({k: peak / case.output_bytes for k, peak in peaks.items()})
     return rows
 
 
@@ -68,6 +76,7 @@ def grid_tables(
         Table(f'{operator}, forward', 'PyTorch', True),
         Table(f'{operator}, forward with backward', 'PyTorch', True),
         Table(f'{operator}, peak memory over the size of the output'),
+        Table(f'{operator}, the same with backward'),
     ]
     for name, arguments in grid:
         progress(f'{operator}: {name}')
@@ -257,8 +266,8 @@ def main() -> None:
         others.append(all_cores_table(grids[:2], options.rounds))
         others += [fresh_table(options.rounds), growth_table(options.rounds)]
         for_page += [
-            blocks[2],
-            pads[2],
+            *blocks[2:],
+            *pads[2:],
             *sparse_and_step_tables(options.rounds),
         ]
     rest = [t for t in (*blocks, *pads, *maps, *others) if t not in for_page]
@@ -272,11 +281,13 @@ def main() -> None:
     )
     print(text, *(table.markdown() for table in rest if table.rows), sep='\n')
     if options.update:
-        options.plot = PAGE.with_suffix('.png')
+        options.plot = PAGE.with_name('pictures') / 'benchmark.png'
         rewrite(PAGE, 'eager mode', text)
         times = pull_request_times(blocks, pads, options.rounds)
-        headlines = blocks[:2] + pads[:2] + calls[:1] + of_operator[:2]
-        rewrite_quotes(headlines, for_page[-1], times)
+        quotes.rewrite_pull_requests(times)
+        main_tables = [*blocks[:2], *pads[:2], *of_operator[:2]]
+        quotes.rewrite_headlines(main_tables)
+        quotes.rewrite_summary([*main_tables, calls[0]])
     options.plot.parent.mkdir(parents=True, exist_ok=True)
     plot(blocks[:2] + pads[:2], options.plot)
     print(f'wrote {options.plot}', file=sys.stderr)

@@ -17,13 +17,27 @@ from typing import Any
 os.environ['OMP_NUM_THREADS'] = '1'
 
 from bench import graph_cases as cases
-from bench.measure import in_new_process, median_times, progress
+from bench.measure import (
+    free_large_block,
+    in_new_process,
+    median_times,
+    progress,
+)
 from bench.published import MODELS
-from bench.report import PAGE, README, Table, rewrite
+from bench.report import PAGE, Table, rewrite
 
 import paddle
 
 EXPORTS = 3
+
+
+def time_sequence_pad(rounds: int) -> dict[str, float]:
+    """Time the sequence pad with malloc as it is in a long-running program.
+
+    This pad has nothing around it, so page faults would decide its time.
+    """
+    free_large_block()
+    return median_times(cases.sequence_case(), rounds)
 
 
 def net_tables(
@@ -50,9 +64,8 @@ def net_tables(
     with tempfile.TemporaryDirectory() as folder:
         chunk = cases.chunk_case(Path(folder))
     nets.rows['predictor, one chunk of a stream'] = median_times(chunk, rounds)
-    sequence = cases.sequence_case()
-    nets.rows['`to_static` step, a sequence pad'] = median_times(
-        sequence, rounds
+    nets.rows['`to_static` step, a sequence pad'] = in_new_process(
+        time_sequence_pad, rounds
     )
     return [nets]
 
@@ -147,8 +160,6 @@ def main() -> None:
     if options.update:
         text = '\n'.join(table.markdown() for table in tables)
         rewrite(PAGE, f'graphs on {paddle.__version__}', text)
-        if is_3 and not options.networks:
-            rewrite(README, 'published', tables[-1].as_list('ours'))
 
 
 if __name__ == '__main__':

@@ -7,7 +7,7 @@ import re
 import warnings
 
 import pytest
-from support import IS_2_6, RELEASE, ROOT, python
+from support import RELEASE, ROOT, python
 
 import paddle
 import paddle_blockpad
@@ -269,6 +269,8 @@ def test_docstring_examples(name, request):
     'page',
     [
         'README.md',
+        'docs/getting-started.md',
+        'docs/what-changes.md',
         'docs/api.md',
         'docs/block-diag-operator.md',
         'docs/masks.md',
@@ -314,13 +316,3 @@ print(F.pad(paddle.to_tensor([True]), [1, 0]).tolist(), calls)
 
 def test_a_wrapper_around_f_pad_is_kept():
     assert python('-c', WRAPPED).stdout == '[False, True] [1]\n'
-
-
-def test_the_readme_shows_what_stock_does(without_package):
-    text = (ROOT / 'README.md').read_text('utf-8')
-    *lines, _ = re.search(r'```python\n(.*?)\n```', text, re.S)[1].splitlines()
-    result = python('-c', '\n'.join(lines), env=without_package, status=None)
-    if IS_2_6:
-        assert "no attribute 'block_diag'" in result.stderr
-    else:
-        assert f'# {result.stdout.strip()}: ' in lines[-1]

@@ -62,7 +62,6 @@ def test_serving(users, name, unknown):
     [
         ('a crop after a convolution, NLC', ''),
         ('a crop after a convolution, NHWC', ''),
-        ('a crop before a bias, NDHWC', ''),
         ('a crop after a softmax, NDHWC', 'NLDHW'),
         ('a crop after a sine, NHWC', 'NLDHW'),
         ('a crop after a pooling, NHWC', 'N'),
@@ -75,6 +74,14 @@ def test_serving(users, name, unknown):
 def test_serving_a_delicate_network(users, name, unknown):
     """Each tells our form from a likely one, on some release."""
     check_serving(users, name, unknown)
+
+
+def test_a_convolution_that_onednn_gets_wrong_by_itself(users):
+    """A server without the package is wrong here, also without the pad."""
+    with users.saved(
+        'package', False, 'a crop before a bias, NDHWC', ''
+    ) as serve:
+        assert_right(serve('package', 'paddle'))
 
 
 IRS = [False] if IS_2_6 else [False, True]

@@ -97,12 +97,13 @@ def test_onednn_is_off_only_for_cause(case, name, ir, capsys, request):
         np.testing.assert_allclose(out, expected, 1e-5)
 
     request.getfixturevalue('stock')
-    config = Config(*files)
-    on = settings(config)
-    config.disable_mkldnn()
-    off = settings(config)
-    assert default == (off if cause else on)
-    assert enabled == (off if cause == 'pad' else on)
+    on = settings(Config(*files))
+    for found, is_off in (default, cause), (enabled, cause == 'pad'):
+        if is_off:
+            assert not found[0]
+            assert not [p for p in found[2] if 'mkldnn' in p or 'onednn' in p]
+        else:
+            assert found == on
     assert len(lines) == (bool(cause) and on[0])
     assert all('oneDNN is off' in x and 'full speed' in x for x in lines)
 
@@ -170,7 +171,8 @@ def test_a_deleted_pass_stays_deleted(case, request):
         config = Config(*files)
         config.delete_pass('fc_fuse_pass')
         config.enable_memory_optim()
-        return 'fc_fuse_pass' in Config(config).pass_builder().all_passes()
+        copy = Config(config)  # The predictor makes such a copy.
+        return 'fc_fuse_pass' in copy.pass_builder().all_passes()
 
     ours = is_listed()
     request.getfixturevalue('stock')

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import zero_pad_test_utils as pads
 from block_diag_test_utils import reference
-from support import IRS, older_ir, op_names, paddle_fault
+from support import IRS, IS_2_6, older_ir, op_names, paddle_fault
 from tensor_test_utils import Net, predict, sample, to_paddle
 
 import paddle
@@ -109,7 +109,11 @@ def test_an_unknown_batch_brings_no_transposes(case, layout, request):
     n = len(layout) - 2
     net = Net(getattr(nn, f'ZeroPad{n}D')(1, layout))
     loaded = paddle.jit.load(case.save(net, [[-1] + [4] * (n + 1)]))
-    assert not [name for name in op_names(loaded.program()) if 'transp' in name]
+    program = loaded.program()
+    for name, op in zip(op_names(program), program.global_block().ops):
+        if 'transpose' in name:  # One that moves no axis checks a fill.
+            order = op.attr('axis') if IS_2_6 else op.attrs()['perm']
+            assert order == sorted(order)
 
 
 class Joined(nn.PReLU):

@@ -91,7 +91,9 @@ class _SequencePad(nn.Layer):
 
     def __init__(self, ours: bool) -> None:
         super().__init__()
-        self.pad = f_pad.pad if ours else stock_pad
+        # to_static does not rewrite F.pad, so it must not rewrite these either.
+        pad = f_pad.pad if ours else stock_pad
+        self.pad = paddle.jit.not_to_static(lambda *arguments: pad(*arguments))
 
     def forward(self, x: Any) -> Any:
         return self.pad(x, [0, 0, 0, 8, 0, 0])

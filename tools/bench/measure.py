@@ -52,7 +52,7 @@ def on_python_path(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
     return call
 
 
-def _free_large_block() -> None:
+def free_large_block() -> None:
     bytearray(31 << 20)
 
 
@@ -66,7 +66,7 @@ def in_fresh_heap(function: Callable[..., Any], *arguments: Any) -> Any:
         # Put malloc into the state of a program that has trained for a while.
         # glibc reuses freed blocks only below a threshold, and raises that
         # threshold to the size of the largest block freed so far, up to 32 MB.
-        pool.submit(_free_large_block).result()
+        pool.submit(free_large_block).result()
         return pool.submit(function, *arguments).result()
 
 

@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import geometric_mean
 
-README = Path(__file__).parents[2] / 'README.md'
-PAGE = README.parent / 'docs' / 'benchmark.md'
+PAGE = Path(__file__).parents[2] / 'docs' / 'benchmark.md'
 COLOURS = {
     'stock': '#b5b5b5',
     'patches 1-2': '#e0a458',
@@ -16,7 +15,7 @@ COLOURS = {
 }
 
 
-def _duration(seconds: float) -> str:
+def duration(seconds: float) -> str:
     for unit, size in (('s', 1), ('ms', 1e-3)):
         if seconds >= size:
             return f'{_number(seconds / size)} {unit}'
@@ -54,11 +53,6 @@ class Table:
             if rival in row
         ]
 
-    def as_list(self, rival: str) -> str:
-        """Return one rival's column as a Markdown list."""
-        ratios = zip(self.rows, map(_number, self.ratios(rival)))
-        return ''.join(f'- {case}: {ratio}\n' for case, ratio in ratios)
-
     def markdown(self) -> str:
         rivals = [r for r in next(iter(self.rows.values())) if r != self.base]
         columns = {'Case': list(self.rows)}
@@ -70,7 +64,7 @@ class Table:
             ]
         if self.base:
             times = [row[self.base] for row in self.rows.values()]
-            columns[f'Time of {self.base}'] = list(map(_duration, times))
+            columns[f'Time of {self.base}'] = list(map(duration, times))
         lines = [list(columns), ['---'] * len(columns)]
         lines += map(list, zip(*columns.values()))
         if self.mean:
@@ -80,39 +74,6 @@ class Table:
             )
         body = '\n'.join(f'| {" | ".join(line)} |' for line in lines)
         return f'### {self.title}\n\n{body}\n'
-
-
-def headlines(tables: list[Table], columns: dict[str, str]) -> str:
-    """Return a Markdown summary with one row of geometric means for each table.
-
-    `columns` maps each rival that is shown to the heading of its column.
-    """
-    lines = [f'| | {" | ".join(columns.values())} |']
-    lines.append('|---' * (len(columns) + 1) + '|')
-    for table in tables:
-        ratios = map(table.ratios, columns)
-        means = (_number(geometric_mean(r)) if r else '' for r in ratios)
-        lines.append(f'| {table.title} | {" | ".join(means)} |')
-    return '\n'.join(lines) + '\n'
-
-
-def rewrite_quotes(
-    tables: list[Table],
-    models: Table,
-    pull_requests: dict[str, dict[str, dict[str, float]]],
-) -> None:
-    """Update the figures in the README and in the pull requests' texts."""
-    columns = {'native': 'The package', 'Python': 'Without a compiler'}
-    columns |= {'patches 1-2': 'First two patches', 'stock': 'Stock'}
-    rewrite(README, 'headlines', headlines(tables, columns))
-    rewrite(README, 'models', models.as_list('installed'))
-    for name, rows in pull_requests.items():
-        lines = ['| Case | Before | After |', '|---|---|---|']
-        for case, row in rows.items():
-            before, after = (_duration(row[k]) for k in ('Before', 'After'))
-            lines.append(f'| {case} | {before} | {after} |')
-        page = PAGE.parent / 'upstream' / 'pull-requests' / f'{name}.md'
-        rewrite(page, 'figures', '\n'.join(lines) + '\n')
 
 
 def rewrite(page: Path, section: str, text: str) -> None:
@@ -154,5 +115,7 @@ def plot(tables: list[Table], path: Path) -> None:
         axes.legend(
             title='geometric mean', loc='upper left', bbox_to_anchor=(1, 1)
         )
-    figure.supxlabel("Time over PyTorch's; left of the line is faster")
+    figure.supxlabel(
+        "Time divided by PyTorch's time. Left of the line is faster."
+    )
     figure.savefig(path, dpi=110)

@@ -13,7 +13,6 @@ import paddle
 
 from .._paddle import graph, onednn, private
 from .._paddle.eager import MAX_RANK
-from .._paddle.private import C_ops
 from .._paddle.releases import release
 from .._paddle.sizes import is_zero, run_time_shape
 from .amounts import checked_length, may_crop, pair_of, shrinking_axes_first
@@ -21,7 +20,7 @@ from .amounts import checked_length, may_crop, pair_of, shrinking_axes_first
 if TYPE_CHECKING:
     from paddle import Tensor
 
-    from .._paddle.types import Amounts, Fill
+    from .._paddle.types import Amounts, Fill, Shape
 
 
 def build(x: Tensor, amounts: Amounts, value: Fill, strict: bool) -> Tensor:
@@ -30,14 +29,19 @@ def build(x: Tensor, amounts: Amounts, value: Fill, strict: bool) -> Tensor:
         x = onednn.avoid(x)
     for axis in shrinking_axes_first(amounts):
         pair = pair_of(amounts, axis)
-        added = list(map(graph.positive_part, pair))
+        # A computed amount may be 0, but a fill must not be empty unless x is.
+        # So add one more element, which the crop below removes again.
+        added = [
+            max(n, 0)
+            if isinstance(n, int)
+            else graph.total(graph.positive_part(n), 1)
+            for n in pair
+        ]
         # Add the fills before cropping. Otherwise the crop could leave an empty
         # tensor, which has no gradient on Paddle 2.6.
-        out = x
-        if not all(map(is_zero, added)):
-            shape = _shape_for_concat(x)
-            sizes = [0 if i == axis else shape[i] for i in range(x.ndim)]
-            out = graph.concat_fill(x, sizes, axis, added, value)
+        out = (
+            x if all(map(is_zero, added)) else _add_fills(x, axis, added, value)
+        )
         if may_crop(pair):
             length = checked_length(x, axis, pair, strict)
             out = graph.window(out, axis, added[0] - pair[0], length)
@@ -45,8 +49,8 @@ def build(x: Tensor, amounts: Amounts, value: Fill, strict: bool) -> Tensor:
     return x
 
 
-def _shape_for_concat(x: Tensor) -> Tensor:
-    """Return the shape of x, and raise at run time where concat would crash.
+def _add_fills(x: Tensor, axis: int, lengths: Amounts, value: Fill) -> Tensor:
+    """Return x between fills of these lengths, or raise if concat would crash.
 
     A concat whose inputs are all empty ends the process under oneDNN (2.6 to
     3.3; onednn-empty-concat.md), and on Paddle 2.6 and 3.0 also without oneDNN.
@@ -54,14 +58,17 @@ def _shape_for_concat(x: Tensor) -> Tensor:
     """
     shape = run_time_shape(x)
     if release.concat_crashes_if_empty and min(x.shape) > 0:
-        # Those releases have a slow form for sizes that were left unknown.
-        return shape + graph.zero_or_error(shape < paddle.ones([1], 'int64'))
-    if private.in_pir_mode() and release.runs_on_onednn(x):
-        # oneDNN's softmax raises on an empty input, and the plain softmax
-        # accepts it. Each size of `corner` is 1, or 0 where x has size 0, so
-        # the product below equals the shape of x.
-        axes = list(range(x.ndim))
-        corner = paddle.slice(x, axes, [0] * x.ndim, [1] * x.ndim)
-        corner.stop_gradient = True
-        return shape * run_time_shape(C_ops.softmax(corner, -1))
-    return shape
+        # Those releases only get their slow, safe concat for unknown sizes.
+        shape = shape + graph.zero_or_error(shape < paddle.ones([1], 'int64'))
+
+    def make_fill(sizes: Shape) -> Tensor:
+        fill = graph.full(x, sizes, value)
+        if private.in_pir_mode() and release.runs_on_onednn(x):
+            # This transpose moves no axis. It is here because oneDNN's
+            # transpose raises for an empty tensor, before concat can crash.
+            return paddle.transpose(fill, list(range(x.ndim)))
+        return fill
+
+    sizes = [0 if i == axis else shape[i] for i in range(x.ndim)]
+    shapes = graph.fill_shapes(sizes, axis, lengths)
+    return release.concat_fills(x, shapes, axis, make_fill, may_be_empty=True)

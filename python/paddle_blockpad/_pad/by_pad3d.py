@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import paddle
 
-from .._paddle import graph, old_ir, private
+from .._paddle import graph, old_ir, onednn, private
 from .._paddle.kernels import ops_for
 from .._paddle.private import C_ops
 from .._paddle.sizes import are_ints, declare_shape, run_time_shape
@@ -103,9 +103,10 @@ def _pad_with_zeros(
         for axis in padded_axes(amounts)
         if may_crop(pair_of(amounts, axis))
     }
-    if data_format == 'NCDHW' and are_ints(amounts):
-        # Crop with another op, because the pad3d of oneDNN and of Paddle Lite
-        # gets negative amounts wrong.
+    # Crop with another op, because the pad3d of oneDNN and of Paddle Lite gets
+    # negative amounts wrong. But after a channels-last op, oneDNN would crop
+    # the wrong axis with no error, so there pad3d crops as it does on stock.
+    if are_ints(amounts) and not (crops and onednn.graph_is_channels_last()):
         out = _run_pad3d(x, [max(n, 0) for n in amounts], data_format)
         for axis, pair in crops.items():
             length = checked_length(x, axis, pair, strict)

@@ -16,7 +16,7 @@ from .._paddle.releases import release
 from .._paddle.sizes import are_ints, declare_shape, is_zero
 from .._paddle.tensors import as_dtype, dtype_name
 from . import by_concat, by_pad3d
-from .amounts import padded_shape
+from .amounts import padded_axes, padded_shape
 
 if TYPE_CHECKING:
     from paddle import Tensor
@@ -38,7 +38,7 @@ def pad_in_graph(
         wide = graph.operand(x)
         if all(map(is_zero, amounts)):
             out = _copy(wide)
-        elif data_format := _pad3d_format(wide, amounts, value):
+        elif data_format := _pad3d_format(wide, amounts, value, channels_last):
             out = by_pad3d.build(wide, amounts, value, strict, data_format)
         else:
             out = by_concat.build(wide, amounts, value, strict)
@@ -53,7 +53,9 @@ def pad_in_graph(
     return graph.open_to_gradients(build, x)
 
 
-def _pad3d_format(x: Tensor, amounts: Amounts, value: Fill) -> str | None:
+def _pad3d_format(
+    x: Tensor, amounts: Amounts, value: Fill, channels_last: bool
+) -> str | None:
     """Return the data format to run pad3d in, or None to use concat."""
     if not by_pad3d.supports(x, value):
         return None
@@ -64,18 +66,22 @@ def _pad3d_format(x: Tensor, amounts: Amounts, value: Fill) -> str | None:
         return 'NDHWC'
     formats = ['NCDHW'] if release.onednn_misreads_pad3d else ['NCDHW', 'NDHWC']
     data_format = next((f for f in formats if by_pad3d.fits(amounts, f)), None)
+    sizes_are_known = -1 not in x.shape
+    if not private.in_pir_mode() and sizes_are_known:
+        # PaddleSlim, which only reads such graphs, prunes filters through pad3d
+        # but not through concat. If the channels themselves are padded, there
+        # is nothing to prune through, and concat is faster.
+        keeps_channels = channels_last or 1 not in padded_axes(amounts)
+        return data_format if keeps_channels else None
+    if sizes_are_known or not are_ints(amounts):
+        return None
     if not private.in_pir_mode():
-        # PaddleSlim prunes through pad3d but not through concat. It only reads
-        # graphs in which every size is known.
-        return data_format if are_ints(amounts) or -1 not in x.shape else None
+        return data_format
     # On Paddle 3.0, a concat of unknown size needs transposes, which take
     # longer than the pad. Integers stay on concat there, because ONNX's Pad
     # only takes them from opset 11 on.
-    concat_is_slow = release.concat_crashes_if_empty and -1 in x.shape
-    is_usual = are_ints(amounts) and graph.is_plain(value)
-    if concat_is_slow and is_usual and 'float' in dtype_name(x):
-        return data_format
-    return None
+    is_usual = graph.is_plain(value) and 'float' in dtype_name(x)
+    return data_format if release.concat_crashes_if_empty and is_usual else None
 
 
 def _copy(x: Tensor) -> Tensor:

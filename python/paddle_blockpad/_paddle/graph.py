@@ -185,7 +185,9 @@ def zero_or_error(faults: Tensor) -> Tensor:
 
     Add the zero to a size that the graph uses, or Paddle drops the check.
     """
-    return not_negative(0 - faults.astype('int64').sum())
+    # Paddle 3.3 cannot build a sum in the older IR, so add them one by one.
+    counts = faults.astype('int64')
+    return not_negative(0 - total(*(counts[i] for i in range(counts.shape[0]))))
 
 
 def is_plain(value: Fill) -> bool:
@@ -237,6 +239,17 @@ def full(like: Tensor, shape: Shape, value: Fill = 0.0) -> Tensor:
     return out
 
 
+def fill_shapes(shape: Shape, axis: int, pair: Shape) -> list[Shape | None]:
+    """Return the shapes of two fills whose lengths along `axis` are `pair`.
+
+    A fill that is known to have no length gets None instead of a shape.
+    """
+    return [
+        None if is_zero(n) else [*shape[:axis], n, *shape[axis + 1 :]]
+        for n in pair
+    ]
+
+
 def concat_fill(
     x: Tensor,
     shape: Shape,
@@ -251,10 +264,7 @@ def concat_fill(
     may_be_empty=False if x is sure to have elements, which is faster on Paddle
     2.6 and 3.0.
     """
-    shapes = [
-        None if is_zero(n) else [*shape[:axis], n, *shape[axis + 1 :]]
-        for n in pair
-    ]
+    shapes = fill_shapes(shape, axis, pair)
     make = functools.partial(full, x, value=value)
     return release.concat_fills(x, shapes, axis, make, may_be_empty)
 

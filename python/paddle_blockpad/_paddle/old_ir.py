@@ -102,12 +102,12 @@ def split_op(x: Tensor, sections: Shape, axis: int) -> list[Tensor]:
         'AxisTensor': as_vector([axis]),
         'SectionsTensorList': [as_vector([n]) for n in sections],
     }
-    attrs = {'sections': [-1] * len(sections), 'axis': axis}
+    known = [n if isinstance(n, int) else -1 for n in sections]
+    attrs = {'sections': known, 'axis': axis}  # Paddle Lite reads these.
     helper.append_op(
         type='split', inputs=inputs, outputs={'Out': parts}, attrs=attrs
     )
-    for part, size in zip(parts, sections):
-        size = size if isinstance(size, int) else -1
+    for part, size in zip(parts, known):
         shape = [*x.shape[:axis], size, *x.shape[axis + 1 :]]
         private.set_shape(part.desc, shape)
     return parts

@@ -27,16 +27,20 @@ def avoid(x: Tensor) -> Tensor:
     return release.to_float64(x) if release.runs_on_onednn(x) else x
 
 
-def is_channels_last_op(name: str, attribute: Callable[[str], Any]) -> bool:
+def is_channels_last_op(
+    name: str, attributes: Callable[[], dict[str, Any]]
+) -> bool:
     """Return whether an op is a channels-last convolution, pooling or batch
-    norm. `attribute` gives an attribute of the op by name, or None.
+    norm.
 
     After such an op, oneDNN may read the axes of any tensor in the wrong order
-    (2.6 to 3.3; onednn-layout.md).
+    (2.6 to 3.3; onednn-layout.md). `attributes` is a function, because reading
+    the attributes of every op in a graph would be slow.
     """
     if not _HAS_A_LAYOUT.search(name):
         return False
-    layout = attribute('data_format') or attribute('data_layout')
+    found = attributes()
+    layout = found.get('data_format') or found.get('data_layout')
     return layout in ('NLC', 'NHWC', 'NDHWC')
 
 
@@ -44,17 +48,10 @@ def graph_is_channels_last() -> bool:
     """Return whether the graph being built holds a channels-last op so far."""
     program = paddle.static.default_main_program()
     if private.in_pir_mode():
-        return any(
-            is_channels_last_op(
-                op.name(), lambda key, op=op: op.attrs().get(key)
-            )
-            for op in _nested_ops(program.global_block())
-        )
-    return any(
-        is_channels_last_op(op.type, lambda key, op=op: op.all_attrs().get(key))
-        for block in program.blocks
-        for op in block.ops
-    )
+        ops = _nested_ops(program.global_block())
+        return any(is_channels_last_op(op.name(), op.attrs) for op in ops)
+    ops = (op for block in program.blocks for op in block.ops)
+    return any(is_channels_last_op(op.type, op.all_attrs) for op in ops)
 
 
 def _nested_ops(block: Any) -> Iterator[Any]:

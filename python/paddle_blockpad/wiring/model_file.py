@@ -39,7 +39,7 @@ def hazard_of(model: bytes) -> Hazard:
 def _hazard_of_op(op: _Op) -> Hazard:
     if op.is_float32 and _is_unsafe_pad(op):
         return Hazard.PAD
-    if onednn.is_channels_last_op(op.name, op.attributes.get):
+    if onednn.is_channels_last_op(op.name, lambda: op.attributes):
         return Hazard.CHANNELS_LAST
     return Hazard.NONE
 
