@@ -1,4 +1,10 @@
-"""Edit a patch series as commits in an unpacked Paddle, and export it."""
+"""Edit the patches as git commits in an unpacked Paddle, and export them again.
+
+unpack creates build/trees/SERIES, with one commit for each patch. carry copies
+the fixup commits of that tree to the other series. export writes the commits
+back to patches/. check tests that the patches apply and keep the rules.
+docs/upstream/README.md shows the whole workflow.
+"""
 
 from __future__ import annotations
 
@@ -14,6 +20,7 @@ TREES = ROOT / 'build' / 'trees'
 
 
 def contents(folder: Path) -> dict[str, bytes]:
+    """Return the content of each patch in the folder, by file name."""
     return {path.name: path.read_bytes() for path in folder.glob('*.patch')}
 
 
@@ -23,30 +30,31 @@ def _fingerprint(series: str) -> str:
 
 
 def _record(series: str) -> Path:
-    """It holds the fingerprint of the patches that the tree last equalled."""
+    """Return the file that records which patches the tree last matched."""
     return TREES / series / '.git' / 'patches-fingerprint'
 
 
 def _require_finished(series: str) -> Path:
-    """The tree, if it is a whole series that builds on today's patches."""
+    """Return the path of the tree, or raise if exporting it could lose work."""
     root, record = TREES / series, _record(series)
-    # A rebase detaches HEAD. `am` and cherry-pick leave these instead.
+    # Git keeps one of these while a rebase, am or cherry-pick is unfinished.
     marks = 'rebase-merge', 'rebase-apply', 'sequencer', 'CHERRY_PICK_HEAD'
     if any((root / '.git' / mark).exists() for mark in marks):
-        raise Failure(f'{root} is in a rebase or the like; finish or abort it')
+        raise Failure(f'{root} is in a rebase or similar; finish or abort it')
     if not git(root, 'branch', '--show-current'):
         raise Failure(f'{root} is on no branch, and may lack later commits')
     if git(root, 'status', '--porcelain'):
         raise Failure(f'{root} has changes that are not committed')
     if not record.exists() or record.read_text() != _fingerprint(series):
         raise Failure(
-            f'the patches have changed since {root} was unpacked. Move that '
-            'aside, unpack again, and cherry-pick your work from it'
+            f'the patches have changed since {root} was unpacked. Move the '
+            'tree aside, unpack again, and cherry-pick your work from it'
         )
     return root
 
 
 def unpack(series: str, files: list[str]) -> None:
+    """Create a tree with the files that the series changes, plus `files`."""
     root, release = TREES / series, SERIES[series][0]
     if root.exists():
         raise Failure(f'{root} exists, and may hold work; delete it first')
@@ -58,7 +66,7 @@ def unpack(series: str, files: list[str]) -> None:
 
 
 def carry(series: str, files: list[str]) -> None:
-    """Copy its fixup commits to the other series, and fold them in, in all."""
+    """Fold the fixup commits of this series into every series."""
     source = _require_finished(series)
     found = fixups.find(source)
     if not found:
@@ -78,9 +86,7 @@ def carry(series: str, files: list[str]) -> None:
             conflicts.append(str(root))
             continue
         for fixup in lacking:
-            print(
-                f'{root} has no commit "{fixup.target}", and so no fixup of it'
-            )
+            print(f'{root} has no commit "{fixup.target}"; skipped its fixup')
         if len(lacking) < len(found):
             print(f'{root} has the change')
     if conflicts:
@@ -91,6 +97,7 @@ def carry(series: str, files: list[str]) -> None:
 
 
 def export(series: str, _: list[str]) -> None:
+    """Write the commits of the tree to patches/, if the series is unpacked."""
     if not (TREES / series).exists():
         print(f'patches/{series} is not unpacked, and stays as it is')
         return
@@ -100,11 +107,11 @@ def export(series: str, _: list[str]) -> None:
 
 
 def check(series: str, _: list[str]) -> None:
-    """The series keeps the rules, fits its releases, and is a true export."""
+    """Check that the series keeps the rules, applies, and is an export."""
     first = SERIES[series][0]
     patches = tree.patches_for(first)
     if faults := list(rules.violations(patches, rules.reasons_in(series))):
-        raise Failure('\n  '.join(['against the rules:', *faults]))
+        raise Failure('\n  '.join(['it breaks these rules:', *faults]))
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         for release in SERIES[series]:
@@ -117,7 +124,7 @@ def check(series: str, _: list[str]) -> None:
         tree.export(scratch / first, scratch / 'again')
         if contents(scratch / 'again') != contents(PATCHES / series):
             raise Failure('it differs from its export: was a diff edited?')
-    print(f'patches/{series} is sound')
+    print(f'patches/{series} passes all checks')
 
 
 def main() -> None:
@@ -129,7 +136,7 @@ def main() -> None:
         '--files',
         nargs='*',
         default=[],
-        help='more to unpack, such as python/paddle/tensor/math.py',
+        help='more files to unpack, such as python/paddle/tensor/math.py',
     )
     options = parser.parse_args()
     if unknown := set(options.series) - set(SERIES):

@@ -14,9 +14,11 @@ from patchset.scratch import Copy
 
 MINIMUM_COVERAGE = 90
 PACKAGE_SUITES = ROOT / 'test' / 'legacy_test'
-# The tests of the package that a series fails, by a part of their names.
+# The package does more than the patches, so a patched Paddle is expected to
+# fail those tests of the package whose names contain one of these strings.
 BEYOND_A_SERIES = ['third_derivative']
-# On 2.6.2 none of Paddle's public ops gives an empty tensor a gradient.
+# These fail too on one release. On 2.6.2, none of Paddle's public ops gives an
+# empty tensor a gradient.
 BEYOND_A_RELEASE = {'2.6.2': ['test_gradients_of_empty_tensors']}
 
 
@@ -30,17 +32,18 @@ def require_none(failures: dict[str, str]) -> None:
 
 
 def suites(folder: Path, pattern: str = 'test_*.py') -> list[str]:
+    """Return the names of the test modules in the folder."""
     return sorted(path.stem for path in folder.rglob(pattern))
 
 
 def error_of(traceback: str) -> str:
-    """The last exception, without the lines of source that led to it."""
+    """Return the last exception of a traceback, without its lines of source."""
     last = traceback.split('Traceback (most')[-1]
     return re.split(r'\n(?=\S)', last, maxsplit=1)[-1]
 
 
 def check_reasons(failures: dict[str, str], reasons: list[str]) -> None:
-    """Each reason fails some test, and no test fails for another."""
+    """Check that every expected error occurs, and that no other error does."""
     errors = {test: error_of(text) for test, text in failures.items()}
     for reason in reasons:
         if not any(reason in error for error in errors.values()):
@@ -51,6 +54,7 @@ def check_reasons(failures: dict[str, str], reasons: list[str]) -> None:
 
 
 def check_commit(copy: Copy, patch: Path, reasons: list[str]) -> None:
+    """Apply one patch, and check that its tests fail before and pass after."""
     git(copy.root, 'apply', '--include=test/*', patch)
     modules = re.findall(r'\+ b/test/\w+/(\w+)\.py', patch.read_text('utf-8'))
     before = copy.failures(modules)
@@ -58,16 +62,16 @@ def check_commit(copy: Copy, patch: Path, reasons: list[str]) -> None:
     git(copy.root, 'reset', '--hard')
     git(copy.root, 'clean', '--force', 'test')
     git(copy.root, 'am', patch)
-    # That one is slow, and no later commit touches what it tests.
-    others = set(suites(copy.tests)) - {'test_freed_values'}
-    require_none(copy.failures(sorted({*modules, *others})))
+    require_none(copy.failures(suites(copy.tests)))
     check_ruff(tree.added_lines(copy.root, 'HEAD^', 'HEAD'))
     report(f'{patch.stem}: {len(before)} failing before, as stated; none after')
 
 
 def check_ruff(added: dict[Path, set[int]]) -> None:
+    """Lint the added lines, and ignore findings in Paddle's existing code."""
     options = ['--output-format=json', '--exit-zero', '--ignore=ANN']
-    # Paddle's __init__ files re-export, and 2.6's are unsorted to begin with.
+    # Paddle's __init__ files import names only to export them, and on 2.6
+    # their imports are already unsorted.
     options += ['--extend-per-file-ignores=__init__.py:I001,__init__.py:F401']
     faults = [
         f'{fault["filename"]}:{row}: {fault["code"]} {fault["message"]}'
@@ -81,7 +85,11 @@ def check_ruff(added: dict[Path, set[int]]) -> None:
 def check_same_results(
     before: dict[str, str], after: dict[str, str], text: str
 ) -> None:
-    """A call may change only if `text` has the phrase that starts its name."""
+    """Check that no result changes, unless the commit message `text` says so.
+
+    The name of a call that may change starts with a phrase in square brackets,
+    and the message must contain that phrase.
+    """
     changed = [call for call in before if after.get(call) != before[call]]
     require_none(
         {
@@ -94,6 +102,7 @@ def check_same_results(
 
 
 def check_coverage(copy: Copy) -> None:
+    """Check that the series' own tests run enough of the code that it adds."""
     added = tree.added_lines(copy.root, 'base', 'HEAD')
     sources = [path for path in added if copy.tests not in path.parents]
     require_none(copy.failures(suites(copy.tests), covering=sources))
@@ -109,19 +118,21 @@ def check_coverage(copy: Copy) -> None:
 
 
 def check_package_suites(copy: Copy, release: str) -> None:
+    """Run the package's eager tests on the patched Paddle alone."""
     modules = suites(PACKAGE_SUITES, 'test_*_eager.py')
     failures = copy.failures(modules, [PACKAGE_SUITES])
     known = [*BEYOND_A_SERIES, *BEYOND_A_RELEASE.get(release, [])]
     for part in known:
         if not any(part in test for test in failures):
-            raise Failure(f'{part} passes, and is no longer beyond the series')
+            raise Failure(f'{part} passes now, so stop expecting it to fail')
     require_none(
         {k: v for k, v in failures.items() if not any(p in k for p in known)}
     )
-    report(f"the package's eager suites pass, but for {' and '.join(known)}")
+    report(f"the package's eager suites pass, except {' and '.join(known)}")
 
 
 def check_on_develop(copy: Copy, patches: list[Path]) -> None:
+    """Test the commits to submit on an imitation of the develop branch."""
     git(copy.root, 'reset', '--hard', 'base')
     develop.imitate_and_apply(copy.root, patches)
     require_none(copy.failures(suites(copy.tests)))
@@ -129,19 +140,20 @@ def check_on_develop(copy: Copy, patches: list[Path]) -> None:
 
 
 def check_install_on_top(copy: Copy) -> None:
+    """Check that the package still works on a Paddle that is patched."""
     program = 'import paddle_blockpad as p, unittest; p.install(); '
     program += 'unittest.main(None, failfast=True)'
     modules = suites(PACKAGE_SUITES, 'test_*_eager.py')
     modules += suites(PACKAGE_SUITES, 'test_*_jit.py')
     copy.python('-c', program, *modules, path=[ROOT / 'python', PACKAGE_SUITES])
-    report('with install() on top, they and the to_static suites pass')
+    report("after install(), the package's eager and to_static suites pass")
 
 
 def verify(release: str, scratch: Path, each_commit: bool) -> None:
+    """Run every check on one release, in the folder `scratch`."""
     copy, patches = Copy(release, scratch), tree.patches_for(release)
-    replaces = SERIES_OF[release] != '2.6'
     reasons = rules.reasons_in(SERIES_OF[release])
-    # The calls that stock answers. Each text must list its own changes.
+    # Only the calls that work on unpatched Paddle are compared later.
     results = copy.random_calls()
     if not each_commit:
         git(copy.root, 'am', *patches)
@@ -153,7 +165,8 @@ def verify(release: str, scratch: Path, each_commit: bool) -> None:
         check_same_results(results, after, rules.message(patch))
         results = {call: after[call] for call in results if call in after}
     names = ['block_diag', 'sparse.block_diag']
-    names += [] if replaces else ['nn.ZeroPad1D', 'nn.ZeroPad3D']
+    if SERIES_OF[release] == '2.6':  # Only this series adds the layers.
+        names += ['nn.ZeroPad1D', 'nn.ZeroPad3D']
     copy.run_examples([f'paddle.{name}' for name in names])
     report('the docstring examples pass')
     check_coverage(copy)

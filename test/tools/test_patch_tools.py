@@ -1,4 +1,4 @@
-"""The guards of the patch tools. `make verify` tests the patches themselves."""
+"""Test the patch tools. `make verify` tests the patches themselves."""
 
 import zipfile
 
@@ -15,17 +15,17 @@ REASONS = {'Add': ['no f']}
 
 @pytest.fixture
 def commit(tmp_path):
-    """Commit files to a tree, and return its whole series as patches."""
+    """Return a function that adds a commit and returns all patches so far."""
     root = tmp_path / 'tree'
     root.mkdir()
     git(root, 'init')
     git(root, 'commit', '--allow-empty', '--message=Base')
     git(root, 'tag', 'base')
 
-    def add(source, test='check()\n', message='Add'):
+    def add(source, test='check()\n', message='Add', tests='test/legacy_test'):
         name = f'{len(list(root.rglob("*.py")))}.py'
-        for folder, text in (('python', source), ('test', test)):
-            (root / folder).mkdir(exist_ok=True)
+        for folder, text in (('python', source), (tests, test)):
+            (root / folder).mkdir(parents=True, exist_ok=True)
             (root / folder / name).write_text(text)
         git(root, 'add', '--all')
         git(root, 'commit', f'--message={message}')
@@ -48,6 +48,7 @@ def test_a_plain_commit_keeps_the_rules(commit):
         (['x = 1\n' * 400], 'adds 401 lines'),
         (['x = 1\n', ''], 'has no test'),
         (['x = 1\n', 'check()\n', 'Other'], 'has no entry'),
+        (['x = 1\n', 'check()\n', 'Add', 'test/dygraph_to_static'], 'outside'),
         (['x._register_grad_hook(f)\n'], 'idiom'),
         (['x = 1  # Only on 2.6.\n'], 'idiom'),
     ],
@@ -98,7 +99,7 @@ def test_a_commit_can_be_submitted_as_it_is():
 
 @pytest.fixture
 def trees(tmp_path, monkeypatch):
-    """Three series of two commits on a tiny wheel. Only 3.3 is unpacked."""
+    """Make three series of two commits for a tiny wheel, and unpack 3.3."""
     with zipfile.ZipFile(tmp_path / 'wheel', 'w') as wheel:
         for name in 'abc':
             wheel.writestr(f'paddle/{name}.py', 'x = 0\n')
@@ -151,7 +152,7 @@ def test_export_keeps_the_patches_of_an_unfinished_tree(
 
 
 def test_a_stale_tree_is_refused(trees):
-    for value in (2, 3):  # Its own exports do not make it stale.
+    for value in (2, 3):  # A tree's own export must not make it stale.
         change(trees / '3.3', 'b', value, '--message=Set b again')
         edit_patches.export('3.3', [])
     change(trees.parent / 'first', 'a', 4, '--message=Newer')
@@ -176,7 +177,7 @@ def test_a_conflict_is_left_for_its_author(trees):
     change(trees / '3.3', 'a', 5, '--fixup=HEAD~')
     with pytest.raises(Failure, match=r'conflict in \S+2\.6\. '):
         edit_patches.carry('3.3', [])
-    with pytest.raises(Failure, match='in a rebase or the like'):
+    with pytest.raises(Failure, match='in a rebase or similar'):
         edit_patches.export('2.6', [])
 
 
@@ -200,6 +201,25 @@ def test_the_first_commit_is_edited_under_either_subject(trees, capsys):
         edit_patches.export(series, [])
         first, _ = sorted((trees.parent / series).iterdir())
         assert f'+x = {value}' in first.read_text()
+
+
+def test_a_patch_applies_where_the_docstring_example_differs(tmp_path):
+    """Paddle's develop branch prints block_diag's example in another way."""
+    root, path = tmp_path / 'tree', tmp_path / 'tree' / 'a.py'
+    root.mkdir()
+    start, example = '"""\n' + '>>> show()\n' * 5, '    [0, 7],\n' * 3
+    path.write_text(f'{start}{example}"""\nbody()\n')
+    git(root, 'init')
+    git(root, 'add', '--all')
+    git(root, 'commit', '--message=Base')
+    git(root, 'tag', 'base')
+    path.write_text(f'{start}{example}>>> more()\n"""\nbody()\n')
+    git(root, 'commit', '--all', '--message=Add')
+    tree.export(root, tmp_path / 'series')
+
+    path.write_text(f'{start}other\n"""\nbody()\n')
+    git(root, 'apply', *(tmp_path / 'series').iterdir())
+    assert path.read_text() == f'{start}other\n>>> more()\n"""\nbody()\n'
 
 
 def test_a_fixup_is_never_exported_or_dropped(trees):

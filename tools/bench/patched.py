@@ -1,4 +1,4 @@
-"""Paddle's functions as the first commits of a series leave them."""
+"""Load patched copies of Paddle's modules, to time them against stock."""
 
 from __future__ import annotations
 
@@ -24,7 +24,10 @@ _FILES = (
 
 @functools.cache
 def modules(commits: int) -> list[types.ModuleType]:
-    """Patched copies of those files, loaded beside the installed ones."""
+    """Return the modules of `_FILES` with the first `commits` patches applied.
+
+    The installed Paddle is not changed, so one process can time both versions.
+    """
     loaded: list[types.ModuleType] = []
     with tempfile.TemporaryDirectory() as root:
         paths = [Path(root, 'python/paddle', name) for name in _FILES]

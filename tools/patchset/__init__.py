@@ -1,1 +1,1 @@
-"""The parts of tools/edit_patches.py and tools/verify_patches.py."""
+"""Code that tools/edit_patches.py and tools/verify_patches.py share."""

@@ -1,4 +1,4 @@
-"""The releases that the patches are for, their wheels, and git."""
+"""List the supported Paddle releases, fetch their wheels, and run commands."""
 
 from __future__ import annotations
 
@@ -11,7 +11,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 PATCHES = ROOT / 'patches'
 
-# Each series is edited on its first release, and applies to all of them.
+# A series is a folder of patches under patches/. It applies to every release
+# that is listed for it here, and is edited on the first of them.
 SERIES = {
     '2.6': ['2.6.2'],
     '3.0': ['3.0.0', '3.1.1', '3.2.2'],
@@ -19,7 +20,8 @@ SERIES = {
 }
 SERIES_OF = {r: series for series, releases in SERIES.items() for r in releases}
 
-# Nothing of the user's or of the clock's may reach a patch.
+# Ignore the user's git configuration, and fix the author and the date, so that
+# everyone who exports the same commits gets the same patch files.
 _GIT_SETTINGS = {
     'GIT_CONFIG_GLOBAL': os.devnull,
     'GIT_CONFIG_NOSYSTEM': '1',
@@ -36,7 +38,7 @@ _GIT_SETTINGS = {
 
 
 class Failure(Exception):
-    """The message says what went wrong, and where."""
+    """A check or a command failed. The tools print it without a traceback."""
 
 
 def run(
@@ -44,6 +46,7 @@ def run(
     cwd: Path | None = None,
     env: dict[str, str] | None = None,
 ) -> str:
+    """Run a command and return its stdout, or raise Failure with its output."""
     result = subprocess.run(
         command,
         cwd=cwd,
@@ -60,19 +63,20 @@ def run(
 
 
 def git(repository: Path, *arguments: str | Path) -> str:
+    """Run git in `repository`, without any setting of the user's."""
     env = {k: v for k, v in os.environ.items() if not k.startswith('GIT_')}
     return run('git', *arguments, cwd=repository, env={**env, **_GIT_SETTINGS})
 
 
 def ruff(*arguments: str | Path) -> str:
-    """Ruff, with this project's settings, which follow Paddle's."""
+    """Run ruff with this project's settings, which follow Paddle's."""
     config = f'--config={ROOT / "pyproject.toml"}'
     command = (sys.executable, '-m', 'ruff', *arguments, config, '--no-cache')
     return run(*command, cwd=ROOT)
 
 
 def wheel(release: str) -> Path:
-    """The CPU wheel of a release, downloaded once into build/wheels."""
+    """Return the path of the CPU wheel, and download it on first use."""
     folder = ROOT / 'build' / 'wheels'
     pattern = f'paddlepaddle-{release}-cp3{sys.version_info.minor}-*.whl'
     if not any(folder.glob(pattern)):

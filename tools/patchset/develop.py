@@ -1,8 +1,9 @@
-"""An imitation of what Paddle's develop branch has changed since a release.
+"""Imitate Paddle's develop branch, to check that the patches apply to it.
 
-The commits to submit must apply to both. On develop, block_diag has overloads,
-a decorator and another docstring, examples are marked as pycon, and the imports
-of the files that those commits change are others.
+The commits to submit must apply both to the release and to develop, but develop
+has no wheel to test on. So this module edits the unpacked release in the ways
+that develop is known to differ: block_diag gets overloads, a decorator and a
+new docstring, examples are marked as pycon, and the import lines change.
 """
 
 from __future__ import annotations
@@ -17,9 +18,11 @@ if TYPE_CHECKING:
     from pathlib import Path
 
 RELEASE = '3.3.1'
+# How many commits, from the start of the series, are meant for develop.
 SUBMITTED = 5
 
-# As on develop, a lone tensor is one block, and so a stack is refused.
+# This replaces block_diag's signature and docstring. Like develop's decorator,
+# this one wraps a lone tensor in a list, so that a 3-D tensor is refused.
 _NEW_HEAD = '''def _blocks_one_by_one(function):
     def call(*args, **kwargs):
         if args and isinstance(args[0], (paddle.Tensor, paddle.pir.Value)):
@@ -48,12 +51,12 @@ def block_diag(inputs, name=None):
 def _replace(pattern: str, new: str, text: str, flags: int = 0) -> str:
     text, count = re.subn(pattern, new, text, flags=re.MULTILINE | flags)
     if not count:
-        raise Failure(f'the imitation of develop finds no {pattern}')
+        raise Failure(f'cannot imitate develop: no text matches {pattern}')
     return text
 
 
 def imitate_and_apply(root: Path, patches: list[Path]) -> None:
-    """`root` is the release, unpacked."""
+    """Make the release in `root` look like develop, and apply the commits."""
     submitted = patches[:SUBMITTED]
     for name in tree.changed_files(submitted):
         text = (root / name).read_text('utf-8')

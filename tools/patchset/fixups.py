@@ -1,4 +1,4 @@
-"""Folding the fixup commits of one series into each series."""
+"""Find the fixup commits of one series, and fold them into any series."""
 
 from __future__ import annotations
 
@@ -11,19 +11,23 @@ from .base import Failure, git
 if TYPE_CHECKING:
     from pathlib import Path
 
-# The commits that have the same code under another subject.
+# Commits are matched across series by their subjects. Each set here lists the
+# subjects of commits that hold the same code under different names.
 _COUNTERPARTS = [
     {'Make block_diag linear in the number of blocks', 'Add paddle.block_diag'}
 ]
 
 
 class Fixup(NamedTuple):
+    """A commit that was made with `git commit --fixup`."""
+
     commit: str
-    target: str  # The subject of the commit that it belongs to.
-    rewords: bool
+    target: str  # The subject of the commit that this one corrects.
+    rewords: bool  # Whether it also replaces the message of that commit.
 
 
 def find(root: Path) -> list[Fixup]:
+    """Return the fixup commits of the tree, oldest first."""
     subjects = tree.subjects(root)
     found = [
         Fixup(commit, subject[match.end() :], subject.startswith('amend!'))
@@ -41,9 +45,10 @@ def _belongs_to(fixup: Fixup, subject: str) -> bool:
 
 
 def fold(root: Path, fixups: list[Fixup]) -> list[Fixup]:
-    """Rebase them into their commits, and return those that have none here.
+    """Fold each fixup into its target, and return those without a target here.
 
-    After a conflict, the rebase is left for its author to continue.
+    A conflict raises Failure and leaves the rebase in progress, so that the
+    author of the fixup can resolve it.
     """
     steps, lacking = [], list(fixups)
     for commit, subject in tree.subjects(root).items():

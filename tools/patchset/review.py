@@ -1,4 +1,9 @@
-"""A review's change to the first commit must reach every series by itself."""
+"""Check that a change to block_diag's main loop can be carried to every series.
+
+Paddle's reviewers are most likely to ask for changes to this loop, which is in
+the first commit. If a later commit rewrote the loop, each such change would
+cause a conflict in all three series.
+"""
 
 from __future__ import annotations
 
@@ -12,12 +17,12 @@ if TYPE_CHECKING:
     from pathlib import Path
 
 _FILE = 'python/paddle/tensor/manipulation.py'
-# The start of what the first commit of each series has in common.
-_START = '    # Each column has one tensor of zeros above its block'
+# From this comment on, block_diag is the same in every series' first commit.
+_START = '    # Stack each block between one zero tensor above it'
 
 
 def check_carry(scratch: Path) -> None:
-    """Change each line of block_diag's body there, and carry that."""
+    """Change every line of the loop in one series, and carry it to all."""
     roots = {series: scratch / series for series in SERIES}
     for series, root in roots.items():
         patches = tree.patches_for(SERIES[series][0])

@@ -1,4 +1,4 @@
-"""What keeps a series small and plain enough to merge."""
+"""Check the rules that keep a series small and plain enough to merge."""
 
 from __future__ import annotations
 
@@ -17,6 +17,12 @@ if TYPE_CHECKING:
 LINES_IN_A_COMMIT = 400
 SOURCE_LINES_IN_A_SERIES = 800
 
+# Paddle's CI has extra demands on its other test folders. For example, a test
+# in test/dygraph_to_static must extend a class that the wheels do not ship.
+_FOLDERS = 'python/', 'test/legacy_test/'
+
+# Code for Paddle must not use hooks, private tensor methods, version checks or
+# asserts, and must not mention this package or a particular release.
 _NOT_PADDLES_IDIOM = re.compile(
     r'hook|_share_\w+|_set_dims|__module__|__version__|paddle\.version'
     r'|blockpad|^\s*assert\s|#.*\b(2\.6|3\.\d)\b'
@@ -24,25 +30,26 @@ _NOT_PADDLES_IDIOM = re.compile(
 
 
 def _added(patch: Path) -> Iterator[tuple[str, str]]:
-    """The path and the text of each added line."""
+    """Yield the file name and the text of each line that the patch adds."""
     for part in patch.read_text('utf-8').split('\n+++ b/')[1:]:
         path, *lines = part.split('\n')
         yield from ((path, line[1:]) for line in lines if line[:1] == '+')
 
 
 def subject(patch: Path) -> str:
+    """Return the subject of the commit, without the "[PATCH]" prefix."""
     header = email.message_from_bytes(patch.read_bytes())['Subject']
     return ' '.join(header.split()).split('] ', 1)[1]
 
 
 def message(patch: Path) -> str:
-    """The commit's message without its subject, on one line."""
+    """Return the body of the commit message, joined into one line."""
     body = str(email.message_from_bytes(patch.read_bytes()).get_payload())
     return ' '.join(body.split('\n---\n')[0].split())
 
 
 def reasons_in(series: str) -> dict[str, list[str]]:
-    """For each commit of the series, what its new tests fail with before it."""
+    """Return, by subject, the errors that a commit's tests raise without it."""
     table = tomllib.loads((PATCHES / 'fails-before.toml').read_text('utf-8'))
     found = {
         k: [*v.get('all', []), *v.get(series, [])] for k, v in table.items()
@@ -53,6 +60,7 @@ def reasons_in(series: str) -> dict[str, list[str]]:
 def violations(
     patches: Sequence[Path], reasons: dict[str, list[str]]
 ) -> Iterator[str]:
+    """Yield a message for each rule that the series breaks."""
     for lost in set(reasons) - set(map(subject, patches)):
         yield f'the commit "{lost}" of fails-before.toml is missing'
     source_lines = 0
@@ -64,6 +72,9 @@ def violations(
             yield f'{patch.name} adds {len(added)} lines'
         if len(added) == len(source):
             yield f'{patch.name} has no test'
+        for path in sorted({path for path, _ in added}):
+            if not path.startswith(_FOLDERS):
+                yield f'{patch.name} adds {path}, outside {_FOLDERS}'
         if subject(patch) not in reasons:
             yield f'{patch.name} has no entry in fails-before.toml'
         for text in filter(_NOT_PADDLES_IDIOM.search, source):

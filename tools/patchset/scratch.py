@@ -1,4 +1,4 @@
-"""A scratch copy of a release, and a Python that runs it."""
+"""Unpack a Paddle release into a scratch folder, and run Python on it."""
 
 from __future__ import annotations
 
@@ -19,11 +19,14 @@ _SCRIPTS = Path(__file__).parent / 'inside'
 
 
 class Copy:
+    """An unpacked release that can be patched, with its own interpreter."""
+
     def __init__(self, release: str, root: Path) -> None:
         self.root, self.tests = root, root / 'test'
         tree.unpack(release, root)
 
-        # Paddle's requirements, but neither Paddle nor this package.
+        # The environment has Paddle's requirements, but neither Paddle nor this
+        # package, so that a test can only pass because of the patches.
         environment = ROOT / 'build' / f'verify-{release}'
         self.interpreter = environment / 'bin' / 'python'
         if not (environment / 'bin' / 'pip').exists():
@@ -34,9 +37,11 @@ class Copy:
         run(self.interpreter, '-m', 'pip', 'install', *needs, 'coverage')
 
     def python(self, *arguments: str | Path, path: Sequence[Path] = ()) -> str:
+        """Run Python on this copy, with `path` or its tests importable."""
         folders = self.root / 'python', *(path or self.tests.glob('*'))
         env = {**os.environ, 'PYTHONPATH': os.pathsep.join(map(str, folders))}
-        env['PADDLE_BLOCKPAD_NATIVE'] = '0'  # Or install() would compile.
+        # Keep install() from spending time on compiling the extension.
+        env['PADDLE_BLOCKPAD_NATIVE'] = '0'
         return run(self.interpreter, *arguments, cwd=self.root, env=env)
 
     def failures(
@@ -45,7 +50,10 @@ class Copy:
         path: Sequence[Path] = (),
         covering: list[Path] | None = None,
     ) -> dict[str, str]:
-        """The traceback of each test in these modules that fails."""
+        """Run the test modules, and return the traceback of each failed test.
+
+        If `covering` lists source files, measure their coverage too.
+        """
         outcome = self.root / 'outcome.json'
         command: list[Any] = [_SCRIPTS / 'suites.py', self.root, outcome]
         if covering:
@@ -55,8 +63,10 @@ class Copy:
         return json.loads(outcome.read_text())
 
     def random_calls(self) -> dict[str, str]:
+        """Run inside/random_calls.py, and return a digest of each result."""
         self.python(_SCRIPTS / 'random_calls.py', 'calls.json')
         return json.loads((self.root / 'calls.json').read_text())
 
     def run_examples(self, names: list[str]) -> None:
+        """Run the docstring examples of the named APIs."""
         self.python(_SCRIPTS / 'examples.py', *names)

@@ -1,4 +1,8 @@
-"""A release laid out as Paddle's repository, with a series as its commits."""
+"""Turn a wheel into a git repository, and its commits back into patches.
+
+Such a repository is called a tree. It has the layout of Paddle's own, with the
+release under the tag `base`, and a series as the commits after that tag.
+"""
 
 from __future__ import annotations
 
@@ -13,23 +17,29 @@ from .base import PATCHES, SERIES_OF, Failure, git, wheel
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
-# Git tracks Python files alone, which keeps a gigabyte of libraries out of it.
+# Track only Python files, which keeps a gigabyte of libraries out of git.
 _UNTRACKED = '*\n!*/\n!*.py\n'
 FIXUP = re.compile(r'((?:fixup|amend|squash)! )+')
+# This matches a hunk that starts with the last rows of the matrix which
+# block_diag's docstring prints.
+_HUNK_IN_THE_EXAMPLE = re.compile(
+    rb'^@@ -(\d+),(\d+) \+(\d+),(\d+) @@(.*\n)((?: +\[[\d, ]+\].*\n)+)', re.M
+)
 
 
 def patches_for(release: str) -> list[Path]:
+    """Return the patches for a release, in the order in which they apply."""
     return sorted((PATCHES / SERIES_OF[release]).glob('*.patch'))
 
 
 def changed_files(patches: Iterable[Path]) -> set[str]:
-    """The files of Paddle's that these patches change."""
+    """Return the existing files of Paddle that these patches change."""
     text = ''.join(patch.read_text('utf-8') for patch in patches)
     return set(re.findall(r'^--- a/(python/\S+)', text, re.MULTILINE))
 
 
 def unpack(release: str, root: Path, only: set[str] | None = None) -> None:
-    """Commit the wheel, or `only` some files of it, under the tag `base`."""
+    """Create a tree from the wheel, or from `only` some files of the wheel."""
     with zipfile.ZipFile(wheel(release)) as archive:
         names = archive.namelist()
         wanted = [n for n in names if only is None or f'python/{n}' in only]
@@ -45,43 +55,49 @@ def unpack(release: str, root: Path, only: set[str] | None = None) -> None:
 
 
 def subjects(root: Path) -> dict[str, str]:
-    """The commits since `base`, oldest first, by their hashes."""
+    """Map the hash of each commit since `base` to its subject, oldest first."""
     lines = git(root, 'log', '--reverse', '--format=%H %s', 'base..')
     return dict(line.split(' ', 1) for line in lines.splitlines())
 
 
+def _without_example_context(patch: bytes) -> bytes:
+    """Remove block_diag's example output from the start of each hunk.
+
+    Paddle's develop branch has rewritten that docstring, so a patch that quoted
+    the output as context would not apply there. The context that remains, which
+    includes the start of the function's body, still locates the hunk.
+    """
+
+    def shorten(hunk: re.Match[bytes]) -> bytes:
+        old, old_count, new, new_count = map(int, hunk.groups()[:4])
+        n = hunk[6].count(b'\n')
+        numbers = old + n, old_count - n, new + n, new_count - n
+        return b'@@ -%d,%d +%d,%d @@' % numbers + hunk[5]
+
+    return _HUNK_IN_THE_EXAMPLE.sub(shorten, patch)
+
+
 def export(root: Path, folder: Path) -> None:
-    """Make `folder` hold the commits since `base`, and no other patch."""
+    """Replace the patches in `folder` with the commits since `base`."""
     folder.mkdir(exist_ok=True)
     if any(map(FIXUP.match, subjects(root).values())):
-        raise Failure(f'{root} has a fixup that is not folded in; make carry')
+        raise Failure(f'{root} has a fixup not folded in; run make carry')
     options = ['--zero-commit', '--full-index', '--no-signature', '--patience']
     options += ['--no-numbered']
     with tempfile.TemporaryDirectory(dir=folder) as staging:
         git(root, 'format-patch', *options, '-o', staging, 'base')
-        # The first commit starts just under a docstring that develop has
-        # rewritten, and a third line of context would reach into that.
-        for first in list(subjects(root))[:1]:
-            git(
-                root,
-                'format-patch',
-                *options,
-                '-o',
-                staging,
-                '-U2',
-                '-1',
-                first,
-            )
         fresh = list(Path(staging).iterdir())
         if not fresh:
             raise Failure(f'{root} has no commit since "base"')
+        for path in fresh:
+            path.write_bytes(_without_example_context(path.read_bytes()))
         kept = {path.replace(folder / path.name) for path in fresh}
     for old in set(folder.glob('*.patch')) - kept:
         old.unlink()
 
 
 def added_lines(root: Path, *commits: str) -> dict[Path, set[int]]:
-    """The numbers of the lines that each file gained between two commits."""
+    """Return the line numbers added to each file between two commits."""
     added: dict[Path, set[int]] = {}
     diff = git(root, 'diff', '--patience', '-U0', *commits)
     for part in diff.split('\n+++ b/')[1:]:

@@ -1,4 +1,6 @@
-"""Run inside a patched copy: the examples in the docstrings that it adds.
+"""Run the docstring examples of the named APIs, and fail if one has none.
+
+verify_patches.py runs this script on a patched copy of Paddle.
 
 Usage: examples.py NAME...
 """

@@ -1,8 +1,14 @@
-"""Run inside a copy: seeded calls of the three APIs, and their results.
+"""Make many seeded calls of block_diag and the pads, and record their results.
 
-It writes one JSON object to the file that it is given. A call that raises, and
-a gradient that is missing, have no entry. A name that starts with "[phrase]" is
-that of a call which a commit may change, if its message has that phrase.
+verify_patches.py runs this script before and after each commit, to find results
+that the commit changes. The output is a JSON object that maps the name of each
+call to a digest of its result. A call that raises has no entry, and neither has
+a missing gradient.
+
+If a name starts with "[phrase]", a commit may change that result, provided that
+its message contains the phrase.
+
+Usage: random_calls.py OUTPUT.json
 """
 
 from __future__ import annotations
@@ -14,7 +20,7 @@ import itertools
 import json
 import sys
 import tempfile
-import zlib  # noqa: F401  # Loaded after Paddle 2.6, it can crash.
+import zlib  # noqa: F401  # Importing zlib after Paddle 2.6 can crash.
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -37,12 +43,14 @@ results: dict[str, str] = {}
 
 
 def digest(x: Any) -> str:
+    """Return the dtype and the shape of x, and a hash of its bits."""
     array = np.asarray(x)
     bits = hashlib.sha256(array.tobytes()).hexdigest()[:16]
     return f'{array.dtype} {array.shape} {bits}'
 
 
 def record(name: str, function: Callable[..., Any], arrays: list[Any]) -> None:
+    """Record the result of a call, and its first two derivatives if any."""
     trainable = arrays[0].dtype.kind in 'fc'
     inputs = [paddle.to_tensor(a, stop_gradient=not trainable) for a in arrays]
     with contextlib.suppress(Exception):
@@ -125,7 +133,7 @@ def pad_call(random: Any, dtype: str) -> None:
         )
 
 
-# Of a (2, 2, 2, 2) tensor.
+# Each of these functions takes a tensor of shape (2, 2, 2, 2).
 UNDER_AUTO_CAST: dict[str, Any] = {
     'block_diag': lambda x: listed(x[0, 0], x[0, 1]),
     'block_diag of a product': lambda x: listed(x[0, 0] @ x[0, 0], x[0, 1]),
@@ -137,7 +145,11 @@ UNDER_AUTO_CAST: dict[str, Any] = {
 
 @contextlib.contextmanager
 def eager_auto_cast(level: str, promote: bool, black: str) -> Iterator[None]:
-    """What auto_cast sets on a GPU. It acts on distributed tensors here."""
+    """Set the tracer as auto_cast does on a GPU.
+
+    On the CPU, auto_cast turns itself off, and even these settings affect only
+    distributed tensors.
+    """
     tracer = paddle.base.framework._dygraph_tracer()
     tracer._amp_level = getattr(paddle.base.core.AmpLevel, level)
     tracer._amp_dtype, tracer._use_promote = 'bfloat16', promote
@@ -158,10 +170,10 @@ def sharded(array: Any, dtype: str, placement: Any) -> Any:
 def auto_cast_call(
     name: str, dtype: str, level: str, promote: bool, black: str
 ) -> None:
+    """Record a call under auto_cast, with the op `black` on its black list."""
     function = UNDER_AUTO_CAST[name]
     array = np.arange(16, dtype='float32').reshape(2, 2, 2, 2) % 5
     name = f'{name} of {dtype} at {level}, {promote=}, {black=}'
-    name = f'[op lists of auto_cast go by op name] {name}' if black else name
     with contextlib.suppress(Exception):
         x = sharded(array, dtype, dist.Replicate())
         with eager_auto_cast(level, promote, black):
@@ -182,7 +194,7 @@ def auto_cast_call(
 
 
 def derivative_calls(name: str, function: Callable[[Any], Any]) -> None:
-    """Of each order that works, by paddle.grad and by hessian."""
+    """Record the Hessian, and each derivative up to the fourth that works."""
     x = paddle.to_tensor([1.0, 2.0], stop_gradient=False)
     with contextlib.suppress(Exception):
         hessian = paddle.autograd.hessian((function(x) ** 3).sum(), x)
@@ -207,7 +219,7 @@ class Served(paddle.nn.Layer):
 
 
 def served_call(name: str, function: Callable[..., Any], shape: Any) -> None:
-    """In the default predictor. If that crashes, so does this script."""
+    """Record the default predictor's result. A crash there ends the script."""
     array = np.arange(np.prod(shape), dtype='float32').reshape(shape)
     with (
         contextlib.suppress(Exception),
@@ -260,5 +272,5 @@ for name, function in UNDER_AUTO_CAST.items():
     with contextlib.suppress(Exception):
         out = function(sharded(np.ones([2] * 4), 'float32', dist.Shard(0)))
         results[f'{name}, sharded'] = digest(out.numpy())
-        results[f'[sharded input stays sharded] {name}'] = str(out.placements)
+        results[f'{name}, placements'] = str(out.placements)
 Path(sys.argv[1]).write_text(json.dumps(results))

@@ -1,4 +1,6 @@
-"""Run inside a patched copy: unittest modules, with the outcome as JSON.
+"""Run unittest modules, and write each failed test's traceback to a JSON file.
+
+verify_patches.py runs this script on the patched copy of Paddle in COPY.
 
 Usage: suites.py COPY OUTCOME.json MODULE...
 """
@@ -7,18 +9,19 @@ import importlib.util
 import json
 import sys
 import unittest
-import zlib  # noqa: F401  # Loaded after Paddle 2.6, it can crash.
+import zlib  # noqa: F401  # Importing zlib after Paddle 2.6 can crash.
 from pathlib import Path
 
 import paddle
 
 copy, outcome, *modules = sys.argv[1:]
 if Path(copy).resolve() not in Path(paddle.__file__).resolve().parents:
-    raise SystemExit(f'paddle comes from {paddle.__file__}')
+    raise SystemExit(f'paddle is not the copy, but {paddle.__file__}')
 if importlib.util.find_spec('paddle_blockpad') is not None:
-    raise SystemExit('paddle_blockpad can be imported')
+    raise SystemExit('paddle_blockpad is importable, and could hide a fault')
 
-# Imported here, so that a broken import is never taken for a failing test.
+# Import the modules directly. unittest's loader would report a broken import as
+# a failing test, and some tests are expected to fail.
 load = unittest.defaultTestLoader.loadTestsFromModule
 suite = unittest.TestSuite(load(importlib.import_module(m)) for m in modules)
 if not suite.countTestCases():
