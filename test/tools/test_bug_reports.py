@@ -1,17 +1,20 @@
-"""The reports' scripts on stock Paddle: each fails as its report says."""
+"""Check that each bug report's script fails on stock Paddle as it describes."""
 
 import re
 
 import pytest
 from support import ROOT, paddle_fault, python
 
+REPORTS = ROOT / 'docs' / 'upstream' / 'bugs'
+
 
 class Reproduced(Exception):
-    pass
+    """The script failed in the way that its report describes."""
 
 
 def report(name):
-    text = (ROOT / 'docs/upstream/bugs' / f'{name}.md').read_text('utf-8')
+    """Return a test case that is expected to fail on the report's releases."""
+    text = (REPORTS / f'{name}.md').read_text('utf-8')
     releases = re.search(r'Releases:\*\* (.*)', text)[1].split(', ')
     script = re.search(r'```python\n(.*?)```', text, re.S)[1]
     quoted = re.findall('`(.*?)`', re.search(r'Got:\*\* (.*)', text)[1])
@@ -19,14 +22,16 @@ def report(name):
     return pytest.param(script, quoted, marks=mark, id=name)
 
 
-# The faults of the other reports come and go, or may depend on the processor.
-NAMES = 'pad', 'pad3d', 'layout', 'lost-scale', 'empty-concat'
-NAMES += ('lost-unsqueeze',)
-NAMES = [*(f'onednn-{name}' for name in NAMES), 'distributed-concat']
-NAMES += 'pad-second-derivative', 'one-sided-backward', 'eigvals-nan'
-NAMES += 'matmul-batch-rank', 'integer-matmul'
-NAMES += 'eigh-batch-gradient', 'complex-second-derivative'
-NAMES += ('concat-second-derivative',)
+# These reports are not run. The first two faults occur only in some runs or on
+# some processors, and the third script needs paddle2onnx. Whether the fourth
+# fault occurs may depend on the processor too.
+NOT_RUN = {
+    'freed-values',
+    'onednn-matmul-transpose',
+    'paddle2onnx-double-attribute',
+    'onednn-divide',
+}
+NAMES = sorted({path.stem for path in REPORTS.glob('*.md')} - NOT_RUN)
 
 
 @pytest.mark.parametrize(('script', 'quoted'), list(map(report, NAMES)))

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 RELEASE = '3.3.1'
 # How many commits, from the start of the series, are meant for develop.
 SUBMITTED = 5
+# The commits on the branch of each pull request, numbered from 1.
+BRANCHES = [1], [2], [1, 3], [4], [5]
 
 # This replaces block_diag's signature and docstring. Like develop's decorator,
 # this one wraps a lone tensor in a list, so that a 3-D tensor is refused.
@@ -56,7 +58,10 @@ def _replace(pattern: str, new: str, text: str, flags: int = 0) -> str:
 
 
 def imitate_and_apply(root: Path, patches: list[Path]) -> None:
-    """Make the release in `root` look like develop, and apply the commits."""
+    """Make the release in `root` look like develop, and apply the commits.
+
+    Each pull request must also apply without the others.
+    """
     submitted = patches[:SUBMITTED]
     for name in tree.changed_files(submitted):
         text = (root / name).read_text('utf-8')
@@ -68,4 +73,7 @@ def imitate_and_apply(root: Path, patches: list[Path]) -> None:
             text += '\n\ndef _a_later_function(): ...\n'
         (root / name).write_text(text, 'utf-8')
     git(root, 'commit', '--all', '--message=Imitate develop')
+    for numbers in BRANCHES:
+        git(root, 'am', *(submitted[n - 1] for n in numbers))
+        git(root, 'reset', '--hard', f'HEAD~{len(numbers)}')
     git(root, 'am', *submitted)

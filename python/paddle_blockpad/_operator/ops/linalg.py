@@ -105,7 +105,8 @@ def _tied(a: Tensor, b: Tensor) -> Iterable[Tensor]:
     """a and b as parts of one tensor, so that a graph's backward wants both.
 
     If it wants just one, the backward of solve crashes, and that of
-    send_ue_recv raises (2.6 to 3.3; one-sided-backward.md). In eager mode the
+    send_ue_recv raises (2.6 to 3.3; solve-backward.md,
+    send-ue-recv-backward.md). In eager mode the
     operator's own rules stand for those, except on distributed tensors.
     """
     if not (needs_gradient(a) or needs_gradient(b)):
