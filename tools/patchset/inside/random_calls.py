@@ -174,6 +174,8 @@ def auto_cast_call(
     function = UNDER_AUTO_CAST[name]
     array = np.arange(16, dtype='float32').reshape(2, 2, 2, 2) % 5
     name = f'{name} of {dtype} at {level}, {promote=}, {black=}'
+    if name.startswith('block_diag') and black == 'concat':
+        name = f'[even if concat is on the black list] {name}'
     with contextlib.suppress(Exception):
         x = sharded(array, dtype, dist.Replicate())
         with eager_auto_cast(level, promote, black):
