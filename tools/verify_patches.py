@@ -54,7 +54,7 @@ def check_reasons(failures: dict[str, str], reasons: list[str]) -> None:
 
 
 def check_commit(copy: Copy, patch: Path, reasons: list[str]) -> None:
-    """Apply one patch, and check that its tests fail before and pass after."""
+    """Check that the tests of a patch fail without its code, then apply it."""
     git(copy.root, 'apply', '--include=test/*', patch)
     modules = re.findall(r'\+ b/test/\w+/(\w+)\.py', patch.read_text('utf-8'))
     before = copy.failures(modules)
@@ -62,9 +62,8 @@ def check_commit(copy: Copy, patch: Path, reasons: list[str]) -> None:
     git(copy.root, 'reset', '--hard')
     git(copy.root, 'clean', '--force', 'test')
     git(copy.root, 'am', patch)
-    require_none(copy.failures(suites(copy.tests)))
     check_ruff(tree.added_lines(copy.root, 'HEAD^', 'HEAD'))
-    report(f'{patch.stem}: {len(before)} failing before, as stated; none after')
+    report(f'{patch.stem}: {len(before)} tests fail without it, as stated')
 
 
 def check_ruff(added: dict[Path, set[int]]) -> None:
@@ -161,6 +160,8 @@ def verify(release: str, scratch: Path, each_commit: bool) -> None:
         check_same_results(results, copy.random_calls(), messages)
     for patch in patches if each_commit else ():
         check_commit(copy, patch, reasons[rules.subject(patch)])
+        if patch != patches[-1]:  # check_coverage tests the last commit.
+            require_none(copy.failures(suites(copy.tests)))
         after = copy.random_calls()
         check_same_results(results, after, rules.message(patch))
         results = {call: after[call] for call in results if call in after}
