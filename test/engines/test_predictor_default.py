@@ -23,6 +23,13 @@ def transposed_and_pooled(x, amount):
     return F.adaptive_avg_pool1d(x.transpose([0, 2, 1]), 1)
 
 
+def padded_in_a_loop(x):
+    step = paddle.zeros([1], 'int64')
+    while step < paddle.shape(x)[0]:
+        x, step = F.pad(x, [0, 0, 0, 0, 0, 0, 1, 1]), step + 1
+    return x
+
+
 # Each function, and what keeps oneDNN off for it: a 'pad', which always does,
 # the 'layout', which does unless the program enables oneDNN, or nothing.
 MODELS = {
@@ -34,6 +41,7 @@ MODELS = {
     'nothing added': (lambda x: transposed_and_pooled(x, 0), None),
     'float64': (lambda x: F.pad(x.astype('float64'), [1] * 8), None),
     'pad op': (lambda x: transposed_and_pooled(x, 1), 'pad'),
+    'pad op in a loop': (padded_in_a_loop, 'pad'),
     'NHWC pad': (
         lambda x: F.pad(x, [1] * 4, data_format='NHWC'),
         None if IS_2_6 else 'pad',

@@ -289,15 +289,18 @@ _CONVERTED = {
     'a loop': (FORMATS[::2], lambda f: [Scaled(), Call(padded_in_a_loop)]),
     'a pad under no_grad': (
         FORMATS[:3],
-        lambda f: [Call(lambda x: beside_a_constant(x, pad(f, 1, 1.0)))],
+        lambda f: [
+            Scaled(),
+            Call(lambda x: beside_a_constant(x, pad(f, 1, 1.0))),
+        ],
     ),
     'a crop under no_grad': (
         ['NCHW'],
-        lambda f: [Call(lambda x: beside_a_constant(x, pad(f, -1)))],
+        lambda f: [Scaled(), Call(lambda x: beside_a_constant(x, pad(f, -1)))],
     ),
     'block_diag under no_grad': (
         ['NCL'],
-        lambda f: [Call(lambda x: beside_a_constant(x, joined_rows))],
+        lambda f: [Scaled(), Call(lambda x: beside_a_constant(x, joined_rows))],
     ),
 }
 PROGRAMS, SERVED, CONVERTED = (

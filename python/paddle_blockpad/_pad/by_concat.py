@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import paddle
 
-from .._paddle import graph, onednn, private
+from .._paddle import graph, onednn
 from .._paddle.eager import MAX_RANK
 from .._paddle.releases import release
 from .._paddle.sizes import is_zero, run_time_shape
@@ -63,7 +63,7 @@ def _add_fills(x: Tensor, axis: int, lengths: Amounts, value: Fill) -> Tensor:
 
     def make_fill(sizes: Shape) -> Tensor:
         fill = graph.full(x, sizes, value)
-        if private.in_pir_mode() and release.runs_on_onednn(x):
+        if release.runs_on_onednn(x):
             # This transpose moves no axis. It is here because oneDNN's
             # transpose raises for an empty tensor, before concat can crash.
             return paddle.transpose(fill, list(range(x.ndim)))

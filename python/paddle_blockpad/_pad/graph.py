@@ -73,10 +73,10 @@ def _pad3d_format(
         # is nothing to prune through, and concat is faster.
         keeps_channels = channels_last or 1 not in padded_axes(amounts)
         return data_format if keeps_channels else None
+    if not private.in_pir_mode():
+        return data_format if channels_last or are_ints(amounts) else None
     if sizes_are_known or not are_ints(amounts):
         return None
-    if not private.in_pir_mode():
-        return data_format
     # On Paddle 3.0, a concat of unknown size needs transposes, which take
     # longer than the pad. Integers stay on concat there, because ONNX's Pad
     # only takes them from opset 11 on.

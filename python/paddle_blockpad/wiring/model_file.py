@@ -66,7 +66,7 @@ def _ops_in_json(model: bytes) -> list[_Op]:
     ops = []
 
     def visit(node: dict[str, Any]) -> Any:
-        kind = node.get('#', '')
+        kind = str(node.get('#'))  # For an argument of a loop, it is a number.
         if '.a_' in kind:  # The value of an attribute.
             return node.get('D')
         if kind.startswith('1.') and node.get('O'):  # One of Paddle's ops.
