@@ -10,8 +10,8 @@ import numpy as np
 
 import paddle
 
-from ._block_diag.arguments import DTYPES
 from ._pad.f_pad import pad
+from ._paddle.promotion import DTYPES
 from ._paddle.tensors import dtype_name
 from .functions import block_diag, sparse_block_diag
 from .layers import ZeroPad2D

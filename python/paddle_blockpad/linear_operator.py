@@ -1,4 +1,4 @@
-"""BlockDiag: a block-diagonal matrix that is never built."""
+"""BlockDiag, a block-diagonal matrix that stores only its blocks."""
 
 from __future__ import annotations
 
@@ -11,27 +11,18 @@ import numpy as np
 
 import paddle
 
-from ._block_diag.arguments import inexact, promoted_dtype, read_blocks
-from ._operator import (
-    algebra,
-    arguments,
-    dispatch,
-    mapping,
-    pairs,
-    saving,
-    solvers,
-    sparse_run,
-)
-from ._operator.blocks import kinds_of, reserve
-from ._operator.cut import Cut
-from ._operator.dispatch import LARGEST_TO_FACTOR, LARGEST_TO_MULTIPLY, choose
-from ._operator.matrices import Matrices
-from ._operator.ops import any_mode, linalg
-from ._operator.ops.any_mode import swap
-from ._operator.paddle_matrices import add, multiply, quotient
-from ._operator.storage import Sized, Stacked, Storage
-from ._paddle import autocast, graph, sparse
+from ._block_diag.arguments import read_blocks
+from ._operator import arguments, dispatch, on_paddle, per_group, saving
+from ._operator.grouping import Grouping
+from ._operator.ops.arithmetic import negative
+from ._operator.ops.moves import swap, swapped_axes
+from ._operator.ops.operands import arithmetic_dtype, solver_dtype
+from ._operator.paddle_matrices import add, divide, multiply
+from ._operator.sparse import as_runs, made_dense
+from ._operator.storage import Cut, Listed, Stacked, Storage
+from ._paddle import autocast, graph, sparse, tracked
 from ._paddle.constants import constant
+from ._paddle.promotion import inexact, promoted_dtype
 from ._paddle.tensors import as_dtype, dtype_name, kind_of, needs_gradient
 from ._paddle.to_static import untraced
 from .functions import block_diag
@@ -41,18 +32,30 @@ if TYPE_CHECKING:
 
     from paddle import Tensor
 
-    from ._operator.blocks import Blocks
-    from ._operator.storage import Side
     from ._paddle.types import Array, Map
 
 
 class BlockDiag:
     """
-    A block-diagonal matrix M that keeps its blocks, and works on them alone.
+    A block-diagonal matrix M that stores only its blocks.
 
-    It takes the call forms of ``block_diag``, and COO and CSR blocks too. It
-    refers to the blocks, so it sees an optimizer's step, and gradients reach
-    them. Each result is NumPy's for the dense matrix.
+    Products, solutions and determinants are computed block by block, so their
+    time and memory do not depend on the zeros between the blocks. Each result
+    is the one that NumPy gives for the dense matrix.
+
+    The operator refers to your tensors and does not copy them. So it sees each
+    step of an optimizer, and gradients reach the blocks.
+
+    Args:
+        blocks (list[Tensor]|Tensor): The blocks, as ``block_diag`` takes them:
+            a sequence of tensors of rank 0, 1 or 2, or one tensor of shape
+            (n, h, w) that holds n blocks. They may be dense, COO or CSR.
+        *more (Tensor): More blocks, for the call ``BlockDiag(A, B, C)``.
+        batched (bool, optional): Whether the axes before the last two are batch
+            axes, which are broadcast. Default: False.
+
+    Returns:
+        BlockDiag, the operator.
 
     Examples:
         .. code-block:: python
@@ -67,7 +70,10 @@ class BlockDiag:
             [0.25, 0.25, 0.125]
     """
 
-    __array_ufunc__ = None  # So that a NumPy number hands `c * op` over.
+    # This makes a NumPy number leave `c * op` to __rmul__.
+    __array_ufunc__ = None
+    # This is the only attribute. Any other one belongs to a subclass or a user.
+    _storage: Storage
 
     @untraced
     def __init__(
@@ -78,7 +84,7 @@ class BlockDiag:
     ) -> None:
         if not more and batched is False:
             if sizes := dispatch.sizes_of_plain_list(blocks):
-                self._set_blocks(Sized(sizes, []), list(blocks), False)
+                self._storage = Listed(Grouping([], sizes), list(blocks))
                 return
         tensors, shapes, batch, stacked, _ = read_blocks(
             blocks, more, None, batched, True, ('BlockDiag', 'blocks')
@@ -88,50 +94,83 @@ class BlockDiag:
                 raise ValueError(
                     f'blocks[{i}] must have a known shape, but got {[*shape]}.'
                 )
-        storage: Storage
-        if not stacked:
-            storage = Sized([(1, 1, *shape)[-2:] for shape in shapes], batch)
-        elif kind_of(tensors[0]) == 'dense':
-            storage = Stacked.of_shape(shapes[0])
+        if stacked:
+            self._storage = Stacked.of(tensors[0])
         else:
-            raise TypeError('A stack must be dense; list the sparse blocks.')
-        self._set_blocks(storage, tensors, 'sparse' in map(kind_of, tensors))
+            grouping = Grouping(batch, [(1, 1, *s)[-2:] for s in shapes])
+            has_sparse = 'sparse' in map(kind_of, tensors)
+            self._storage = Listed(grouping, tensors, has_sparse=has_sparse)
 
     @classmethod
     @untraced
     def from_dense(cls, M: Tensor, sizes: Iterable[Any]) -> BlockDiag:
-        """The blocks on M's diagonal. A size is an int, or a pair (h, w)."""
+        """
+        Make an operator from the blocks on the diagonal of a dense matrix.
+
+        Args:
+            M (Tensor): A matrix. Its elements outside the blocks are ignored.
+            sizes (list[int|tuple[int, int]]): The size of each block, as one
+                integer or as (height, width). They must add up to M's shape.
+
+        Returns:
+            BlockDiag, which refers to M and does not copy it.
+
+        Examples:
+            .. code-block:: python
+
+                >>> import paddle
+                >>> from paddle_blockpad import BlockDiag
+
+                >>> op = BlockDiag.from_dense(paddle.ones([2, 3]), [1, (1, 2)])
+                >>> print(op.to_dense().tolist())
+                [[1.0, 0.0, 0.0], [0.0, 1.0, 1.0]]
+        """
         op = cls.__new__(cls)
-        op._set_blocks(Cut.of_sizes(arguments.read_sizes(M, sizes)), [M], False)
+        op._storage = Cut(Grouping([], arguments.read_sizes(M, sizes)), [M])
         return op
 
     def __getstate__(self) -> dict[str, Any]:
-        blocks, cut = self._storage.to_save(self._tensors)
-        return {
-            '_blocks': saving.pack(blocks),
-            '_transposed': self._storage.transposed,
-            'batched': bool(self._storage.batch),
-            'cut': cut,
+        # docs/design.md lists the formats, which every later version must read.
+        attributes = dict(vars(self))
+        storage = attributes.pop('_storage')
+        stored = storage.T if storage.transposed else storage
+        is_cut = isinstance(stored, Cut)
+        state = {
+            '_blocks': stored.tensors[0] if is_cut else stored.as_given(),
+            '_transposed': storage.transposed,
+            'batched': bool(stored.batch),
+            'cut': stored.grouping.sizes if is_cut else None,
+            'attributes': attributes,
         }
+        return saving.converted(state, saving.pack)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        # Older formats lack 'cut', 'batched' or 'attributes'.
         with saving.eager_mode():
-            blocks = saving.unpack(state['_blocks'])
-            # Format 2 has neither 'cut' nor 'batched'.
+            state = saving.converted(state, saving.unpack)
+            blocks, batched = state['_blocks'], state.get('batched', False)
             if cut := state.get('cut'):
                 op = BlockDiag.from_dense(blocks, cut)
             else:
-                op = BlockDiag(blocks, batched=state.get('batched', False))
-        vars(self).update(vars(op.T if state['_transposed'] else op))
+                op = BlockDiag(blocks, batched=batched)
+        storage = op._storage.T if state['_transposed'] else op._storage
+        vars(self).update(state.get('attributes', {}), _storage=storage)
 
     def __copy__(self) -> BlockDiag:
-        return self.T.T
+        return self._with(self._storage)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> BlockDiag:
-        return self._with(self._storage, copy.deepcopy(self._tensors, memo))
+        # Register the copy first, because an attribute may refer back to self.
+        other = memo[id(self)] = object.__new__(type(self))
+        attributes = dict(vars(self))
+        storage = attributes.pop('_storage')
+        tensors = copy.deepcopy(storage.tensors, memo)
+        other._storage = storage.with_tensors(tensors)
+        vars(other).update(copy.deepcopy(attributes, memo))
+        return other
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
-        """M for NumPy, which has float32 in the place of bfloat16."""
+        """Return M as a NumPy array. bfloat16 becomes float32."""
         if copy is False:
             raise ValueError(
                 'A BlockDiag holds no array to give without a copy.'
@@ -143,28 +182,27 @@ class BlockDiag:
         return np.asarray(dense.numpy(), dtype)
 
     def __repr__(self) -> str:
-        count = sum(len(group.members) for group in self._storage.groups)
-        dtype = promoted_dtype(self._kinds)
+        count = sum(len(g.members) for g in self._storage.grouping.groups)
+        dtype = self._storage.dtype()
         return f'BlockDiag(shape={self.shape}, blocks={count}, dtype={dtype})'
 
     @property
     @untraced
     def shape(self) -> list[int]:
-        """The batch, if any, and the height and width of M."""
+        """The sizes of any batch axes, then the height and the width of M."""
         return list(self._storage.shape)
 
     @property
     @untraced
     def dtype(self) -> Any:
-        """What the blocks' dtypes promote to."""
-        return paddle.zeros([], promoted_dtype(self._kinds)).dtype
+        """The dtype of M, to which the dtypes of the blocks are promoted."""
+        return paddle.zeros([], self._storage.dtype()).dtype
 
     @property
     @untraced
     def blocks(self) -> tuple[Tensor, ...] | Tensor:
-        """The blocks as they were given: a tuple, or else the one stack."""
-        stored = self._storage.as_given(self._tensors)
-        transposed = self._storage.transposed
+        """The blocks as a tuple, or as one tensor if they were given so."""
+        stored, transposed = self._storage.as_given(), self._storage.transposed
         if kind_of(stored):
             return _transposed(stored) if transposed else stored
         return tuple(map(_transposed, stored) if transposed else stored)
@@ -172,309 +210,512 @@ class BlockDiag:
     @property
     @untraced
     def T(self) -> BlockDiag:
-        """The transpose. It refers to the same blocks."""
-        other = object.__new__(type(self))
-        vars(other).update(vars(self), _storage=self._storage.T)
-        return other
+        """The transpose of M. It refers to the same tensors."""
+        return self._with(self._storage.T)
 
     @property
     @untraced
     def H(self) -> BlockDiag:
-        """The conjugate transpose."""
-        dtype = promoted_dtype(self._kinds)
+        """The conjugate transpose of M."""
+        dtype = self._storage.dtype()
         real = 'complex' not in dtype
         return self.T if real else self.T._elementwise(paddle.conj, dtype)
 
     @untraced
     def to_dense(self) -> Tensor:
-        """M as a new dense tensor."""
-        if self._has_sparse:  # Before any block is made dense.
-            reserve(math.prod(self.shape), self._tensors)
-        blocks = self._storage.as_given(self._dense()[1])
-        out = block_diag(blocks, batched=bool(self._storage.batch))
-        return swap(out) if self._storage.transposed else out
+        """
+        Build the whole matrix M, with its zeros.
+
+        Returns:
+            Tensor, a new dense tensor with the operator's shape.
+
+        Examples:
+            .. code-block:: python
+
+                >>> import paddle
+                >>> from paddle_blockpad import BlockDiag
+
+                >>> op = BlockDiag(paddle.ones([2, 1, 1]))
+                >>> print(op.to_dense().tolist())
+                [[1.0, 0.0], [0.0, 1.0]]
+        """
+        storage = self._storage
+        if storage.has_sparse:  # Fail before any block is made dense.
+            storage.reserve(math.prod(storage.shape[-2:]))
+        blocks = made_dense(storage).as_given()
+        out = block_diag(blocks, batched=bool(storage.batch))
+        return swap(out) if storage.transposed else out
 
     def matmul(self, x: Tensor | BlockDiag) -> Any:
-        """M @ x, for a vector, a matrix, a batch of them, or a BlockDiag."""
+        """
+        Compute the product ``M @ x``. The operator ``@`` calls this method.
+
+        Args:
+            x (Tensor|BlockDiag): A vector, a matrix, a batch of matrices, or an
+                operator whose blocks can be multiplied by those of M.
+
+        Returns:
+            Tensor, or a BlockDiag if x is one.
+
+        Examples:
+            .. code-block:: python
+
+                >>> import paddle
+                >>> from paddle_blockpad import BlockDiag
+
+                >>> op = BlockDiag(paddle.ones([1, 2]), paddle.ones([1, 1]))
+                >>> print(op.matmul(paddle.to_tensor([1.0, 2.0, 4.0])).tolist())
+                [3.0, 4.0]
+        """
         if isinstance(x, BlockDiag):
-            return self._times_operator(x)
+            return self._with_operator('@', 'times', x)
         return self._times(x, False)
 
     def rmatmul(self, x: Tensor) -> Tensor:
-        """x @ M. Paddle does not always hand that operator over to M."""
+        """
+        Compute the product ``x @ M``.
+
+        The expression ``x @ op`` reaches this method only in eager mode on
+        Paddle 3.3, so call the method by its name.
+
+        Args:
+            x (Tensor): A vector, a matrix, or a batch of matrices.
+
+        Returns:
+            Tensor, the product.
+
+        Examples:
+            .. code-block:: python
+
+                >>> import paddle
+                >>> from paddle_blockpad import BlockDiag
+
+                >>> op = BlockDiag(paddle.ones([1, 2]), paddle.ones([1, 1]))
+                >>> print(op.rmatmul(paddle.to_tensor([1.0, 2.0])).tolist())
+                [1.0, 1.0, 2.0]
+        """
         return self._times(x, True)
 
     __matmul__ = matmul
     __rmatmul__ = rmatmul
 
     def __add__(self, other: BlockDiag) -> BlockDiag:
-        """M + N, for an operator whose blocks have the same sizes."""
-        if not isinstance(other, BlockDiag):
-            arguments.refuse_tensor('+', other)
-            return NotImplemented
-        return self._combined(add, '+', other)
+        """Return M + N, for an operator N whose blocks have the same sizes."""
+        return self._sum(add, '+', other)
 
     def __sub__(self, other: BlockDiag) -> BlockDiag:
-        """M - N, for an operator whose blocks have the same sizes."""
-        if not isinstance(other, BlockDiag):
-            arguments.refuse_tensor('-', other)
-            return NotImplemented
-        return self._combined(operator.sub, '-', other)
+        """Return M - N, for an operator N whose blocks have the same sizes."""
+        return self._sum(operator.sub, '-', other)
 
     @untraced
     def __mul__(self, c: complex | Tensor) -> BlockDiag:
-        """c * M, for a number or a 0-D tensor."""
+        """Return M * c, for a number or a tensor of shape [] or [1]."""
         arguments.check_scalar(c, 'scaled', 'For a matrix product, use @.')
-        factor, dtype = self._scalar(c)
-        return self._elementwise(lambda x: multiply(x, factor), dtype, factor)
+        factor, dtype = self._as_tensor(c)
+        if kind_of(c):  # The backward pass must not see a later change of c.
+            factor = tracked.copy(factor)
+        trains = needs_gradient(factor)
+        return self._elementwise(lambda x: multiply(x, factor), dtype, trains)
 
     __rmul__ = __mul__
 
     @untraced
     def __truediv__(self, c: complex | Tensor) -> BlockDiag:
-        """M / c, for a number or a 0-D tensor. Integers give float64."""
+        """Return M / c, for a number or a tensor of shape [] or [1]."""
         arguments.check_scalar(c, 'divided', 'Or use solve.')
-        divisor, dtype = self._scalar(c, inexact)
-        return self._elementwise(lambda x: quotient(x, divisor), dtype, divisor)
+        divisor, dtype = self._as_tensor(c, inexact)
+        return self._elementwise(lambda x: divide(x, divisor), dtype)
 
     @untraced
     def __neg__(self) -> BlockDiag:
-        """-M"""
-        dtype = promoted_dtype(self._kinds)
+        """Return -M."""
+        dtype = self._storage.dtype()
         if dtype == 'bool':
             raise TypeError('A BlockDiag of bool has no negative.')
-        return self._elementwise(linalg.negative, dtype)
+        return self._elementwise(negative, dtype)
 
     @untraced
     def add_diagonal(self, d: complex | Tensor) -> BlockDiag:
-        """M + diag(d), for a number, or a tensor of shape () or (n,)."""
-        self._require_square()
-        arguments.check_diagonal(d, self.shape[-1])
-        addend, dtype = self._scalar(d)
-        stacks = self._stacks(dtype_name(addend))
-        outs = algebra.add_diagonal(self._storage, stacks, addend)
-        return self._result([as_dtype(x, dtype) for x in outs])
+        """
+        Compute ``M + diag(d)``. The blocks must be square.
+
+        Args:
+            d (number|Tensor): What to add to the diagonal of the n x n matrix.
+                A number, or a tensor of shape () or (1,), is added to every
+                element of the diagonal. A tensor of shape (n,) has a value for
+                each. With shape (..., n) or (..., 1), the leading axes are a
+                batch, which is broadcast with that of M.
+
+        Returns:
+            BlockDiag, the sum.
+
+        Examples:
+            .. code-block:: python
+
+                >>> import paddle
+                >>> from paddle_blockpad import BlockDiag
+
+                >>> op = BlockDiag(paddle.eye(2), paddle.eye(1))
+                >>> d = paddle.to_tensor([1.0, 2.0, 3.0])
+                >>> print(op.add_diagonal(d).diagonal().tolist())
+                [2.0, 3.0, 4.0]
+        """
+        grouping = self._storage.grouping
+        arguments.check_square(grouping)
+        arguments.check_diagonal(d, grouping.shape)
+        addend, dtype = self._as_tensor(d)
+        if needs_gradient(addend):
+            addend = tracked.copy(addend)
+        self._storage.reserve(batch=addend.shape[:-1])
+        blocks = self._group_tensors(dtype_name(addend))
+        outs = per_group.add_diagonal(grouping, blocks, addend)
+        return self._result(outs, dtype)
 
     @untraced
     def map(self, f: Callable[[Tensor], Tensor]) -> BlockDiag:
-        """f on stacks of blocks of one size, in shape (..., n, h, w)."""
-        stacks = self._stacks(promoted_dtype(self._kinds))
-        found = mapping.mapped(f, self._storage.groups, stacks)
-        dtype = promoted_dtype(list(found.values()) or stacks)
-        outs = (found.get(i, x) for i, x in enumerate(stacks))
-        return self._result([as_dtype(x, dtype) for x in outs])
+        """
+        Apply a function to every block.
+
+        Args:
+            f (Callable): It is called once for each size of block, with all n
+                blocks of that size in one tensor of shape (..., n, h, w). It
+                may change the last two sizes and the dtype.
+
+        Returns:
+            BlockDiag, whose blocks are the results of f.
+
+        Examples:
+            .. code-block:: python
+
+                >>> import paddle
+                >>> from paddle_blockpad import BlockDiag
+
+                >>> op = BlockDiag(paddle.ones([2, 2]), paddle.ones([1, 3]))
+                >>> sums = op.map(lambda b: b.sum([-2, -1], keepdim=True))
+                >>> print(sums.diagonal().tolist())
+                [4.0, 3.0]
+        """
+        blocks = self._group_tensors(self._storage.dtype())
+        found = per_group.mapped(f, self._storage.grouping.groups, blocks)
+        outs = [found.get(i, x) for i, x in enumerate(blocks)]
+        return self._result(outs, promoted_dtype([*found.values()] or blocks))
 
     def solve(self, b: Tensor | BlockDiag) -> Any:
-        """The x with M @ x == b, for the same kinds of b as in M @ b."""
+        """
+        Solve ``M @ x == b`` for x. The blocks must be square and not singular.
+
+        Args:
+            b (Tensor|BlockDiag): A vector, a matrix, a batch of matrices, or an
+                operator whose blocks have the same heights as those of M.
+
+        Returns:
+            Tensor, or a BlockDiag if b is one. Integers give float64.
+
+        Examples:
+            .. code-block:: python
+
+                >>> import paddle
+                >>> from paddle_blockpad import BlockDiag
+
+                >>> op = BlockDiag(2 * paddle.eye(2), 4 * paddle.eye(1))
+                >>> print(op.solve(paddle.ones([3])).tolist())
+                [0.5, 0.5, 0.25]
+        """
         return self._solve(b, None)
 
     @untraced
     def triangular_solve(
         self, b: Tensor | BlockDiag, upper: bool = True
     ) -> Any:
-        """`solve` with the upper triangle of M alone, or else the lower."""
+        """
+        Solve ``M @ x == b`` for x, reading only one triangle of M.
+
+        Args:
+            b (Tensor|BlockDiag): The right-hand side, as for ``solve``.
+            upper (bool, optional): Whether to read the upper triangle, or the
+                lower. Default: True.
+
+        Returns:
+            Tensor, or a BlockDiag if b is one.
+
+        Examples:
+            .. code-block:: python
+
+                >>> import paddle
+                >>> from paddle_blockpad import BlockDiag
+
+                >>> op = BlockDiag(paddle.ones([2, 2]))
+                >>> print(op.triangular_solve(paddle.ones([2])).tolist())
+                [0.0, 1.0]
+        """
         if not isinstance(upper, (bool, np.bool_)):
             raise TypeError(f'upper must be a bool, but got {upper!r}.')
         return self._solve(b, bool(upper))
 
     def inverse(self) -> BlockDiag:
-        """The inverse of each block."""
-        return self._each(Matrices.inverse)
+        """
+        Invert M. The blocks must be square and not singular.
+
+        Returns:
+            BlockDiag, with the inverse of each block.
+
+        Examples:
+            .. code-block:: python
+
+                >>> import paddle
+                >>> from paddle_blockpad import BlockDiag
+
+                >>> op = BlockDiag(2 * paddle.eye(2), 4 * paddle.eye(1))
+                >>> print(op.inverse().diagonal().tolist())
+                [0.5, 0.5, 0.25]
+        """
+        return self._factor('inverse')
 
     def cholesky(self) -> BlockDiag:
-        """The lower triangular L with L @ L.H == M."""
-        return self._each(Matrices.cholesky)
+        """
+        Factor a positive definite M. Only its lower triangle is read.
+
+        Returns:
+            BlockDiag, the lower triangular L with ``L @ L.H == M``.
+
+        Examples:
+            .. code-block:: python
+
+                >>> import paddle
+                >>> from paddle_blockpad import BlockDiag
+
+                >>> op = BlockDiag(paddle.to_tensor([[4.0, 2.0], [2.0, 2.0]]))
+                >>> print(op.cholesky().to_dense().tolist())
+                [[2.0, 0.0], [1.0, 1.0]]
+        """
+        return self._factor('cholesky')
 
     @untraced
     @autocast.suspended()
     def eigh(self) -> tuple[Tensor, BlockDiag]:
-        """Each block's eigenvalues in turn, ascending, and the eigenvectors as
-        columns. M is Hermitian, and only its lower triangle is read."""
-        self._require_square()
-        dtype = inexact(promoted_dtype(self._kinds))
-        stacks = self._stacks(linalg.for_solvers(dtype))
-        values, vectors = solvers.eigh(self._storage, stacks)
-        if 'float16' in dtype:
-            values = as_dtype(values, dtype)
-        return values, self._result([as_dtype(x, dtype) for x in vectors])
+        """
+        Diagonalize a Hermitian M. Only its lower triangle is read.
+
+        Returns:
+            A tuple of a Tensor and a BlockDiag. The tensor has the eigenvalues,
+            block after block, and in ascending order within each block. The
+            columns of the BlockDiag are the eigenvectors.
+
+        Examples:
+            .. code-block:: python
+
+                >>> import paddle
+                >>> from paddle_blockpad import BlockDiag
+
+                >>> op = BlockDiag(3 * paddle.eye(2), paddle.eye(1))
+                >>> values, vectors = op.eigh()
+                >>> print(values.tolist())
+                [3.0, 3.0, 1.0]
+        """
+        arguments.check_square(self._storage.grouping)
+        dtype = inexact(self._storage.dtype())
+        blocks = self._group_tensors(solver_dtype(dtype))
+        values, vectors = per_group.eigh(self._storage.grouping, blocks)
+        values = as_dtype(values, dtype) if 'float16' in dtype else values
+        return values, self._result(vectors, dtype)
 
     @untraced
     @autocast.suspended()
     def slogdet(self) -> tuple[Tensor, Tensor]:
-        """The determinant's sign, and the log of its absolute value."""
-        return self._square_blocks().slogdet()
+        """
+        Compute the determinant of M, in a form that does not overflow.
+
+        Returns:
+            A tuple of two Tensors: the sign of the determinant, and the log of
+            its absolute value. For a singular M, they are 0 and -inf.
+
+        Examples:
+            .. code-block:: python
+
+                >>> import paddle
+                >>> from paddle_blockpad import BlockDiag
+
+                >>> sign, log = BlockDiag(-paddle.eye(3)).slogdet()
+                >>> print(sign.item(), log.item())
+                -1.0 0.0
+        """
+        storage = self._square()
+        return dispatch.choose([storage]).slogdet(storage)
 
     @untraced
     def diagonal(self) -> Tensor:
-        """The diagonal of M, as a new tensor. The blocks must be square."""
-        return self._square_blocks().diagonal()
+        """
+        Read the diagonal of M. The blocks must be square.
+
+        Returns:
+            Tensor, a new tensor of shape (..., n) for an n x n matrix.
+
+        Examples:
+            .. code-block:: python
+
+                >>> import paddle
+                >>> from paddle_blockpad import BlockDiag
+
+                >>> op = BlockDiag(2 * paddle.eye(2), paddle.eye(1))
+                >>> print(op.diagonal().tolist())
+                [2.0, 2.0, 1.0]
+        """
+        storage = self._square()
+        return dispatch.choose([storage], columns=0).diagonal(storage)
 
     @untraced
     def trace(self) -> Tensor:
-        """The sum of the diagonal; for integers, in int64."""
-        self._require_square()
-        dtype = promoted_dtype(self._kinds)
+        """
+        Sum the diagonal of M. The blocks must be square.
+
+        Returns:
+            Tensor, with the shape of the batch. Integers give int64.
+
+        Examples:
+            .. code-block:: python
+
+                >>> import paddle
+                >>> from paddle_blockpad import BlockDiag
+
+                >>> op = BlockDiag(2 * paddle.eye(2), paddle.eye(1))
+                >>> print(op.trace().item())
+                5.0
+        """
+        dtype = self._storage.dtype()
         dtype = dtype if dtype == inexact(dtype) else 'int64'
         if 0 in self._storage.shape:
-            return algebra.of_nothing(*self._dense(), 0, dtype)
+            return on_paddle.constant_for_batch(self._square(), 0, dtype)
         x = self.diagonal()
-        return as_dtype(
-            as_dtype(x, linalg.for_arithmetic(dtype, x)).sum(-1), dtype
-        )
+        return as_dtype(as_dtype(x, arithmetic_dtype(dtype, x)).sum(-1), dtype)
 
-    # The state, and the operators that hold results.
-
-    def _set_blocks(
-        self, storage: Storage, tensors: list[Tensor], has_sparse: bool
-    ) -> None:
-        self._storage, self._tensors = storage, tensors
-        self._has_sparse = has_sparse
-        self._sparse_runs: list[Any] = []  # The first product makes them.
-
-    def _with(self, storage: Storage, tensors: list[Tensor]) -> BlockDiag:
-        """An operator with this class and these attributes, on new blocks."""
+    def _with(self, storage: Storage) -> BlockDiag:
+        """Return an operator with this class and attributes, on new blocks."""
         other = object.__new__(type(self))
-        vars(other).update(vars(self))
-        has_sparse = self._has_sparse and 'sparse' in map(kind_of, tensors)
-        other._set_blocks(storage, tensors, has_sparse)
+        vars(other).update(vars(self), _storage=storage)
         return other
 
-    def _result(
-        self, stacks: list[Tensor], storage: Storage | None = None
-    ) -> BlockDiag:
-        """The operator that has a new tensor for each group of the storage."""
-        return self._with(
-            (storage or self._storage).for_results(stacks), stacks
+    def _result(self, tensors: list[Tensor], dtype: str) -> BlockDiag:
+        """Return the operator that has these tensors, one for each group."""
+        tensors = [as_dtype(x, dtype) for x in tensors]
+        return self._with(self._storage.with_results(tensors))
+
+    def _square(self) -> Storage:
+        """Return the blocks as dense ones, and raise unless they are square."""
+        arguments.check_square(self._storage.grouping)
+        return made_dense(self._storage)
+
+    def _group_tensors(
+        self, dtype: str, are_read: bool = False
+    ) -> list[Tensor]:
+        return dispatch.group_tensors(
+            made_dense(self._storage), dtype, are_read
         )
 
-    @property
-    def _kinds(self) -> list[Tensor]:
-        return kinds_of(self._tensors)
-
-    # The blocks, ready to compute with.
-
-    def _dense(self) -> Side:
-        tensors = self._tensors
-        if self._has_sparse:
-            reserve(self._storage.elements, tensors)
-            tensors = list(map(sparse_run.to_dense, tensors))
-        return self._storage, tensors
-
-    def _stacks(self, dtype: str, are_read: bool = False) -> list[Tensor]:
-        """A tensor for each group, for a result of the same size."""
-        reserve(self._storage.elements, self._tensors)
-        (blocks,) = choose(LARGEST_TO_FACTOR, [self._dense()])
-        return blocks.stacks(dtype, are_read)
-
-    def _require_square(self) -> None:
-        if group := self._storage.oblong:
-            raise ValueError(
-                f'Block {group.members[0]} must be square, but is '
-                f'{list(group.size)}.'
-            )
-
-    def _square_blocks(self, *operands: Tensor) -> Blocks:
-        self._require_square()
-        return choose(LARGEST_TO_FACTOR, [self._dense()], *operands)[0]
-
-    def _beside(
-        self, other: BlockDiag, largest: int, symbol: str
-    ) -> list[Blocks]:
-        """The blocks of both, for a product or a solution."""
-        fit = arguments.can_multiply
-        sides = pairs.aligned(self._dense(), other._dense(), fit, symbol)
-        reserve(pairs.product_elements(*sides), self._tensors)
-        return choose(largest, sides)
-
-    def _scalar(
+    def _as_tensor(
         self, c: Any, result_of: Callable[[str], str] = str
     ) -> tuple[Tensor, str]:
-        """c as a tensor to compute with, and the dtype of the result."""
+        """Return a number or a tensor c in the dtype to compute in, and the
+        dtype of the result. `result_of` may change the promoted dtype."""
         if arguments.is_number(c):
-            own = result_of(promoted_dtype(self._kinds))
+            own = result_of(self._storage.dtype())
             number, dtype = arguments.read_number(c, own)
-            c = constant(number, self._tensors[0])
+            c = constant(number, self._storage.tensors[0])
         else:
             c = graph.variable(c)
-            dtype = result_of(promoted_dtype([*self._kinds, c]))
-        return as_dtype(c, linalg.for_arithmetic(dtype, c)), dtype
+            dtype = result_of(self._storage.dtype(c))
+        return as_dtype(c, arithmetic_dtype(dtype, c)), dtype
 
-    # What several members share.
+    def _times(self, x: Tensor, on_rows: bool) -> Tensor:
+        storage = self._storage
+        if storage.has_sparse:
+            return self._sparse_times(x, on_rows)
+        return dispatch.product(storage, storage.tensors, x, on_rows)
 
-    def _times(self, x: Tensor, rows: bool) -> Tensor:
-        if self._has_sparse:
-            return self._sparse_times(x, rows)
-        return dispatch.product(self._storage, self._tensors, x, rows)
-
-    @untraced  # SOT cannot hold a sparse tensor.
-    def _sparse_times(self, x: Tensor, rows: bool) -> Tensor:
-        if self._storage.batch:
-            return dispatch.product(*self._dense(), x, rows)
-        if not self._sparse_runs:
-            self._sparse_runs += sparse_run.with_runs(self._tensors)
-        storage, pieces = self._sparse_runs
-        storage = storage.T if self._storage.transposed else storage
-        return dispatch.product(storage, pieces, x, rows)
-
-    @untraced
-    def _times_operator(self, other: BlockDiag) -> BlockDiag:
-        left, right = self._beside(other, LARGEST_TO_MULTIPLY, '@')
-        return self._result(left.times_blocks(right), left.storage)
+    @untraced  # SOT cannot hold a sparse tensor in its graph.
+    def _sparse_times(self, x: Tensor, on_rows: bool) -> Tensor:
+        storage = (made_dense if self._storage.batch else as_runs)(
+            self._storage
+        )
+        return dispatch.product(storage, storage.tensors, x, on_rows)
 
     @untraced
     @autocast.suspended()
     def _solve(self, b: Any, upper: bool | None) -> Any:
-        """With a triangle alone, unless `upper` is None."""
-        self._require_square()
+        arguments.check_square(self._storage.grouping)
         if isinstance(b, BlockDiag):
-            left, right = self._beside(b, LARGEST_TO_FACTOR, 'solve')
-            return self._result(left.solve_blocks(right, upper), left.storage)
+            return self._with_operator('solve', 'solve', b, upper)
         arguments.check_operand(b, 'b', self._storage.shape, False)
-        return self._square_blocks(b).solve(b, upper)
+        storage = made_dense(self._storage)
+        return dispatch.choose([storage], b).solve(storage, b, upper)
 
     @untraced
     @autocast.suspended()
-    def _each(self, method: Callable[..., Matrices]) -> BlockDiag:
-        reserve(self._storage.elements, self._tensors)
-        return self._result(self._square_blocks().each(method))
+    def _factor(self, method: str) -> BlockDiag:
+        """Return the operator with each block's inverse or Cholesky factor."""
+        storage = self._square()
+        storage.reserve()
+        outs = dispatch.choose([storage]).blockwise(method, [storage])
+        return self._with(storage.with_results(outs))
+
+    def _paired(self, other: BlockDiag, symbol: str) -> list[Storage]:
+        sides = made_dense(self._storage), made_dense(other._storage)
+        return arguments.paired(*sides, symbol)
 
     @untraced
-    def _combined(
-        self,
-        f: Callable[[Tensor, Tensor], Tensor],
-        symbol: str,
-        other: BlockDiag,
+    def _with_operator(
+        self, symbol: str, method: str, other: BlockDiag, *options: Any
     ) -> BlockDiag:
-        """The sum or the difference of two operators."""
-        dtype = promoted_dtype([*self._kinds, *other._kinds])
-        working = linalg.for_arithmetic(dtype, self._tensors[0])
-        sides = pairs.aligned(
-            self._dense(), other._dense(), operator.eq, symbol
-        )
-        storage = sides[0][0]
-        stacks = (self._with(*side)._stacks(working) for side in sides)
-        outs = (
-            algebra.pairwise(lambda _, a, b: f(a, b), *triple)
-            for triple in zip(storage.groups, *stacks)
-        )
-        return self._result([as_dtype(x, dtype) for x in outs], storage)
+        """Return the product or the solution for each pair of blocks."""
+        left, right = sides = self._paired(other, symbol)
+        pairs = zip(left.grouping.groups, right.grouping.groups)
+        count = sum(len(a.members) * a.size[0] * b.size[1] for a, b in pairs)
+        left.reserve(count, right.batch)
+        outs = dispatch.choose(sides).blockwise(method, sides, *options)
+        return self._with(left.with_results(outs))
 
-    def _elementwise(self, f: Map, dtype: str, *scalars: Tensor) -> BlockDiag:
-        """f keeps zeros, so in eager mode a sparse block stays sparse."""
-        working = linalg.for_arithmetic(dtype, self._tensors[0])
+    @untraced
+    def _sum(self, f: Callable[..., Tensor], symbol: str, other: Any) -> Any:
+        """Return the sum or the difference of two operators."""
+        if not isinstance(other, BlockDiag):
+            arguments.refuse_tensor(symbol, other)
+            return NotImplemented
+        dtype = self._storage.dtype(*other._storage.one_of_each_dtype())
+        working = arithmetic_dtype(dtype, self._storage.tensors[0])
+        sides = self._paired(other, symbol)
+        blocks = (dispatch.group_tensors(side, working) for side in sides)
+        outs = [on_paddle.unless_empty(f, *pair) for pair in zip(*blocks)]
+        return self._with(sides[0])._result(outs, dtype)
 
-        def each(x: Tensor) -> Tensor:
-            if kind_of(x) == 'sparse':
-                where, values = sparse.entries(x)
-                return sparse.coo_tensor(where, each(values), list(x.shape))
+    def _elementwise(
+        self, f: Map, dtype: str, are_read: bool = False
+    ) -> BlockDiag:
+        """Return the operator with f applied to each element of the blocks.
+
+        f must map 0 to 0, so that in eager mode a sparse block stays sparse.
+        `are_read` says that the backward pass of f reads the blocks.
+        """
+        storage = self._storage
+        working = arithmetic_dtype(dtype, storage.tensors[0])
+
+        def of_dense(x: Tensor) -> Tensor:
             return as_dtype(
                 x if 0 in x.shape else f(as_dtype(x, working)), dtype
             )
 
-        if self._has_sparse and paddle.in_dynamic_mode():
-            return self._with(self._storage, list(map(each, self._tensors)))
-        stacks = self._stacks(working, any(map(needs_gradient, scalars)))
-        return self._result(list(map(each, stacks)))
+        def of_block(x: Tensor) -> Tensor:
+            if kind_of(x) == 'sparse':
+                where, values = sparse.entries(x)
+                return sparse.coo_tensor(where, of_block(values), list(x.shape))
+            return of_dense(
+                tracked.copy(x) if are_read or needs_gradient(x) else x
+            )
+
+        if storage.has_sparse and paddle.in_dynamic_mode():
+            return self._with(
+                storage.with_tensors([*map(of_block, storage.tensors)])
+            )
+        blocks = self._group_tensors(working, are_read)
+        return self._result(list(map(of_dense, blocks)), dtype)
 
 
 def _transposed(block: Tensor) -> Tensor:
@@ -482,4 +723,4 @@ def _transposed(block: Tensor) -> Tensor:
         return swap(graph.lift(graph.variable(block), 2))
     if block.ndim == 1:
         block = paddle.sparse.reshape(block, [1, block.shape[0]])
-    return paddle.sparse.transpose(block, any_mode.swapped_axes(block.ndim, -1))
+    return paddle.sparse.transpose(block, swapped_axes(block.ndim, -1))

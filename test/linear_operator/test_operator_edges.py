@@ -7,7 +7,7 @@ from tensor_test_utils import to_paddle
 import paddle
 from paddle.jit import to_static
 from paddle_blockpad import BlockDiag
-from paddle_blockpad._operator.ops import linalg
+from paddle_blockpad._operator.ops import solvers
 
 
 @pytest.mark.parametrize('shape', [(2, 2), (3, 1, 1), (1, 2, 2), (1,)])
@@ -161,7 +161,7 @@ def test_a_large_stack_is_inverted_in_parts(python_path, monkeypatch):
         assert np.prod(x.shape[:-2]) <= 4
         return inverse(x)
 
-    monkeypatch.setattr(linalg, '_MOST_MATRICES', 4)
+    monkeypatch.setattr(solvers, '_MOST_MATRICES', 4)
     monkeypatch.setattr(paddle.linalg, 'inv', at_most_four)
     values = 2.0 ** np.arange(9)
     op = BlockDiag(to_paddle(values.reshape(9, 1, 1))).inverse()

@@ -8,7 +8,7 @@ from tensor_test_utils import predict, to_paddle
 import paddle
 from paddle.static import InputSpec
 from paddle_blockpad import BlockDiag
-from paddle_blockpad._operator.ops import linalg
+from paddle_blockpad._operator.ops import arithmetic
 
 
 def leaf(array, dtype='float64'):
@@ -222,10 +222,10 @@ def test_results_keep_a_subclass():
 
 
 def test_a_sampled_product_of_several_chunks(monkeypatch):
-    monkeypatch.setattr(linalg, '_MOST_GATHERED', 4)
+    monkeypatch.setattr(arithmetic, '_MOST_GATHERED', 4)
     random = np.random.default_rng(0)
     where, (a, b) = random.integers(0, 3, (2, 7)), random.random((2, 3, 2))
-    out = linalg.sampled_product(*map(to_paddle, (*where, a, b)))
+    out = arithmetic.sampled_product(*map(to_paddle, (*where, a, b)))
     np.testing.assert_allclose(out.numpy(), (a @ b.T)[tuple(where)])
 
 

@@ -4,7 +4,7 @@ import pytest
 
 import paddle
 from paddle_blockpad import BlockDiag
-from paddle_blockpad._operator import sparse_run
+from paddle_blockpad._operator import sparse
 
 
 def hollow(size):
@@ -12,7 +12,7 @@ def hollow(size):
 
 
 def test_an_operator_is_refused_before_a_block_is_made_dense(monkeypatch):
-    monkeypatch.delattr(sparse_run, 'to_dense')
+    monkeypatch.delattr(sparse, '_dense_block')
     with pytest.raises(MemoryError):
         BlockDiag([hollow(10**4)] * 1000).to_dense()
     with pytest.raises(MemoryError):

@@ -9,8 +9,9 @@ import numpy as np
 import paddle
 
 from .._paddle import private
+from .._paddle.promotion import promoted_dtype
 from .._paddle.sizes import broadcast_shapes
-from .._paddle.tensors import describe, dtype_name, kind_of
+from .._paddle.tensors import describe, kind_of
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -18,10 +19,6 @@ if TYPE_CHECKING:
     from paddle import Tensor
 
     from .._paddle.types import Inputs
-
-
-DTYPES = 'bool uint8 int8 int16 int32 int64 float16 bfloat16'.split()
-DTYPES += 'float32 float64 complex64 complex128'.split()
 
 
 class Blocks(NamedTuple):
@@ -116,30 +113,6 @@ def _check_places(blocks: Sequence[Tensor], label: str) -> None:
                     f'it, but it is on {place}.'
                 )
             home = place
-
-
-def promoted_dtype(blocks: Sequence[Tensor]) -> str:
-    """The dtype that torch.promote_types gives for the blocks."""
-    names = [dtype_name(block) for block in blocks]
-    for i, name in enumerate(names):
-        if name not in DTYPES:
-            raise TypeError(
-                f'inputs[{i}] must have one of the dtypes {DTYPES}, '
-                f'but got {name}.'
-            )
-    top = max(set(names), key=DTYPES.index)
-    for high, low, both in (
-        ('int8', 'uint8', 'int16'),
-        ('bfloat16', 'float16', 'float32'),
-        ('complex64', 'float64', 'complex128'),
-    ):
-        if top == high and low in names:
-            return both
-    return top
-
-
-def inexact(dtype: str) -> str:
-    return dtype if 'float' in dtype or 'complex' in dtype else 'float64'
 
 
 def _batch_shape(

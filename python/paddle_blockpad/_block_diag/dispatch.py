@@ -8,12 +8,13 @@ from paddle import in_dynamic_mode
 
 from .._paddle import autocast
 from .._paddle.graph_size import one_op
+from .._paddle.promotion import promoted_dtype
 from .._paddle.releases import release
 from .._paddle.sparse import coo_tensor
 from .._paddle.to_static import one_call
 from ..native import chosen
 from . import eager, graph, sparse
-from .arguments import promoted_dtype, read_blocks
+from .arguments import read_blocks
 
 if TYPE_CHECKING:
     from paddle import Tensor

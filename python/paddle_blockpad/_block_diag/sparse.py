@@ -1,4 +1,4 @@
-"""block_diag with a sparse result, at a cost that follows the stored values."""
+"""block_diag with a COO result, in time linear in the number of values."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 def _chain(
     pieces: list[Tensor], shapes: Sequence[Sequence[int]], dtype: str | None
 ) -> Tensor:
-    """The elements of all pieces, one after the other."""
+    """Return one vector with the elements of all pieces, cast to `dtype`."""
     counts = list(map(math.prod, shapes))
 
     def forward(pieces: Sequence[Tensor]) -> Tensor:
@@ -57,7 +57,10 @@ def _chain(
 
 
 def run_positions(lefts: Array, widths: Array) -> Array:
-    """The (2, count) positions of one run of entries in each row."""
+    """Return the rows and columns of a matrix's entries, as a (2, n) array.
+
+    Row i has widths[i] adjacent entries, which start at column lefts[i].
+    """
     starts = widths.cumsum() - widths
     by_row = np.array([np.arange(len(widths)), lefts - starts])
     where = by_row.repeat(widths, axis=1)
@@ -70,22 +73,24 @@ def _entries(
     shapes: Sequence[Sequence[int]],
     batch: tuple[int, ...],
 ) -> tuple[list[Tensor], list[Tensor]]:
-    """The indices and the values of each block, broadcast to `batch`."""
+    """Return each block's indices and values, broadcast to `batch`."""
     rank = len(batch) + 2
 
     @functools.cache
     def grid(*shape: int) -> Tensor:
+        """Return the index of every element of a dense tensor of `shape`."""
         where = np.indices(shape, 'int64').reshape(len(shape), math.prod(shape))
         return eager.copy_to(where, blocks[0].place)
 
     def fitted(
         where: Tensor, values: Tensor, shape: Sequence[int]
     ) -> tuple[Tensor, Tensor]:
+        """Return the entries with an index for each axis of the result."""
         if 0 in values.shape:
             return where, values
         if 0 in batch:
             return where, eager.full(values, [0])
-        if where.shape[0] < len(shape):  # Each value is a dense tensor itself.
+        if where.shape[0] < len(shape):  # A hybrid tensor stores dense slices.
             count, *inner = values.shape
             outer = where.repeat_interleave(math.prod(inner), axis=1)
             where = paddle.concat([outer, grid(*inner).tile([1, count])])
@@ -118,12 +123,20 @@ def _entries(
     return indices, pieces
 
 
-def _shifted(
-    indices: list[Tensor], counts: list[int], sizes: Array, batch_rank: int
+def _on_diagonal(
+    indices: list[Tensor], counts: list[int], sizes: Array, stacked: bool
 ) -> Tensor:
-    """All blocks' indices, each moved to its block's place on the diagonal."""
+    """Return the indices of all blocks, shifted to each block's position.
+
+    `counts` has each block's number of values. `sizes` has two rows, which are
+    the heights and the widths. If `stacked`, there is one tensor of indices,
+    whose first row says which block of the stack a value belongs to.
+    """
     where = C_ops.concat(list(itertools.compress(indices, counts)), 1)
-    origins = np.pad(sizes.cumsum(1) - sizes, [(batch_rank, 0), (0, 0)])
+    if stacked:
+        steps = paddle.to_tensor(sizes, place=where.place)
+        return where[1:] + where[:1] * steps
+    origins = np.pad(sizes.cumsum(1) - sizes, [(len(where) - 2, 0), (0, 0)])
     offsets = np.repeat(origins, counts, axis=1)
     return where.add_(paddle.to_tensor(offsets, place=where.place))
 
@@ -131,7 +144,7 @@ def _shifted(
 def _sorted(
     where: Tensor, values: Tensor, shape: list[int]
 ) -> tuple[Tensor, Tensor]:
-    """Put entries in row-major order, and sum those that share a position."""
+    """Return the entries in row-major order, with repeated positions summed."""
     keys = where[0]
     for axis in range(1, len(shape)):
         keys = keys * C_ops.full([], shape[axis], keys.dtype, keys.place)
@@ -149,7 +162,7 @@ def _stored_count(
     batch: list[int],
     all_dense: bool,
 ) -> int:
-    """How many values the result stores, before any two are summed."""
+    """Return the number of values in the result, counting repeated ones."""
     if all_dense and not batch:
         return sum(map(math.prod, shapes))
     count = 0
@@ -171,7 +184,11 @@ def from_blocks(
     stacked: bool,
     dtype: str | None,
 ) -> Tensor:
-    """`dtype` is the one to promote to, if the blocks differ."""
+    """Return the block-diagonal matrix as a COO tensor.
+
+    The arguments are those that read_blocks returns. `dtype` is None if all
+    blocks have the same dtype.
+    """
     heights = [shape[-2] if len(shape) > 1 else 1 for shape in shapes]
     widths = [shape[-1] if shape else 1 for shape in shapes]
     count, place = shapes[0][0] if stacked else 1, blocks[0].place
@@ -201,23 +218,23 @@ def from_blocks(
         where = C_ops.full([len(shape), 0], 0, paddle.int64, place)
         return sparse.coo_tensor(where, values, shape)
     counts = list(map(math.prod, own_shapes))
-    if stacked:
-        (where,) = indices
-        where = where[1:] + where[:1] * paddle.to_tensor(sizes, place=place)
-    else:
-        where = _shifted(indices, counts, sizes, len(batch))
+    where = _on_diagonal(indices, counts, sizes, stacked)
     where, values = _sorted(where, values, shape)
     return sparse.coo_tensor(where, values, shape)
 
 
-def stored_positions(
-    blocks: list[Tensor],
-) -> tuple[Sequence[Tensor], list[int]]:
-    """The row and the column of each value that sparse blocks store, in the
-    matrix that they make; and its shape."""
+def stored_positions(blocks: list[Tensor]) -> Sequence[Tensor]:
+    """Return the rows and the columns of the values that sparse blocks store.
+
+    The positions are those in the block-diagonal matrix, in the order in which
+    the blocks store their values. A block of rank 3 is a stack, and must be the
+    only one. The result is () if no block stores a value.
+    """
     shapes = [tuple(block.shape) for block in blocks]
     sizes = np.array([(1, *shape)[-2:] for shape in shapes], 'int64').T
-    indices, pieces = _entries([block.detach() for block in blocks], shapes, ())
+    stack = shapes[0][:-2]
+    indices, pieces = _entries([x.detach() for x in blocks], shapes, stack)
     counts = [math.prod(piece.shape) for piece in pieces]
-    where = _shifted(indices, counts, sizes, 0).unbind() if any(counts) else ()
-    return where, sizes.sum(1).tolist()
+    if not any(counts):
+        return ()
+    return _on_diagonal(indices, counts, sizes, bool(stack)).unbind()

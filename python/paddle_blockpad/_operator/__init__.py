@@ -1,1 +1,1 @@
-"""BlockDiag: how it holds its blocks, and computes on them."""
+"""The implementation of BlockDiag: how it stores blocks, and computes."""

@@ -1,4 +1,4 @@
-"""The checks on what a BlockDiag is cut from, and on what it meets."""
+"""Checking the arguments of BlockDiag's methods, and pairing two operators."""
 
 from __future__ import annotations
 
@@ -9,27 +9,31 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._block_diag.arguments import inexact
+from .._paddle.promotion import inexact
 from .._paddle.sizes import broadcast_shapes
 from .._paddle.tensors import check_dense, describe, is_integer, kind_of
+from .grouping import Grouping, group_by_size
+from .storage import Listed
 
 if TYPE_CHECKING:
-    from collections.abc import Callable, Sequence
+    from collections.abc import Sequence
 
     from paddle import Tensor
 
-    from .._paddle.types import Shape
+    from .grouping import BlockSize, Group
+    from .storage import Storage
 
 
-def read_sizes(M: Tensor, sizes: Any) -> list[tuple[int, int]]:
-    """The arguments of from_dense, as the (h, w) of each block."""
+def read_sizes(M: Tensor, sizes: Any) -> list[BlockSize]:
+    """Check the arguments of from_dense, and return each block's (h, w)."""
     check_dense(M, 'M')
-    listed, pairs = getattr(sizes, 'tolist', lambda: sizes)(), []
+    listed = getattr(sizes, 'tolist', lambda: sizes)()
     if not isinstance(listed, Iterable):
         raise TypeError(
             'sizes must list the size of each block, such as [32, 32], but got '
             f'{listed!r}.'
         )
+    pairs: list[BlockSize] = []
     for i, size in enumerate(listed):
         pair = tuple(size) if hasattr(size, '__len__') else (size, size)
         if not all(map(is_integer, pair)):
@@ -53,17 +57,19 @@ def is_number(c: object) -> bool:
 
 
 def check_scalar(c: Any, verb: str, hint: str) -> None:
+    """Raise unless c is a number, or a tensor of shape [] or [1]."""
     dense = kind_of(c) == 'dense'
-    if not (is_number(c) or (dense and c.ndim == 0)):
+    if not (is_number(c) or (dense and list(c.shape) in ([], [1]))):
         got = f'a Tensor of shape {list(c.shape)}' if dense else describe(c)
         raise TypeError(
-            f'A BlockDiag is {verb} by a number or a 0-D Tensor, but got '
-            f'{got}. {hint}'
+            f'A BlockDiag is {verb} by a number or a Tensor of shape [] or [1], '
+            f'but got {got}. {hint}'
         )
 
 
 def refuse_tensor(symbol: str, other: object) -> None:
-    """A tensor would take the operation over, and fail obscurely."""
+    """Raise if `other` is a tensor. Python would otherwise let the tensor
+    try the operation, and Paddle's error would not say what is wrong."""
     if kind_of(other):
         raise TypeError(
             f'The other side of {symbol} must be a BlockDiag, but got a '
@@ -71,24 +77,37 @@ def refuse_tensor(symbol: str, other: object) -> None:
         )
 
 
-def check_diagonal(d: Any, size: int) -> None:
+def check_square(grouping: Grouping) -> None:
+    if not grouping.is_square:
+        group = next(g for g in grouping.groups if g.size[0] != g.size[1])
+        raise ValueError(
+            f'Block {group.members[0]} must be square, but is '
+            f'{list(group.size)}.'
+        )
+
+
+def check_diagonal(d: Any, own: list[int]) -> None:
+    """Raise unless d fits the diagonal of a matrix of shape `own`."""
     if is_number(d):
         return
     if kind_of(d) != 'dense':
         raise TypeError(
             f'd must be a number or a dense Tensor, but got {describe(d)}.'
         )
-    if list(d.shape) not in ([], [size], [-1]):
+    if d.ndim and d.shape[-1] not in (1, own[-1], -1):
         raise ValueError(
-            f'd must have shape [] or [{size}], but got {list(d.shape)}.'
+            f'd must have shape [], [..., 1] or [..., {own[-1]}], but got '
+            f'{list(d.shape)}.'
         )
+    _check_batch('d', d.shape, own, 1)
 
 
 def read_number(c: Any, dtype: str) -> tuple[complex, str]:
-    """c as a Python number, and the dtype of its sum or product with this one.
+    """Return c as a Python number, and the dtype of its product with `dtype`.
 
-    As in NumPy, a Python number changes the kind of dtype, not the width.
-    Paddle would read a NumPy uint16 as a bfloat16.
+    As in NumPy, a number can make the dtype floating or complex, but does not
+    widen it. NumPy's own numbers are converted, because Paddle would read a
+    uint16 as a bfloat16.
     """
     if isinstance(c, (bool, np.bool_)):
         return bool(c), dtype
@@ -107,9 +126,13 @@ def read_number(c: Any, dtype: str) -> tuple[complex, str]:
     return complex(c), 'complex128' if wide else 'complex64'
 
 
-def check_batch(name: str, shape: Sequence[int], own: list[int]) -> None:
+def _check_batch(
+    name: str, shape: Sequence[int], own: list[int], rank: int = 2
+) -> None:
+    """Raise unless `shape`, without its last `rank` axes, broadcasts with the
+    batch of a matrix of shape `own`."""
     try:
-        broadcast_shapes(list(shape)[:-2], own[:-2])
+        broadcast_shapes(list(shape)[:-rank], own[:-2])
     except ValueError:
         raise ValueError(
             f'The leading axes of {name} must broadcast with those of a '
@@ -117,39 +140,73 @@ def check_batch(name: str, shape: Sequence[int], own: list[int]) -> None:
         ) from None
 
 
-def check_operand(x: Tensor, name: str, own: list[int], rows: bool) -> None:
-    """x is right of a matrix of shape `own`, or left of it with its `rows`."""
+def check_operand(
+    x: Tensor, name: str, own: list[int], on_rows: bool
+) -> Sequence[int]:
+    """Return the shape of x, and raise unless it fits a matrix of shape `own`.
+
+    The product to fit is x @ M if `on_rows`, and M @ x otherwise.
+    """
     check_dense(x, name)
-    shape, size = x.shape, own[-1 - rows]
-    axis = max(len(shape) - 2 + rows, 0)
+    shape, size = x.shape, own[-1 - on_rows]
+    axis = max(len(shape) - 2 + on_rows, 0)
     if not shape or shape[axis] not in (size, -1):
         raise ValueError(
             f'{name} must have size {size} on axis {axis}, to fit a matrix of '
             f'shape {own}, but got shape {list(shape)}.'
         )
     if len(own) > 2:
-        check_batch(name, shape, own)
+        _check_batch(name, shape, own)
+    return shape
 
 
-def can_multiply(left: Shape, right: Shape) -> bool:
-    return left[1] == right[0]
+def _check_fit(symbol: str, *sides: Iterable[tuple[int, BlockSize]]) -> None:
+    """Raise unless the blocks of two operators fit in the operation `symbol`.
 
-
-def check_fit(
-    fit: Callable[[Shape, Shape], bool],
-    symbol: str,
-    ours: Iterable[tuple[int, Shape]],
-    theirs: Iterable[tuple[int, Shape]],
-) -> None:
-    """Each side gives the number and the (h, w) of its blocks, in order."""
-    for a, b in itertools.zip_longest(ours, theirs):
+    Each of the two sides lists the index and the size of its blocks.
+    """
+    for a, b in itertools.zip_longest(*sides):
         if not (a and b):
             raise ValueError(
                 f'Block {(a or b)[0]} is on one side of {symbol} only.'
             )
         (i, left), (_, right) = a, b
-        if not fit(left, right):
+        if not (left == right if symbol in '+-' else left[1] == right[0]):
             raise ValueError(
                 f'Block {i} has the sizes {list(left)} and {list(right)}, '
                 f'which do not fit in {symbol}.'
             )
+
+
+def _same_members(ours: list[Group], theirs: list[Group]) -> bool:
+    return len(ours) == len(theirs) and all(
+        (a.members, a.stacked) == (b.members, b.stacked)
+        for a, b in zip(ours, theirs)
+    )
+
+
+def _regrouped(storage: Storage, partners: list[BlockSize]) -> Storage:
+    groups = group_by_size(storage.grouping.sizes, partners)
+    if _same_members(groups, storage.grouping.groups):
+        return storage
+    grouping = Grouping(storage.batch, groups=groups)
+    return Listed(grouping, storage.blocks(), storage.transposed)
+
+
+def paired(left: Storage, right: Storage, symbol: str) -> list[Storage]:
+    """Return two operators' storages with their blocks in the same groups.
+
+    `symbol` is '+', '-', '@' or 'solve'. It is a ValueError if the sizes of the
+    blocks do not fit in that operation.
+    """
+    _check_batch('the other side', right.shape, left.shape)
+    if not _same_members(left.grouping.groups, right.grouping.groups):
+        ours, theirs = left.grouping.sizes, right.grouping.sizes
+        _check_fit(symbol, enumerate(ours), enumerate(theirs))
+        return [_regrouped(left, theirs), _regrouped(right, ours)]
+    firsts = (
+        [(group.members[0], group.size) for group in side.grouping.groups]
+        for side in (left, right)
+    )
+    _check_fit(symbol, *firsts)
+    return [left, right]

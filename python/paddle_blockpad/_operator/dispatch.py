@@ -1,81 +1,101 @@
-"""Picks the kernel or Paddle's ops, once, for each group of blocks."""
+"""Choosing the backend for one call: the extension, or Paddle's ops.
+
+A backend is one of the modules on_extension and on_paddle. Both have the
+functions below, and trust that the caller has checked the sizes. M is the
+matrix of `storage`.
+
+times(storage, x, on_rows)
+    Return M @ x, or x @ M.T if `on_rows`.
+solve(storage, b, upper)
+    Return the x with M @ x == b. See Matrices.solve for `upper`.
+blockwise(method, storages, *options)
+    Call the method of Matrices with this name, on the blocks of one operator or
+    of two with the same groups. Return a tensor of results for each group.
+slogdet(storage), diagonal(storage)
+    Return what the methods of BlockDiag with these names return.
+group_tensors(storage, dtype, are_read)
+    Return a tensor for each group, with the blocks' current values. If they
+    `are_read` in a backward pass, they share no memory with the user's tensors.
+"""
 
 from __future__ import annotations
 
 import math
 from typing import TYPE_CHECKING, Any
 
+from .._paddle import eager
+from .._paddle.tensors import is_eager
 from .._paddle.to_static import one_call
 from ..native import chosen_arithmetic as chosen
-from . import arguments
-from .blocks import reserve
-from .kernel_matrices import kernel_is_usable
-from .on_both import OnBoth
-from .on_kernel import OnKernel
-from .on_paddle import OnPaddle
+from . import arguments, on_extension, on_paddle
+from .storage import Listed
 
 if TYPE_CHECKING:
     from paddle import Tensor
 
-    from .blocks import Blocks
-    from .storage import Side, Storage
+    from .storage import Storage
 
-# The largest height or width. At the first, a product takes about as long as in
-# a good BLAS. At the second, a matrix no longer fits into most caches.
-LARGEST_TO_MULTIPLY, LARGEST_TO_FACTOR = 256, 512
+# If one block takes more multiplications than this, the call goes to Paddle's
+# BLAS and LAPACK, which are better tuned for large matrices. Solving with a
+# block of 1,024 rows counts as exactly this many.
+MOST_MULTIPLICATIONS = 2**30
+# Paddle's ops cost Python time for each tensor. So with more tensors than this,
+# the limit above rises in proportion, and a large block cannot slow them down.
+_MANY_TENSORS = 1024
+
+
+def choose(
+    storages: list[Storage], *operands: Tensor, columns: int | None = None
+) -> Any:
+    """Return the backend for a call on these blocks and operands.
+
+    The extension takes eager CPU tensors that are all float32 or all float64.
+    The call multiplies each block by `columns` vectors. None means as many as a
+    block has rows, which is also about the cost of factoring the block.
+    """
+    if on_extension.is_usable():
+        if largest := chosen.kernel.largest_block(storages, operands):
+            work = largest**1.5 if columns is None else largest * columns
+            share = len(storages[0].tensors) / _MANY_TENSORS
+            if work <= MOST_MULTIPLICATIONS * max(1, share):
+                return on_extension
+    return on_paddle
 
 
 def sizes_of_plain_list(blocks: object) -> list[tuple[int, ...]] | None:
-    """For a list of dense matrices that needs no check in Python."""
-    return chosen.kernel.sizes_of(blocks) if kernel_is_usable() else None
+    """Return the blocks' sizes, if they are a list that needs no more checks.
 
-
-def _left_out(storage: Storage, largest: int) -> frozenset[int]:
-    """The groups whose blocks are empty, or too large for the kernel."""
-    if largest not in storage.cache:
-        least, most = storage.arrangement.extremes()
-        # The usual list is never grouped, which takes Python for each block.
-        groups = [] if least and most <= largest else storage.groups
-        storage.cache[largest] = frozenset(
-            g
-            for g, (_, size, _) in enumerate(groups)
-            if not 0 < min(size) <= max(size) <= largest
-        )
-    return storage.cache[largest]
-
-
-def choose(largest: int, sides: list[Side], *operands: Tensor) -> list[Blocks]:
-    """A way to compute for each side. Two sides have the same groups.
-
-    The kernel takes float32 or float64 on the CPU, if all tensors have it.
+    The extension checks a list of float matrices much faster than Python does.
+    For anything else, the result is None.
     """
-    if kernel_is_usable():
-        left_out = _left_out(sides[0][0], largest)
-        for storage, _ in sides[1:]:
-            left_out |= _left_out(storage, largest)
-        if not left_out:
-            found: list[Any] = [OnKernel(*side) for side in sides]
-            if chosen.kernel.fit([each.matrices for each in found], operands):
-                return found
-        elif len(left_out) < len(sides[0][0].groups):
-            found = [OnBoth(*side, left_out) for side in sides]
-            matrices = [each.on_kernel.matrices for each in found]
-            others = [x for each in found for x in each.on_paddle.tensors]
-            dtype = matrices[0].tensors[0].dtype
-            alike = all(x.dtype == dtype for x in others)
-            if alike and chosen.kernel.fit(matrices, operands):
-                return found
-    return [OnPaddle(*side) for side in sides]
+    return chosen.kernel.sizes_of(blocks) if on_extension.is_usable() else None
+
+
+def group_tensors(
+    storage: Storage, dtype: str, are_read: bool = False
+) -> list[Tensor]:
+    """Return a tensor for each group, from the backend that is faster at it."""
+    storage.reserve()
+    is_list = isinstance(storage, Listed)  # Other storages are grouped already.
+    backend = choose([storage], columns=0) if is_list else on_paddle
+    return backend.group_tensors(storage, dtype, are_read)
 
 
 @one_call
 def product(
-    storage: Storage, tensors: list[Tensor], x: Tensor, rows: bool
+    storage: Storage, tensors: list[Tensor], x: Tensor, on_rows: bool
 ) -> Tensor:
-    """M @ x, or else x @ M, which applies the transpose to the `rows` of x."""
-    shape = storage.shape
-    arguments.check_operand(x, 'x', shape, rows)
-    if (width := shape[-1 - rows]) and (height := shape[-2 + rows]) > width:
-        reserve(math.prod(x.shape) // width * height, [x])
-    (blocks,) = choose(LARGEST_TO_MULTIPLY, [(storage, tensors)], x)
-    return blocks.times(x, rows)
+    """Return x @ M if `on_rows`, and M @ x otherwise.
+
+    `tensors` are those of the storage. They are an argument of their own so
+    that SOT sees them, and replaces them with the inputs of its graph.
+    """
+    if tensors is not storage.tensors:
+        storage = storage.with_tensors(tensors)
+    shape = arguments.check_operand(x, 'x', storage.shape, on_rows)
+    storage = storage.T if on_rows else storage
+    height, width = storage.shape[-2:]
+    columns = math.prod(shape) // width if width else 0
+    if height > width and is_eager(x):
+        eager.reserve(columns * height, x)
+    return choose([storage], x, columns=columns).times(storage, x, on_rows)

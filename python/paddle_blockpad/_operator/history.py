@@ -1,144 +1,69 @@
-"""Giving a result a backward that is written in Python, in eager mode.
+"""Attaching a rule to a result, so that autograd calls it in the backward pass.
 
-A rule computes with functions that have rules themselves, so its own result can
-be differentiated again, to any order. It reads copies that the forward pass has
-made, so it does not matter what becomes of the user's tensors.
+A rule is a backward function in Python; rules.py has all of them. It is called
+as rule(gradient, *inputs), with an Input for each input of the forward pass. It
+returns a gradient for each input, and those of constant inputs are ignored.
+
+A rule reads only snapshots, which are copies that the forward pass made. An
+optimizer or set_value may overwrite the user's tensors before the backward
+pass, and Paddle does not record such a change.
 """
 
 from __future__ import annotations
 
-import abc
 import itertools
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import paddle
 
-from ..native import chosen_arithmetic
-from .ops.gradients import with_gradients
+from .._paddle import autocast, tracked
+from .._paddle.private import C_ops
+from .._paddle.releases import release
+from .._paddle.tensors import as_dtype, dtype_name
+from ..native import chosen_arithmetic as chosen
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Sequence
 
     from paddle import Tensor
 
-    # From the result's gradient and an Input for each input, the inputs'
-    # gradients. That of an input that is not trainable is not read.
+    from .rules import Matrices
+
     Rule = Callable[..., Sequence[Any]]
 
-Self = TypeVar('Self', bound='Value')
-
-
-def takes_rules(x: Tensor) -> bool:
-    """A graph, and a distributed tensor, get the gradients of Paddle's ops."""
-    return paddle.in_dynamic_mode() and not x.is_dist()
+M = TypeVar('M', bound='Matrices')
 
 
 class Input(NamedTuple):
-    """What a rule knows of one input of the forward pass."""
+    """What a rule knows about one input of the forward pass."""
 
-    copy: Any  # A snapshot, or None if the rule does not read the input.
-    layout: Any  # What its gradient must have, or None if it takes none.
+    copy: Any  # A snapshot, or None if the rule does not read this input.
+    target: Any  # The target of its gradient, or None if it is a constant.
 
     @property
     def trainable(self) -> bool:
-        return self.layout is not None
+        return self.target is not None
 
 
-class Value(abc.ABC):
-    """Tensors that together are one input or one result of a rule."""
-
-    tensors: list[Tensor]
-
-    @abc.abstractmethod
-    def with_tensors(self: Self, tensors: list[Tensor]) -> Self:
-        """A value that lies in these tensors as this one does in its own."""
-
-    @abc.abstractmethod
-    def layout(self) -> Any:
-        """How this value lies in its tensors, without the tensors."""
-
-    @abc.abstractmethod
-    def snapshot(self: Self) -> Self:
-        """A copy in new memory, whose history leads to this value."""
-
-    def detached(self: Self) -> Self:
-        return self.with_tensors([x.detach() for x in self.tensors])
-
-    # Each method below gives this new value, made from some inputs, the
-    # backward rule(gradient, *inputs). They differ in what the rule reads.
-
-    def with_rule(self: Self, rule: Rule, a: Value) -> Self:
-        """The rule reads the input."""
-        if not (wanted := trainable(a)):
-            return self
-        return self._attach(rule, [a], wanted, [a.snapshot()])
-
-    def with_linear_rule(self: Self, rule: Rule, *inputs: Value) -> Self:
-        """The rule reads no input."""
-        if not (wanted := trainable(*inputs)):
-            return self
-        return self._attach(rule, inputs, wanted, [None] * len(inputs))
-
-    def with_product_rule(self: Self, rule: Rule, a: Value, b: Value) -> Self:
-        """The rule reads each input for the gradient of the other."""
-        if not (wanted := trainable(a, b)):
-            return self
-        copies = [
-            x.snapshot() if w else None for x, w in zip((a, b), wanted[::-1])
-        ]
-        return self._attach(rule, [a, b], wanted, copies)
-
-    def with_result_rule(
-        self: Self, rule: Rule, *inputs: Value, copies: Sequence[Value] = ()
-    ) -> Self:
-        """The rule reads all: it is rule(gradient, this value, *inputs).
-
-        The caller may have the inputs' snapshots already.
-        """
-        if not (wanted := trainable(*inputs)):
-            return self
-
-        def with_result(grad: Value, *inputs: Input) -> Sequence[Any]:
-            copies = [each.copy for each in inputs]
-            result = self.with_result_rule(rule, *copies, copies=copies)
-            return rule(grad, result, *inputs)
-
-        out = self.with_tensors([x.clone() for x in self.tensors])
-        copies = copies or [each.snapshot() for each in inputs]
-        return out._attach(with_result, inputs, wanted, copies)
-
-    def _attach(
-        self: Self,
-        rule: Rule,
-        inputs: Sequence[Value],
-        wanted: list[bool],
-        copies: Sequence[Value | None],
-    ) -> Self:
-        layouts = [x.layout() if w else None for x, w in zip(inputs, wanted)]
-        empty = self.with_tensors([])  # A history that held its result leaks.
-
-        def backward(grads: list[Tensor], create_graph: bool) -> list[Tensor]:
-            grad, read = empty.with_tensors(grads), copies
-            if not create_graph:
-                # Switching gradients off would do too, but a Ctrl-C could then
-                # leave them off.
-                grad, read = grad.detached(), [x and x.detached() for x in read]
-            return _tensors_of(rule(grad, *map(Input, read, layouts)), wanted)
-
-        tensors = _tensors_of(inputs, wanted)
-        if kernel := chosen_arithmetic.kernel:
-            if outs := kernel.attach(self.tensors, tensors, backward):
-                return self.with_tensors(outs)
-        (value,) = self.tensors
-        return self.with_tensors([with_gradients(value, tensors, backward)])
+def takes_rules(x: Tensor) -> bool:
+    """Return False in a graph and for a distributed tensor, which cannot have
+    a rule, and get the gradients of Paddle's own ops instead."""
+    return paddle.in_dynamic_mode() and not x.is_dist()
 
 
-def trainable(*inputs: Value) -> list[bool] | None:
-    """Which inputs are trainable, or None if no rule is to be recorded."""
+def without_history(*tensors: Tensor) -> list[Tensor]:
+    """Return the tensors detached, if a rule will supply their gradients."""
+    if all(map(takes_rules, tensors)):
+        return [x.detach() for x in tensors]
+    return list(tensors)
+
+
+def trainable(*inputs: Matrices) -> list[bool] | None:
+    """Return which inputs are trainable, or None if no rule is needed."""
     if not (paddle.in_dynamic_mode() and paddle.is_grad_enabled()):
         return None
-    kernel = chosen_arithmetic.kernel
-    any_trainable = kernel.any_trainable if kernel else _any_trainable
+    extension = chosen.kernel
+    any_trainable = extension.any_trainable if extension else _any_trainable
     found = [any_trainable(each.tensors) for each in inputs]
     if any(found) and all(takes_rules(each.tensors[0]) for each in inputs):
         return found
@@ -149,6 +74,105 @@ def _any_trainable(tensors: list[Tensor]) -> bool:
     return not all(x.stop_gradient for x in tensors)
 
 
-def _tensors_of(values: Iterable[Any], wanted: list[bool]) -> list[Tensor]:
-    lists = (each.tensors for each in itertools.compress(values, wanted))
+def with_rule(result: M, rule: Rule, *inputs: M, reads: bool) -> M:
+    """Return `result` with the rule, which `reads` all inputs or none."""
+    if not (wanted := trainable(*inputs)):
+        return result
+    copies = [x.snapshot() if reads else None for x in inputs]
+    return _attach(result, rule, inputs, wanted, copies)
+
+
+def with_product_rule(result: M, rule: Rule, a: M, b: M) -> M:
+    """Return `result` with a rule that reads a only for the gradient of b, and
+    b only for the gradient of a."""
+    if not (wanted := trainable(a, b)):
+        return result
+    copies = [x.snapshot() if w else None for x, w in zip((a, b), wanted[::-1])]
+    return _attach(result, rule, [a, b], wanted, copies)
+
+
+def with_result_rule(
+    result: M, rule: Rule, *inputs: M, copies: Sequence[M] = ()
+) -> M:
+    """Return a copy of `result` with a rule that reads the result too.
+
+    The rule is called as rule(gradient, result, *inputs). `copies` are the
+    snapshots of the inputs, if the caller has them already.
+    """
+    if not (wanted := trainable(*inputs)):
+        return result
+
+    def with_result(grad: M, *inputs: Input) -> Sequence[Any]:
+        # A higher derivative needs to know how the result depends on the
+        # inputs, so attach this rule again.
+        copies = [each.copy for each in inputs]
+        again = with_result_rule(result, rule, *copies, copies=copies)
+        return rule(grad, again, *inputs)
+
+    out = result.with_tensors([x.clone() for x in result.tensors])
+    copies = copies or [each.snapshot() for each in inputs]
+    return _attach(out, with_result, inputs, wanted, copies)
+
+
+def _attach(
+    result: M,
+    rule: Rule,
+    inputs: Sequence[M],
+    wanted: list[bool],
+    copies: Sequence[M | None],
+) -> M:
+    """Return `result` with the rule, through the extension or else a hook."""
+    targets = [x.as_target() if w else None for x, w in zip(inputs, wanted)]
+    # `backward` must not refer to the result's tensors. That would make a cycle
+    # through C++, which Python's garbage collector cannot free.
+    template = result.with_tensors([])
+
+    def backward(grads: list[Tensor], create_graph: bool) -> list[Tensor]:
+        grad, read = template.with_tensors(grads), copies
+        if not create_graph:
+            # Detach instead of using no_grad, because a Ctrl-C at the wrong
+            # moment could leave gradients switched off.
+            grad, read = grad.detached(), [x and x.detached() for x in read]
+        return _tensors_of(rule(grad, *map(Input, read, targets)), wanted)
+
+    tensors, extension = _tensors_of(inputs, wanted), chosen.kernel
+    outs = extension and extension.attach(result.tensors, tensors, backward)
+    return result.with_tensors(
+        outs or [_hook(result.tensor, tensors, backward)]
+    )
+
+
+def _tensors_of(
+    all_matrices: Iterable[Any], wanted: list[bool]
+) -> list[Tensor]:
+    lists = (each.tensors for each in itertools.compress(all_matrices, wanted))
     return list(itertools.chain.from_iterable(lists))
+
+
+@autocast.suspended()
+def _hook(
+    value: Tensor,
+    inputs: Sequence[Tensor],
+    backward: Callable[[list[Tensor], bool], list[Tensor]],
+) -> Tensor:
+    """Return `value` with a hook that computes the gradients of `inputs`.
+
+    All inputs are trainable, and none is empty. A hook returns one gradient, so
+    the inputs are packed into one vector.
+    """
+
+    def pack(tensors: Sequence[Tensor]) -> Tensor:
+        return tracked.concat([release.reshape(x, [-1]) for x in tensors])
+
+    @autocast.suspended()
+    def packed_backward(grad: Tensor) -> Tensor:
+        return pack(backward([as_dtype(grad, dtype)], not grad.is_leaf))
+
+    dtype, packed = dtype_name(value), pack(inputs)
+    # A hook must not change the dtype, but complex inputs may give a real
+    # value. So the hook sits on the value cast to the dtype of the inputs.
+    wide = as_dtype(value, dtype_name(packed))
+    out = as_dtype(release.with_backward(wide, packed, packed_backward), dtype)
+    # The hook detects create_graph=True by a gradient that is not a leaf. The
+    # backward of this transpose ensures that, even for a constant gradient.
+    return C_ops.transpose(out, list(range(out.ndim)))

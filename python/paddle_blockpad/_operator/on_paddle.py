@@ -1,99 +1,283 @@
-"""An operator's blocks on Paddle's ops, group by group, in any mode."""
+"""The backend that computes with Paddle's ops, one group of blocks at a time.
+
+It takes every dtype and device, in eager mode and in graphs. dispatch.py lists
+the functions that a backend has.
+"""
 
 from __future__ import annotations
 
 import functools
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from .._block_diag.arguments import inexact, promoted_dtype
-from .._paddle import graph
-from .._paddle.tensors import as_dtype, kind_of, needs_gradient
-from . import algebra, solvers
-from .blocks import Blocks, kinds_of
-from .ops import linalg
-from .ops.any_mode import own_copy
-from .paddle_matrices import PaddleMatrices, matmul
+import paddle
+
+from .._paddle import graph, tracked
+from .._paddle.autograd import linear
+from .._paddle.private import C_ops
+from .._paddle.promotion import inexact
+from .._paddle.sizes import broadcast_shapes, sizes_of
+from .._paddle.tensors import (
+    as_dtype,
+    dtype_name,
+    is_eager,
+    kind_of,
+    needs_gradient,
+)
+from .history import takes_rules
+from .ops import arithmetic, moves
+from .ops.moves import concat, reshape, split, swap, zeros, zeros_from
+from .ops.operands import arithmetic_dtype, solver_dtype
+from .paddle_matrices import PaddleMatrices, matmul, multiply
+from .storage import Listed
 
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Sequence
 
     from paddle import Tensor
 
-    from .algebra import PairStep
-    from .matrices import Matrices
+    from .grouping import Group, Grouping
+    from .storage import Storage
+
+    # step(group, blocks, x, on_rows) applies one group's blocks to its part of
+    # an operand: to each row if `on_rows`, and to each column otherwise.
+    Step = Callable[[Group, Any, Tensor, bool], Tensor]
 
 
-def _operand(x: Tensor, dtype: str, stacks: list[Tensor]) -> Tensor:
-    """x in this dtype, and in new memory if a backward pass will read it."""
+def _stored_tensors(storage: Storage, dtype: str, are_read: bool) -> list[Any]:
+    """Return `group_tensors`, but without transposing them."""
+    cast = [*map(dtype_name, storage.one_of_each_dtype())] != [dtype]
+    if cast:
+        storage.reserve()
+    tensors = storage.group_tensors(dtype if cast else None)
+    if not (paddle.in_dynamic_mode() and paddle.is_grad_enabled()):
+        return tensors
+    copies: dict[int, Tensor] = {}  # A repeated block is copied only once.
+    for group, x in zip(storage.grouping.groups, tensors):
+        is_copy = group.stacked and isinstance(storage, Listed)
+        if (are_read or not x.stop_gradient) and is_eager(x) and not is_copy:
+            if id(x) not in copies:
+                copies[id(x)] = tracked.copy(x)
+    return [copies.get(id(x), x) for x in tensors]
+
+
+def group_tensors(
+    storage: Storage, dtype: str, are_read: bool = False
+) -> list[Tensor]:
+    tensors = _stored_tensors(storage, dtype, are_read)
+    return list(map(swap, tensors)) if storage.transposed else tensors
+
+
+def _operand(x: Tensor, dtype: str, blocks: list[Any]) -> Tensor:
+    """Return x in `dtype`, and in new memory if a backward pass will follow."""
     x = graph.variable(x)
-    dense = filter(kind_of, (x, *stacks))
-    return as_dtype(
-        own_copy(x) if any(map(needs_gradient, dense)) else x, dtype
+    trains = needs_gradient(x) or not all(y.stop_gradient for y in blocks)
+    copies = trains and paddle.is_grad_enabled()
+    return as_dtype(tracked.copy(x) if copies else x, dtype)
+
+
+def _in_block_order(
+    grouping: Grouping, outs: list[Tensor | None], axis: int
+) -> Tensor:
+    """Return the groups' results joined along an axis, in the blocks' order.
+
+    The result of a group without rows is None.
+    """
+    out = concat([out for out in outs if out is not None], axis)
+    order = grouping.sort_rows
+    return order.apply(out, axis, inverse=True) if order else out
+
+
+def _apply(
+    step: Step, grouping: Grouping, blocks: list[Any], x: Tensor, on_rows: bool
+) -> Tensor:
+    """Return the step's result for each column of x, or for each row.
+
+    This cuts x into a part for each group, and joins the groups' results.
+    """
+    axis = -1 if on_rows else -2
+    if x.ndim == 1:
+        out = _apply(step, grouping, blocks, reshape(x, [*x.shape, 1]), False)
+        return reshape(out, sizes_of(out)[:-1])
+    if 0 in x.shape or 0 in grouping.shape:
+        return _zero_product(grouping, blocks, x, grouping.shape[-2], axis)
+    if x.ndim > 2 and not grouping.batch:
+        return moves.as_one_matrix(
+            lambda x: _apply(step, grouping, blocks, x, True), x, on_rows
+        )
+    if sort_columns := grouping.T.sort_rows:
+        x = sort_columns.apply(x, axis)
+    outs: list[Any] = []
+    parts = split(x, grouping.T.heights, axis)
+    for group, own, part, height in zip(
+        grouping.groups, blocks, parts, grouping.heights
+    ):
+        if not height:
+            outs.append(None)
+        elif part is None:
+            outs.append(_zero_product(grouping, [own], x, height, axis))
+        elif group.stacked:
+            outs.append(_apply_stack(step, group, own, part, on_rows))
+        else:
+            outs.append(step(group, own, part, on_rows))
+    return _in_block_order(grouping, outs, axis)
+
+
+def _apply_stack(
+    step: Step, group: Group, stack: Tensor, x: Tensor, on_rows: bool
+) -> Tensor:
+    """Return the step's result for a stacked group. Its part x of the operand
+    is reshaped into a stack with one strip for each block."""
+    count, (height, width) = len(group.members), group.size
+    *lead, first, last = sizes_of(x)
+    if on_rows:
+        x = swap(reshape(x, [*lead, first, count, width]), -2)
+        out = swap(step(group, stack, x, on_rows), -2)
+        size = [first, count * height]
+    else:
+        x = reshape(x, [*lead, count, width, last])
+        out, size = step(group, stack, x, on_rows), [count * height, last]
+    return reshape(out, [*sizes_of(out)[:-3], *size])
+
+
+def _zero_product(
+    grouping: Grouping, blocks: list[Any], x: Tensor, length: int, axis: int
+) -> Tensor:
+    """Return the product of the blocks and x, if one of the two is empty.
+
+    It is all zeros, and has `length` elements on the axis that met the blocks.
+    """
+    dense, sizes = list(filter(kind_of, blocks)), sizes_of(x)
+    batch = sizes_of(dense[0])[: len(grouping.batch)] if grouping.batch else []
+    sizes[axis] = length
+    shape = [*broadcast_shapes(sizes[:-2], batch), *sizes[-2:]]
+    return zeros_from([x, *(y for y in dense if 0 not in y.shape)], shape)
+
+
+def times(storage: Storage, x: Tensor, on_rows: bool) -> Tensor:
+    dtype, transposed = storage.dtype(x), storage.transposed
+    working = arithmetic_dtype(dtype, x)
+    # The blocks are not transposed here, because matmul does that for free.
+    blocks = _stored_tensors(storage, working, needs_gradient(x))
+    # Choose the function once, because checks cost as much as a small product.
+    product: Callable[..., Tensor] = matmul
+    if not (storage.batch or 'complex' in working):
+        plain = paddle.in_dynamic_mode() and 'int' not in working
+        product = paddle.matmul if plain else arithmetic.matmul
+
+    def step(_: Group, own: Any, x: Tensor, on_rows: bool) -> Tensor:
+        if storage.has_sparse and not kind_of(own):  # It is a SparseRun.
+            out = own.times(swap(x) if on_rows else x, transposed)
+            return swap(out) if on_rows else out
+        if on_rows:
+            return product(x, own, False, not transposed)
+        return product(own, x, transposed)
+
+    x = _operand(x, working, blocks)
+    return as_dtype(_apply(step, storage.grouping, blocks, x, on_rows), dtype)
+
+
+def solve(storage: Storage, b: Tensor, upper: bool | None) -> Tensor:
+    def step(group: Group, own: Tensor, b: Tensor, on_rows: bool) -> Tensor:
+        right = PaddleMatrices(swap(b) if on_rows else b)
+        x = PaddleMatrices(own, group=group).solve(right, upper=upper).tensor
+        return swap(x) if on_rows else x
+
+    dtype = inexact(storage.dtype(b))
+    blocks = group_tensors(storage, solver_dtype(dtype))
+    b = _operand(b, solver_dtype(dtype), blocks)
+    return as_dtype(_apply(step, storage.grouping, blocks, b, False), dtype)
+
+
+def unless_empty(function: Callable[..., Tensor], *inputs: Tensor) -> Tensor:
+    """Return function(*inputs), or zeros if an input is empty.
+
+    The result must have the height of the first input and the width of the
+    last. Paddle's ops may crash or raise on an empty tensor.
+    """
+    if not any(0 in x.shape for x in inputs):
+        return function(*inputs)
+    first, last = inputs[0], inputs[-1]
+    lead = broadcast_shapes(sizes_of(first)[:-2], sizes_of(last)[:-2])
+    return zeros_from(inputs, [*lead, first.shape[-2], last.shape[-1]])
+
+
+def blockwise(
+    method: str, storages: list[Storage], *options: Any
+) -> list[Tensor]:
+    def of_group(group: Group, *inputs: Tensor) -> Tensor:
+        a, *b = (PaddleMatrices(x, group=group) for x in inputs)
+        return getattr(a, method)(*b, None, *options).tensor
+
+    first, last = storages[0], storages[-1]
+    dtype = first.dtype(*last.one_of_each_dtype())
+    if method != 'times':  # The rule of a solver makes its own copies.
+        dtype, working, are_read = inexact(dtype), solver_dtype(dtype), False
+    else:
+        working = arithmetic_dtype(dtype, first.tensors[0])
+        are_read = any(map(needs_gradient, [*first.tensors, *last.tensors]))
+    sides = (group_tensors(each, working, are_read) for each in storages)
+    return [
+        as_dtype(unless_empty(functools.partial(of_group, group), *own), dtype)
+        for group, *own in zip(first.grouping.groups, *sides)
+    ]
+
+
+def constant_for_batch(storage: Storage, value: int, dtype: str) -> Tensor:
+    """Return `value` for each matrix of the batch.
+
+    This is the trace or the determinant of an operator without elements.
+    """
+    x = graph.variable(storage.tensors[0])
+    if paddle.in_dynamic_mode():
+        return C_ops.full(storage.batch, value, getattr(paddle, dtype), x.place)
+    # The predictor fails on a result that it has folded into a constant (2.6
+    # to 3.3). So add a zero that is computed from the shape of the empty x.
+    zero = paddle.shape(x).astype('int64').prod()
+    tensors = graph.variables(storage.tensors) if storage.batch else []
+    leads = (sizes_of(y)[:-2] for y in tensors)
+    batch: list[Any] = functools.reduce(broadcast_shapes, leads, [])
+    return as_dtype(paddle.full(batch, value, 'int64') + zero, dtype)
+
+
+def slogdet(storage: Storage) -> tuple[Tensor, Tensor]:
+    dtype = solver_dtype(storage.dtype())
+    if 0 in storage.shape:
+        real = {'complex64': 'float32', 'complex128': 'float64'}.get(dtype)
+        sign = constant_for_batch(storage, 1, dtype)
+        return sign, constant_for_batch(storage, 0, real or dtype)
+    pairs = zip(storage.grouping.groups, group_tensors(storage, dtype))
+    found = (
+        PaddleMatrices(x, group=group).slogdet()
+        for group, x in pairs
+        if 0 not in x.shape
     )
+    signs, logs = zip(*found)
+    return functools.reduce(multiply, signs), functools.reduce(paddle.add, logs)
 
 
-class OnPaddle(Blocks):
-    def _dtype(self, *others: Tensor) -> str:
-        return promoted_dtype(kinds_of([*self.tensors, *others]))
+def joined_vectors(grouping: Grouping, vectors: Sequence[Tensor]) -> Tensor:
+    """Return one vector with an element for each row of the matrix, given a
+    tensor for each group with an element for each row of its blocks."""
+    lead = sizes_of(vectors[0])[: len(grouping.batch)]
+    if 0 in grouping.shape:
+        return zeros(vectors[0], [*lead, grouping.shape[-1]])
+    outs = [
+        reshape(x, [*lead, height]) if height else None
+        for x, height in zip(vectors, grouping.heights)
+    ]
+    return _in_block_order(grouping, outs, -1)
 
-    def _pairs(
-        self, step: PairStep, other: Blocks, working: str, dtype: str
-    ) -> list[Tensor]:
-        """The step on each group of both, computed in the `working` dtype."""
-        are_read = any(map(needs_gradient, [*self.tensors, *other.tensors]))
-        stacks = (side.stacks(working, are_read) for side in (self, other))
-        return [
-            as_dtype(algebra.pairwise(step, *triple), dtype)
-            for triple in zip(self.storage.groups, *stacks)
-        ]
 
-    def times(self, x: Tensor, rows: bool) -> Tensor:
-        storage, dtype = self.storage, self._dtype(x)
-        working = linalg.for_arithmetic(dtype, x)
-        stacks = self._stored_stacks(working, needs_gradient(x))
-        storage = storage.T if rows else storage
-        out = algebra.multiply(
-            storage, stacks, _operand(x, working, stacks), rows
-        )
-        return as_dtype(out, dtype)
+def diagonal(storage: Storage) -> Tensor:
+    def of_group(x: Tensor) -> Tensor:
+        if 0 in x.shape:
+            return zeros(x, sizes_of(x)[:-1])
+        if not takes_rules(x):
+            return moves.diagonal(x)
+        return linear(x, moves.diagonal, moves.diagonal_matrices)
 
-    def solve(self, b: Tensor, upper: bool | None) -> Tensor:
-        dtype = inexact(self._dtype(b))
-        working = linalg.for_solvers(dtype)
-        stacks = self.stacks(working)
-        b = _operand(b, working, stacks)
-        return as_dtype(solvers.solve(self.storage, stacks, b, upper), dtype)
-
-    def times_blocks(self, other: Blocks) -> list[Tensor]:
-        dtype = self._dtype(*other.tensors)
-        working = linalg.for_arithmetic(dtype, self.tensors[0])
-        return self._pairs(lambda _, a, b: matmul(a, b), other, working, dtype)
-
-    def solve_blocks(self, other: Blocks, upper: bool | None) -> list[Tensor]:
-        dtype = inexact(self._dtype(*other.tensors))
-        step = functools.partial(solvers.solve_group, upper)
-        return self._pairs(step, other, linalg.for_solvers(dtype), dtype)
-
-    def each(self, method: Callable[..., Matrices]) -> list[Tensor]:
-        dtype = inexact(self._dtype())
-        pairs = zip(self.storage.groups, self.stacks(linalg.for_solvers(dtype)))
-        outs = (
-            x if 0 in x.shape else method(PaddleMatrices(x, group=g)).tensors[0]
-            for g, x in pairs
-        )
-        return [as_dtype(x, dtype) for x in outs]
-
-    def slogdet(self) -> tuple[Tensor, Tensor]:
-        dtype = linalg.for_solvers(self._dtype())
-        if 0 not in self.storage.shape:
-            return solvers.slogdet(self.storage, self.stacks(dtype))
-        real = {'complex64': 'float32', 'complex128': 'float64'}.get(
-            dtype, dtype
-        )
-        sign = algebra.of_nothing(self.storage, self.tensors, 1, dtype)
-        return sign, algebra.of_nothing(self.storage, self.tensors, 0, real)
-
-    def diagonal(self) -> Tensor:
-        dtype = self._dtype()
-        stacks = self.stacks(linalg.for_arithmetic(dtype, self.tensors[0]))
-        return as_dtype(algebra.diagonal(self.storage, stacks), dtype)
+    dtype = storage.dtype()
+    blocks = group_tensors(storage, arithmetic_dtype(dtype, storage.tensors[0]))
+    out = joined_vectors(storage.grouping, list(map(of_group, blocks)))
+    # With only one group, the result may still be a view of the user's tensor.
+    return as_dtype(out.clone() if paddle.in_dynamic_mode() else out, dtype)

@@ -1,330 +1,271 @@
-"""The blocks of a BlockDiag, grouped by size so that one op serves many.
-
-A group's tensor is (..., n, h, w) if it is stacked, and else (..., h, w).
-"""
+"""The ways in which an operator holds its blocks in tensors."""
 
 from __future__ import annotations
 
 import abc
+import dataclasses
 import functools
 import itertools
 import math
-import operator
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
-
-import numpy as np
+from typing import TYPE_CHECKING, Any
 
 import paddle
 
-from .._paddle import graph
+from .._paddle import eager, graph, tracked
+from .._paddle.promotion import promoted_dtype
 from .._paddle.sizes import are_ints, broadcast_shapes, is_zero, sizes_of
-from .._paddle.tensors import as_dtype, kind_of
+from .._paddle.tensors import as_dtype, is_eager, kind_of, needs_gradient
 from ..native import chosen_arithmetic as chosen
-from .ops.any_mode import concat, full, reshape, split
-from .permutation import Permutation
+from .grouping import Group, Grouping
+from .ops.moves import concat, reshape, split, zeros
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
     from paddle import Tensor
 
-    from .._paddle.types import Array, Shape
+    from .._paddle.types import Shape
 
 
-# Stacking takes a few more ops, and a copy of the blocks in each call.
-_FEWEST_TO_STACK, _LARGEST_TO_STACK = 4, 64 * 64
+@dataclasses.dataclass
+class Cache:
+    """What an operator computes once, and shares with its transpose.
 
+    Each value is stored by one assignment, when it is complete. So two threads
+    may both compute a value, but neither can see half of one.
+    """
 
-class Group(NamedTuple):
-    members: Sequence[int]  # The numbers of its blocks, ascending.
-    size: tuple[int, ...]
-    stacked: bool
-
-
-def group_by_size(
-    sizes: Sequence[tuple[int, ...]], others: Sequence[tuple[int, ...]] = ()
-) -> list[Group]:
-    """With `others`, groups that suit blocks of those sizes too."""
-    alike: dict[Any, list[int]] = {}
-    for i, key in enumerate(zip(sizes, others or sizes)):
-        alike.setdefault(key, []).append(i)
-    groups = []
-    for key, members in alike.items():
-        small = all(0 < math.prod(size) <= _LARGEST_TO_STACK for size in key)
-        if small and len(members) >= _FEWEST_TO_STACK:
-            whole = len(members) == len(sizes)
-            # A range compares equal to the members of a Stacked storage.
-            groups.append(
-                Group(range(len(sizes)) if whole else members, key[0], True)
-            )
-        else:
-            groups += [Group([i], key[0], False) for i in members]
-    return sorted(groups, key=lambda group: group.members[0])
+    # The extension's Arrangement of the blocks, by the value of `transposed`.
+    arrangements: dict[bool, Any] = dataclasses.field(default_factory=dict)
+    # The key and the result of the last call of on_extension._strips.
+    last_strips: tuple[Any, Any] = (None, None)
+    # The storage that sparse.as_runs made, which is not transposed.
+    sparse_runs: Storage | None = None
 
 
 class Storage(abc.ABC):
-    """Where an operator's blocks lie, and how its tensors hold them.
+    """An operator's tensors, and the knowledge of where its blocks are in them.
 
-    If `transposed`, the tensors hold the transposes of the blocks. The methods
-    that take the tensors leave that transposing to the caller.
+    Transposing copies nothing, and only sets `transposed`. `grouping`, `shape`
+    and `arrangement` then describe the transposed matrix. The methods that
+    return tensors return them as they are stored, and the caller transposes.
     """
 
     def __init__(
-        self, groups: list[Group], batch: list[int], transposed: bool = False
+        self,
+        grouping: Grouping,
+        tensors: list[Tensor],
+        transposed: bool = False,
+        has_sparse: bool = False,
     ) -> None:
-        self.groups, self.batch, self.transposed = groups, batch, transposed
-
-    @cached_property
-    def T(self) -> Storage:
-        groups = [g._replace(size=g.size[::-1]) for g in self.groups]
-        other = self._with(groups, not self.transposed)
-        vars(other)['T'] = self
-        return other
-
-    def _with(self, groups: list[Group], transposed: bool) -> Storage:
-        return type(self)(groups, self.batch, transposed)
-
-    @cached_property
-    def cache(self) -> dict[Any, Any]:
-        """For what other modules work out from the sizes alone."""
-        return {}
+        self.grouping, self.tensors = grouping, tensors
+        self.transposed, self.has_sparse = transposed, has_sparse
+        self.shape, self.batch = grouping.shape, grouping.batch
+        self.cache = Cache()
 
     @property
-    def stored(self) -> Storage:
-        """This storage or its transpose: whichever has the tensors' sizes."""
-        return self.T if self.transposed else self
-
-    @cached_property
-    def heights(self) -> list[int]:
-        """Each group's number of rows. Its columns are the rows of T."""
-        return [len(members) * size[0] for members, size, _ in self.groups]
-
-    @cached_property
-    def shape(self) -> list[int]:
-        return [*self.batch, sum(self.heights), sum(self.T.heights)]
-
-    @cached_property
-    def elements(self) -> int:
-        """The number of elements in all blocks; 0 for an unknown batch."""
-        each = (
-            len(members) * math.prod(size) for members, size, _ in self.groups
+    def T(self) -> Storage:
+        other = type(self)(
+            self.grouping.T, self.tensors, not self.transposed, self.has_sparse
         )
-        return sum(each) * math.prod(max(size, 0) for size in self.batch)
+        other.cache = self.cache
+        return other
 
-    @cached_property
-    def oblong(self) -> Group | None:
-        """The first group whose blocks are not square."""
-        return next((g for g in self.groups if g.size[0] != g.size[1]), None)
+    def with_tensors(self, tensors: list[Tensor]) -> Storage:
+        """Return this storage with other tensors of the same shapes."""
+        has_sparse = self.has_sparse and 'sparse' in map(kind_of, tensors)
+        return type(self)(self.grouping, tensors, self.transposed, has_sparse)
 
-    @cached_property
-    def owners(self) -> Array:
-        """The group of each block."""
-        owners = np.empty(sum(len(g.members) for g in self.groups), 'int64')
-        for g, (members, _, _) in enumerate(self.groups):
-            owners[members] = g
-        return owners
-
-    @cached_property
-    def by_group(self) -> Permutation | None:
-        """It sorts the matrix's rows by group, unless they are sorted."""
-        if len(self.groups) == 1 or (np.diff(self.owners) >= 0).all():
-            return None
-        heights = np.array([group.size[0] for group in self.groups])
-        rows = self.owners.repeat(heights[self.owners])
-        return Permutation(rows.argsort(kind='stable'))
-
-    @cached_property
-    def arrangement(self) -> Any:
-        """Where the blocks lie in the tensors, as the kernel's Arrangement."""
-        if self.transposed:
-            return self.T.arrangement.transposed()
-        return self._arranged(chosen.kernel.Arrangement)
-
-    def sizes(self) -> list[tuple[int, ...]]:
-        return [self.groups[g].size for g in self.owners.tolist()]
-
-    def stacks(self, tensors: list[Tensor], dtype: str | None) -> list[Tensor]:
-        """A tensor for each group, in `dtype` if that is given."""
-        if not paddle.in_dynamic_mode():
-            # SOT forgets the sizes that differed between calls of a function.
-            pairs = zip(graph.variables(tensors), self.stored._known_sizes())
-            tensors = list(itertools.starmap(_with_sizes, pairs))
-        return self._stacks(tensors, dtype)
-
-    def part(self, groups: list[int], numbers: list[int]) -> Storage:
-        """The storage of these groups, whose blocks have these numbers."""
-        places = {number: place for place, number in enumerate(numbers)}
-        own = [
-            group._replace(members=[places[i] for i in group.members])
-            for group in map(self.groups.__getitem__, groups)
-        ]
-        return self._with(own, self.transposed)
-
-    @abc.abstractmethod
-    def tensors_of_part(
-        self, tensors: list[Tensor], groups: list[int], numbers: list[int]
-    ) -> list[Tensor]:
-        """The tensors that go with part(groups, numbers)."""
-
-    def as_given(self, tensors: list[Tensor]) -> list[Tensor] | Tensor:
-        """What block_diag takes for this matrix."""
-        return self.blocks(tensors)
-
-    def to_save(self, tensors: list[Tensor]) -> tuple[Any, Any]:
-        """The blocks for a pickle, and the sizes to cut them by, if any."""
-        return self.as_given(tensors), None
-
-    def for_results(self, stacks: list[Tensor]) -> Storage:
-        """The storage for one new tensor in the place of each group's."""
+    def with_results(self, tensors: list[Tensor]) -> Storage:
+        """Return the storage of a result, which has a tensor for each group."""
         groups = [
             group._replace(size=tuple(x.shape)[-2:])
-            for group, x in zip(self.groups, stacks)
+            for group, x in zip(self.grouping.groups, tensors)
         ]
-        return Grouped(groups, list(stacks[0].shape)[: -2 - groups[0].stacked])
+        batch = list(tensors[0].shape)[: -2 - groups[0].stacked]
+        return Grouped(Grouping(batch, groups=groups), tensors)
+
+    @property
+    def _stored(self) -> Grouping:
+        """The grouping of the blocks as the tensors hold them."""
+        return self.grouping.T if self.transposed else self.grouping
+
+    def one_of_each_dtype(self) -> list[Tensor]:
+        """Return a tensor of each dtype. Layer.to may change those any time."""
+        return list({x.dtype: x for x in self.tensors}.values())
+
+    def dtype(self, *others: Tensor) -> str:
+        """Return the dtype that the blocks and `others` are promoted to."""
+        return promoted_dtype([*self.one_of_each_dtype(), *others])
+
+    def reserve(self, count: int | None = None, batch: Shape = ()) -> None:
+        """Raise now if there is no memory for a result.
+
+        It has `count` elements for each matrix, by default as many as the
+        blocks. Its batch is the operator's, broadcast with `batch`.
+        """
+        batch = broadcast_shapes(self.batch, list(batch))
+        count = self.grouping.elements if count is None else count
+        count *= math.prod(max(size, 0) for size in batch)
+        if count >= eager.FEWEST_TO_RESERVE:
+            if kinds := list(filter(is_eager, self.one_of_each_dtype())):
+                eager.reserve(count, max(kinds, key=paddle.Tensor.element_size))
+
+    @property
+    def arrangement(self) -> Any:
+        """Where the blocks are in the tensors, in the extension's terms."""
+        known = self.cache.arrangements
+        if self.transposed not in known:
+            own = self._arranged(chosen.kernel.Arrangement)
+            known[self.transposed] = (
+                own.transposed() if self.transposed else own
+            )
+        return known[self.transposed]
+
+    def group_tensors(self, dtype: str | None) -> list[Tensor]:
+        """Return a tensor for each group, cast to `dtype` unless it is None."""
+        storage = self
+        if not paddle.in_dynamic_mode():
+            # SOT marks a size as unknown if it differed between two calls of a
+            # function, so put the known sizes back.
+            tensors = graph.variables(self.tensors)
+            sizes = self._known_sizes()
+            storage = self.with_tensors(list(map(_with_sizes, tensors, sizes)))
+        return storage._group_tensors(dtype)
+
+    def as_given(self) -> list[Tensor] | Tensor:
+        """Return the blocks as block_diag takes them: a list, or one stack."""
+        return self.blocks()
 
     @abc.abstractmethod
-    def blocks(self, tensors: list[Tensor]) -> list[Tensor]:
-        """A tensor for each block."""
+    def blocks(self) -> list[Tensor]:
+        """Return a tensor for each block."""
 
     @abc.abstractmethod
-    def _stacks(self, tensors: list[Tensor], dtype: str | None) -> list[Tensor]:
-        """`stacks`, for tensors whose sizes are known."""
+    def _group_tensors(self, dtype: str | None) -> list[Tensor]:
+        """Return `group_tensors`, once the sizes of all tensors are known."""
 
     @abc.abstractmethod
     def _known_sizes(self) -> Sequence[Sequence[int]]:
-        """For each tensor, the sizes of its axes after the batch."""
+        """Return the shape of each tensor, without the axes of the batch."""
 
     @abc.abstractmethod
     def _arranged(self, Arrangement: Any) -> Any:
-        """`arrangement`, if it is not transposed."""
-
-
-Side = tuple[Storage, list['Tensor']]  # All of an operator's blocks.
+        """Return the arrangement of the blocks as they are stored."""
 
 
 class Listed(Storage):
-    """A tensor for each block, as the user gave it. It may be a SparseRun."""
+    """Holds one tensor for each block, as the user gave it.
 
-    def blocks(self, tensors: list[Tensor]) -> list[Tensor]:
-        return tensors
+    In the result of sparse.as_runs, an item may be a SparseRun instead.
+    """
 
-    def tensors_of_part(
-        self, tensors: list[Tensor], groups: list[int], numbers: list[int]
-    ) -> list[Tensor]:
-        return list(map(tensors.__getitem__, numbers))
+    def blocks(self) -> list[Tensor]:
+        return self.tensors
 
-    def _stacks(self, tensors: list[Tensor], dtype: str | None) -> list[Tensor]:
-        tensors, batch = _in_dtype(tensors, dtype), self.batch
+    def _group_tensors(self, dtype: str | None) -> list[Tensor]:
+        blocks, batch = _cast(self.blocks(), dtype), self.batch
         if -1 in batch:
-            leads = (sizes_of(x)[:-2] for x in tensors)
+            leads = (sizes_of(x)[:-2] for x in blocks)
             batch = functools.reduce(broadcast_shapes, leads)
-        tensors = [
-            _matrix(x, batch) if batch or x.ndim < 2 else x for x in tensors
+        blocks = [
+            _as_matrix(x, batch) if batch or x.ndim < 2 else x for x in blocks
         ]
-        if len(tensors) == len(self.groups):
-            return tensors
         return [
-            _stack([tensors[i] for i in members], batch)
+            _stack([blocks[i] for i in members], batch)
             if stacked
-            else tensors[members[0]]
-            for members, _, stacked in self.groups
+            else blocks[members[0]]
+            for members, _, stacked in self.grouping.groups
         ]
 
     def _known_sizes(self) -> Sequence[Sequence[int]]:
-        return self.sizes()
+        return self._stored.sizes
 
     def _arranged(self, Arrangement: Any) -> Any:
-        return Arrangement.listed(self.sizes())
+        return Arrangement.listed(self._stored.sizes)
 
 
-class Sized(Listed):
-    """A list that is grouped only when that is needed, which the kernel never
-    does for a product with a tensor."""
+class Cut(Listed):
+    """Holds the one matrix of from_dense, and cuts the blocks out on demand."""
 
-    def __init__(self, sizes: list[tuple[int, ...]], batch: list[int]) -> None:
-        self._sizes, self.batch, self.transposed = sizes, batch, False
+    def blocks(self) -> list[Tensor]:
+        matrix, sizes = graph.variable(self.tensors[0]), self._stored.sizes
+        if 0 in matrix.shape:
+            return [zeros(matrix, size) for size in sizes]
+        # The backward of a slice writes a gradient for its whole input. So each
+        # block is cut from its own strip of rows, and not from the matrix.
+        heights, widths = map(list, zip(*sizes))
+        source = tracked.copy(matrix) if needs_gradient(matrix) else matrix
+        lefts = itertools.accumulate([0, *widths])
+        return [
+            zeros(matrix, size) if 0 in size else rows[:, left : left + size[1]]
+            for rows, size, left in zip(split(source, heights, 0), sizes, lefts)
+        ]
 
-    @cached_property
-    def groups(self) -> list[Group]:  # type: ignore[override]
-        return group_by_size(self._sizes)
+    def _known_sizes(self) -> Sequence[Sequence[int]]:
+        return [self._stored.shape]
 
-    @cached_property
-    def shape(self) -> list[int]:
-        return [*self.batch, *map(sum, zip(*self._sizes))]
-
-    @cached_property
-    def oblong(self) -> Group | None:
-        square = all(itertools.starmap(operator.eq, self._sizes))
-        return None if square else super().oblong
-
-    def _with(self, groups: list[Group], transposed: bool) -> Storage:
-        return Listed(groups, self.batch, transposed)
-
-    def sizes(self) -> list[tuple[int, ...]]:
-        return self._sizes
+    def _arranged(self, Arrangement: Any) -> Any:
+        return super()._arranged(Arrangement).in_one_matrix()
 
 
 class Grouped(Storage):
-    """A tensor for each group, as the members compute them."""
+    """Holds one tensor for each group, as BlockDiag's methods compute them."""
 
-    def blocks(self, tensors: list[Tensor]) -> list[Tensor]:
+    def blocks(self) -> list[Tensor]:
         found: dict[int, Tensor] = {}
-        pairs = zip(self.stored.groups, graph.variables(tensors))
+        pairs = zip(self._stored.groups, graph.variables(self.tensors))
         for (members, size, _), x in pairs:
             lead, count = sizes_of(x)[: len(self.batch)], len(members)
             if 0 in x.shape:
-                parts = [full(x, [*lead, *size])] * count
+                parts = [zeros(x, [*lead, *size])] * count
             else:
                 rows = reshape(x, [*lead, count * size[0], size[1]])
                 parts = split(rows, [size[0]] * count, -2)
             found.update(zip(members, parts))
         return [found[i] for i in range(len(found))]
 
-    def tensors_of_part(
-        self, tensors: list[Tensor], groups: list[int], numbers: list[int]
-    ) -> list[Tensor]:
-        return list(map(tensors.__getitem__, groups))
-
-    def _stacks(self, tensors: list[Tensor], dtype: str | None) -> list[Tensor]:
-        return _in_dtype(tensors, dtype)
+    def _group_tensors(self, dtype: str | None) -> list[Tensor]:
+        return _cast(self.tensors, dtype)
 
     def _known_sizes(self) -> Sequence[Sequence[int]]:
         return [
             (len(members), *size) if stacked else size
-            for members, size, stacked in self.groups
+            for members, size, stacked in self._stored.groups
         ]
 
     def _arranged(self, Arrangement: Any) -> Any:
-        return Arrangement.grouped(self.groups)
+        return Arrangement.grouped(self._stored.groups)
 
 
 class Stacked(Grouped):
-    """One (n, h, w) tensor."""
+    """Holds the user's one (n, h, w) tensor. Its results are stacks too."""
 
     @classmethod
-    def of_shape(cls, shape: Sequence[int]) -> Stacked:
-        """As in block_diag, a stack of no blocks counts as one of 1 x 0."""
-        count, *size = shape
+    def of(cls, stack: Tensor) -> Stacked:
+        count, *size = stack.shape
+        # As in block_diag, a stack of no blocks counts as one block of 1 x 0.
         group = Group(range(count or 1), tuple(size) if count else (1, 0), True)
-        return cls([group], [])
+        is_sparse = kind_of(stack) == 'sparse'
+        return cls(Grouping([], groups=[group]), [stack], False, is_sparse)
 
-    def as_given(self, tensors: list[Tensor]) -> Tensor:
-        return tensors[0]
+    def as_given(self) -> Tensor:
+        return self.tensors[0]
 
-    def for_results(self, stacks: list[Tensor]) -> Storage:
-        if stacks[0].ndim > 3:  # It was broadcast with a batch.
-            return super().for_results(stacks)
-        return Stacked.of_shape(stacks[0].shape)
+    def with_results(self, tensors: list[Tensor]) -> Storage:
+        if tensors[0].ndim > 3:  # The stack was broadcast with a batch.
+            return super().with_results(tensors)
+        return Stacked.of(tensors[0])
 
 
 def _with_sizes(x: Tensor, sizes: Sequence[int]) -> Tensor:
+    """Return x with `sizes` as the declared sizes of its last axes."""
     if -1 not in x.shape[-len(sizes) :]:
         return x
     return reshape(x, [*sizes_of(x)[: -len(sizes)], *sizes])
 
 
-def _in_dtype(tensors: list[Tensor], dtype: str | None) -> list[Tensor]:
+def _cast(tensors: list[Tensor], dtype: str | None) -> list[Tensor]:
     if not dtype:
         return tensors
     return [as_dtype(x, dtype) if kind_of(x) else x for x in tensors]
@@ -336,11 +277,11 @@ def _stack(blocks: list[Tensor], batch: Shape) -> Tensor:
     return reshape(blocks[0] if empty else concat(blocks, -2), shape)
 
 
-def _matrix(block: Tensor, batch: Shape) -> Tensor:
-    """A block of any rank as a matrix with these leading axes."""
+def _as_matrix(block: Tensor, batch: Shape) -> Tensor:
+    """Return a block of any rank as a matrix with the leading axes `batch`."""
     size = [1, 1, *block.shape][-2:]
     if any(map(is_zero, [*batch, *size])):
-        return full(block, [*batch, *size])
+        return zeros(block, [*batch, *size])
     if block.ndim < 2:
         block = reshape(block, size)
     if are_ints(batch) and list(block.shape)[:-2] == batch:

@@ -1,4 +1,8 @@
-"""Autograd, of any order, for a linear map in eager mode."""
+"""Derivatives of any order for a linear function, in eager mode.
+
+The gradient of a linear function is its adjoint, whose own gradient is the
+function again. So a pair of the two gives every order.
+"""
 
 from __future__ import annotations
 
@@ -8,7 +12,8 @@ from typing import TYPE_CHECKING, Any
 
 import paddle
 
-from .eager import concat_tracked, full
+from . import tracked
+from .eager import full
 from .private import C_ops
 from .releases import release
 
@@ -23,7 +28,11 @@ if TYPE_CHECKING:
 def linear(
     x: Tensor, forward: Map, adjoint: Map, affine: Map | None = None
 ) -> Tensor:
-    """forward(x), or else affine(x), which adds a constant to that."""
+    """Return forward(x), with `adjoint` as its backward.
+
+    If `affine` is given, the result is affine(x) instead. That function must
+    differ from `forward` only by adding a constant.
+    """
     compute = affine or forward
     if x.stop_gradient or not paddle.is_grad_enabled():
         return compute(x)
@@ -34,37 +43,38 @@ def linear(
 
 
 def _flat(x: Tensor) -> Tensor:
-    # An empty tensor takes up one zero, so that it stays in the graph.
+    """Return x as a vector. An empty x becomes one zero, because autograd
+    would drop the gradient of an empty vector."""
     return full(x, [1]) if 0 in x.shape else C_ops.reshape(x, [-1])
 
 
 def _shaped(shape: Sequence[int], run: Tensor) -> Tensor:
+    """Return the tensor of `shape` that `_flat` turned into `run`."""
     return full(run, shape) if 0 in shape else C_ops.reshape(run, shape)
 
 
 class _Bundle:
-    """Joins tensors of these shapes into one, and parts them again."""
+    """Packs several tensors into one, because a hook sees only one tensor."""
 
     def __init__(self, shapes: Sequence[Sequence[int]]) -> None:
         self.shapes = shapes
-        # Tensors that differ in height alone need just one concat.
+        # Tensors that differ only on the first axis share one concat.
         self.groups: dict[Any, list[int]] = {}
         for i, shape in enumerate(shapes):
             key = tuple(shape)[1:] if shape and 0 not in shape else i
             self.groups.setdefault(key, []).append(i)
 
     def pack(self, tensors: Sequence[Tensor]) -> Tensor:
-        # A lone tensor goes through concat too: no other op's backward lets
-        # paddle.grad name its input in no_grad_vars.
+        # A single tensor goes through concat too; tracked.copy explains why.
         parts = [
-            concat_tracked([tensors[i] for i in group])
+            tracked.concat([tensors[i] for i in group])
             if isinstance(key, tuple)
             else tensors[key]
             for key, group in self.groups.items()
         ]
         if len(parts) == 1:
             return parts[0]
-        return concat_tracked(
+        return tracked.concat(
             [
                 linear(p, _flat, functools.partial(_shaped, p.shape))
                 for p in parts
@@ -83,7 +93,11 @@ def linear_in_all(
     forward: Callable[[Sequence[Tensor]], Tensor],
     adjoint: Callable[[Tensor, list[int]], list[Tensor]],
 ) -> Tensor:
-    """forward(inputs). adjoint(grad, wanted) is for the inputs so numbered."""
+    """Return forward(inputs), for a function that is linear in all inputs.
+
+    adjoint(grad, wanted) must return the gradients of the inputs whose indices
+    are in `wanted`.
+    """
     wanted = [i for i, x in enumerate(inputs) if not x.stop_gradient]
     if not wanted or not paddle.is_grad_enabled():
         return forward(inputs)
@@ -112,7 +126,10 @@ def linear_in_all(
 
 
 def zeros_from(inputs: Sequence[Tensor], shape: Sequence[int]) -> Tensor:
-    """Zeros, through which inputs of one dtype get gradients of zeros."""
+    """Return zeros of `shape`, through which each input gets a zero gradient.
+
+    The inputs must have one dtype.
+    """
     shapes = [x.shape for x in inputs]
     return linear_in_all(
         inputs,

@@ -1,13 +1,18 @@
 """Gradients for a CSR block.
 
-Paddle has no backward for the values of a CSR tensor, and crashes when it adds
-two CSR gradients (2.6 to 3.3). It has both for COO. So the gradients travel as
-COO, and a hook on the block turns their sum into CSR.
+Paddle has no backward for reading the values of a CSR tensor, and it crashes
+when it adds two CSR gradients (2.6 to 3.3). Both work for COO. So this module
+sends each gradient to the block as COO, and a hook on the block converts their
+sum to CSR.
+
+Paddle's own sparse ops send CSR gradients. If one of those reaches the block
+first, Paddle silently drops the COO gradients that follow, so the hook raises.
 """
 
 from __future__ import annotations
 
 import functools
+import threading
 import weakref
 from typing import TYPE_CHECKING, Any
 
@@ -19,28 +24,57 @@ from .private import C_ops
 if TYPE_CHECKING:
     from paddle import Tensor
 
-_hooked: Any = weakref.WeakValueDictionary()  # The blocks, by their ids.
+# The blocks that have the hook, by their ids. The lock keeps two threads from
+# giving one block two hooks.
+_hooked: Any = weakref.WeakValueDictionary()
+_lock = threading.Lock()
+# The ids of the blocks that were sent a COO gradient in this backward pass.
+_sent: set[int] = set()
 
 
-def _hook(reference: weakref.ref[Tensor], grad: Tensor) -> Tensor:
-    """paddle.grad runs no hook of a leaf, and so returns COO for one."""
-    block = reference()
-    if not grad.is_sparse_csr():  # Paddle's own sparse ops give CSR.
+def _note_gradient(block_id: int, grad: Tensor) -> None:
+    if not _sent:
+        private.after_backward(_sent.clear)
+    _sent.add(block_id)
+
+
+def _to_csr(
+    reference: weakref.ref[Tensor], block_id: int, grad: Tensor
+) -> Tensor:
+    """Return the block's gradient as CSR. This is the hook on the block.
+
+    paddle.grad runs no hook on a leaf, and so returns COO for one.
+    """
+    if not grad.is_sparse_csr():
         grad = C_ops.sparse_to_sparse_csr(grad.detach())
+    elif block_id in _sent:
+        _sent.clear()  # Paddle skips its last hooks after an error.
+        raise RuntimeError(
+            'A trainable CSR block also went to an op of paddle.sparse, and '
+            'Paddle cannot add the two gradients. Use a COO block instead.'
+        )
+    block = reference()
     if block is None or not block.is_leaf or block.grad is None:
         return grad
-    # Add it to an earlier pass's gradient, and leave Paddle nothing to add.
+    # Paddle would crash if it added this gradient to that of an earlier pass.
+    # So add it here, and return no gradient.
     block.grad.values().add_(grad.values())
     return paddle.Tensor()
 
 
 def values_of(block: Tensor) -> Tensor:
-    if id(block) not in _hooked:
-        _hooked[id(block)] = block
-        hook = functools.partial(_hook, weakref.ref(block))
-        private.register_grad_hook(block, hook)
-    # The backward of this op takes either format, and keeps it.
+    """Return the values of a trainable CSR block, with a backward."""
+    with _lock:
+        if id(block) not in _hooked:
+            _hooked[id(block)] = block
+            hook = functools.partial(_to_csr, weakref.ref(block), id(block))
+            private.register_grad_hook(block, hook)
+    # Scaling by 1 links the result to the block, and its backward passes on a
+    # gradient of either format. The link's data is then replaced by COO.
     link = C_ops.sparse_scale(block, 1.0, 0.0, True)
     coo = C_ops.sparse_to_sparse_coo(block.detach(), block.ndim)
     private.share_data_with(coo, link)
+    private.register_grad_hook(
+        link, functools.partial(_note_gradient, id(block))
+    )
     return C_ops.sparse_values(link)

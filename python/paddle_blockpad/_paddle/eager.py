@@ -1,6 +1,8 @@
-"""Eager moves of data that take every dtype and rank, on any device.
+"""Functions that move data in eager mode, for every dtype, rank and device.
 
-`ops` is what kernels.ops_for gives for the tensor.
+Paddle's fastest ops lack some dtypes and ranks. A parameter named `ops` is the
+set of ops that kernels.ops_for returns for the tensor, and a function falls
+back on concat and split where that set lacks the op it prefers.
 """
 
 from __future__ import annotations
@@ -14,7 +16,6 @@ import numpy as np
 import paddle
 
 from . import private
-from .kernels import ops_for
 from .private import C_ops
 
 if TYPE_CHECKING:
@@ -25,22 +26,28 @@ if TYPE_CHECKING:
     from .types import Array
 
 
-MAX_RANK = 6  # Of pad, crop and slice.
+MAX_RANK = 6  # The ops pad, crop and slice take no more axes than this.
 FEWEST_TO_RESERVE = 2**18
 
 
 @functools.cache
 def _let_malloc_reuse_blocks() -> None:
-    # Paddle asks for page alignment, which keeps glibc from reusing the largest
-    # block yet freed: it is faulted in anew on each call. Free a larger one.
-    np.empty(31 << 20, 'uint8')  # From 32 MB on, glibc would not remember it.
+    """Allocate and free 31 MB, so that glibc keeps large blocks for reuse.
+
+    glibc keeps freed memory only up to the size of the largest block that was
+    ever freed, if that is below 32 MB. Paddle's page alignment makes each
+    request slightly larger than the last, so every large output would come
+    from the operating system again and pay for its page faults.
+    """
+    np.empty(31 << 20, 'uint8')
 
 
 def reserve(count: int, like: Tensor, item: int | None = None) -> None:
-    """Fail now if so many elements, of `item` bytes or like's, cannot be had.
+    """Raise at once if there is no memory for an output of `count` elements.
 
-    Paddle's sizes wrap around, and an output made in parts would fill the
-    memory first.
+    An element has `item` bytes, or by default as many as one of `like`. Without
+    this check, Paddle's size arithmetic could overflow, and an output that is
+    made in parts would fill the memory before it failed.
     """
     if count < FEWEST_TO_RESERVE:
         return
@@ -50,13 +57,15 @@ def reserve(count: int, like: Tensor, item: int | None = None) -> None:
     if like.place.is_cpu_place():
         _let_malloc_reuse_blocks()
         if size >= 2**28:
-            np.empty(size, 'uint8')  # Untouched, so it costs nothing.
+            np.empty(size, 'uint8')  # Memory that is not written is free.
 
 
 def full(like: Tensor, shape: Sequence[int], value: float = 0.0) -> Tensor:
+    """Return a tensor full of `value`, with the dtype and device of `like`."""
     if 0 in shape:
-        # With no storage behind it, a tensor cannot be shared (2.6 to 3.3), and
-        # autograd drops it as a gradient (2.6).
+        # Paddle gives an empty tensor no memory. It then cannot share its data
+        # (2.6 to 3.3), and autograd drops it as a gradient (2.6). So make a
+        # tensor of one element, and change its shape.
         out = C_ops.full([1], 0, like.dtype, like.place)
         private.set_dims(private.storage(out), list(shape))
         return out
@@ -64,6 +73,7 @@ def full(like: Tensor, shape: Sequence[int], value: float = 0.0) -> Tensor:
 
 
 def copy_to(array: Array, place: Any) -> Tensor:
+    """Return a copy of the array as a tensor on the device `place`."""
     out = paddle.to_tensor(array, place=place)
     # to_tensor ignores the place for an array of one element (3.1 to 3.3).
     if array.size == 1 and not private.same_place(out.place, place):
@@ -72,46 +82,53 @@ def copy_to(array: Array, place: Any) -> Tensor:
 
 
 def from_numpy(array: Array, place: Any) -> Tensor:
-    """On the CPU, the tensor takes over the array's memory."""
+    """Return the array as a tensor, which on the CPU shares its memory."""
     if not place.is_cpu_place():
         return copy_to(array, place)
-    # to_tensor leaks some 110 bytes a call (2.6 to 3.3), and
-    # Tensor(array, zero_copy=True) takes three times as long.
+    # Set the data by hand, because to_tensor leaks about 110 bytes a call (2.6
+    # to 3.3), and Tensor(array, zero_copy=True) takes three times as long.
     out = C_ops.full([1], 0, paddle.bool, place)
     private.storage(out).set(array, paddle.CPUPlace(), True)
     return out
 
 
-def concat_tracked(parts: Sequence[Tensor]) -> Tensor:
-    """Concatenate along the first axis, with a backward that works."""
-    first = parts[0]
-    if first.stop_gradient or 'concat_grad' in ops_for(first):
-        return C_ops.concat(list(parts), 0)
-    wide = [part.astype('float32') for part in parts]
-    return C_ops.concat(wide, 0).astype(first.dtype)
+def between_fills(
+    x: Tensor, axis: int, before: int, after: int, value: float = 0.0
+) -> Tensor:
+    """Return a new tensor that is x, padded with `value` on one axis."""
+    shape, dtype, place = list(x.shape), x.dtype, x.place
+    parts, constant = [x], x.stop_gradient
+    for index, shape[axis] in (0, before), (2, after):
+        if shape[axis]:
+            fill = C_ops.full(shape, value, dtype, place)
+            fill.stop_gradient = constant  # tracked.trainable explains why.
+            parts.insert(index, fill)
+    return C_ops.concat(parts, axis)
 
 
 def add_fills(
     x: Tensor, amounts: list[int], ops: Collection[str], value: float = 0.0
 ) -> Tensor:
-    """A new tensor: x, which is not empty, between fills on each axis."""
+    """Return a new tensor that is x, padded with `value` on every axis.
+
+    `amounts` has a (before, after) pair for each axis. x must not be empty.
+    """
     if 'pad' in ops and len(amounts) <= 2 * MAX_RANK:
         return C_ops.pad(x, amounts, value)
     padded = {i // 2 for i, amount in enumerate(amounts) if amount}
     for axis in sorted(padded or {0}, reverse=True):
-        shape = list(x.shape)
-        before, after = (
-            [full(x, [*shape[:axis], n, *shape[axis + 1 :]], value)] * (n > 0)
-            for n in amounts[2 * axis : 2 * axis + 2]
-        )
-        x = C_ops.concat([*before, x, *after], axis)
+        before, after = amounts[2 * axis : 2 * axis + 2]
+        x = between_fills(x, axis, before, after, value)
     return x
 
 
 def window(
     x: Tensor, starts: list[int], shape: list[int], ops: Collection[str]
 ) -> Tensor:
-    """A new tensor: the part of x from `starts` on, which is not empty."""
+    """Return a copy of the part of x that begins at `starts` and has `shape`.
+
+    The part must not be empty.
+    """
     if 'crop_tensor' in ops and len(shape) <= MAX_RANK:
         return C_ops.crop(x, shape, starts)
     cut = [i for i, size in enumerate(x.shape) if shape[i] < size]
@@ -122,21 +139,22 @@ def window(
         rest = x.shape[axis] - starts[axis] - shape[axis]
         sections = [n for n in (starts[axis], shape[axis], rest) if n]
         x = C_ops.split(x, sections, axis)[1 if starts[axis] else 0]
-    return C_ops.concat([x], 0)  # A copy: slice and split give views.
+    return C_ops.concat([x], 0)  # Copy, since slice and split return views.
 
 
 def expand(x: Tensor, shape: list[int]) -> Tensor:
+    """Return x broadcast to `shape`."""
     lifted = [1] * (len(shape) - len(x.shape)) + list(x.shape)
     for axis, (size, goal) in enumerate(zip(lifted, shape)):
         if size != goal:
-            # Three axes at a time, since expand has a highest rank too.
+            # View x with three axes, because the expand op limits the rank.
             x = C_ops.reshape(x, [math.prod(shape[:axis]), 1, -1])
             x = C_ops.expand(x, [-1, goal, -1])
     return C_ops.reshape(x, shape)
 
 
 def sum_to(x: Tensor, shape: Sequence[int]) -> Tensor:
-    """The adjoint of `expand`."""
+    """Return x summed down to `shape`, which is the gradient of `expand`."""
     lifted = [1] * (len(x.shape) - len(shape)) + list(shape)
     if axes := [i for i, size in enumerate(x.shape) if size != lifted[i]]:
         x = C_ops.sum(x, axes, x.dtype, True)

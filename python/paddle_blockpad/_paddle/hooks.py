@@ -1,7 +1,8 @@
-"""A backward of our own, in Python.
+"""Giving a tensor a backward function that is written in Python.
 
-A PyLayer would crash in a second backward pass with retain_graph, and fail when
-paddle.grad asks for only some of its inputs (2.6 to 3.3). A hook does neither.
+Paddle offers PyLayer for this. But a PyLayer crashes in a second backward pass
+with retain_graph, and fails when paddle.grad asks for only some of its inputs
+(2.6 to 3.3). A gradient hook has neither fault, so this module uses one.
 """
 
 from __future__ import annotations
@@ -21,27 +22,28 @@ if TYPE_CHECKING:
 
 
 def attach(link: Tensor, value: Tensor, hook: Map) -> Tensor:
-    """`value`, with a history that runs through `link` and the hook.
+    """Return `value` as a tensor whose gradient goes through `hook` to `link`.
 
-    The link's data is swapped for `value`, and an op that changes nothing makes
-    the output of it. The user's hooks go on that, and so run before this one.
+    `link` keeps its place in the autograd graph, but its data is replaced by
+    `value`. The result is made from `link` by an op that changes nothing, so
+    that any hook that the user puts on the result runs before `hook`.
     """
     private.register_grad_hook(link, hook)
     private.share_data_with(value, link)
-    # Unlike transpose, unsqueeze takes a distributed gradient.
+    # Prefer unsqueeze, because its backward takes a distributed gradient.
     if value.ndim <= MAX_RANK and 'unsqueeze2' in ops_for(value):
         return C_ops.unsqueeze(link, [])
     return C_ops.transpose(link, list(range(value.ndim)))
 
 
 def with_backward(value: Tensor, x: Tensor, backward: Map) -> Tensor:
-    """`value`, whose gradient g gives x the gradient backward(g)."""
+    """Return `value` as a tensor whose gradient g gives x backward(g)."""
 
     def hook(grad: Tensor) -> Tensor:
         # The backward of transpose fails on a distributed gradient.
         grad = unsharded(grad)
-        # Under create_graph the gradient has a history, which backward extends.
-        # Otherwise it is a leaf, and nothing needs to be recorded.
+        # With create_graph=True, the gradient was computed by recorded ops, and
+        # `backward` must be recorded too. Otherwise the gradient is a leaf.
         if not grad.is_leaf:
             return backward(grad)
         grad = backward(grad.detach())

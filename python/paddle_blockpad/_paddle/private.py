@@ -22,6 +22,7 @@ PATHS = {
     'set_dims': 'base.core.DenseTensor._set_dims',
     'storage': 'Tensor.get_tensor',
     'register_grad_hook': 'Tensor._register_grad_hook',
+    'after_backward': 'base.core.eager._add_backward_final_hook',
     'share_data_with': 'Tensor._share_underline_tensor_to',
     'copy_to': 'Tensor._copy_to',
     'local_value': 'Tensor._local_value',

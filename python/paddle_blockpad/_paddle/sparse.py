@@ -1,4 +1,4 @@
-"""Taking sparse tensors apart, and making one, for every dtype."""
+"""Reading and making sparse tensors, also in dtypes that Paddle leaves out."""
 
 from __future__ import annotations
 
@@ -16,14 +16,17 @@ if TYPE_CHECKING:
 
 
 def values_of(block: Tensor) -> Tensor:
-    """The values of a block that has some. Those of a constant are a view."""
+    """Return the values of a sparse block, which must store at least one.
+
+    If the block needs no gradient, the result shares its memory.
+    """
     if block.is_sparse_csr() and needs_gradient(block):
         return csr_gradient.values_of(block)
     return C_ops.sparse_values(block)
 
 
 def entries(block: Tensor) -> tuple[Tensor, Tensor]:
-    """A sparse block's indices and values, as COO would store them."""
+    """Return a sparse block's int64 indices and its values, in COO form."""
     if block.nnz() == 0:
         where = C_ops.full([block.ndim, 0], 0, paddle.int64, block.place)
         return where, full(block, [0])
@@ -37,15 +40,16 @@ def entries(block: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def sum_into(values: Tensor, slots: Tensor, count: int) -> Tensor:
-    """`count` sums, each of the values that have its slot."""
-    # index_add takes real dtypes of 32 bits and more.
+    """Return `count` sums, where values[i] is added to sum number slots[i]."""
+    # index_add takes only real dtypes of at least 32 bits.
     dtype, wide = dtype_name(values), values
     if values.is_complex():
         wide = paddle.as_real(values)
     elif values.element_size() < 4:
         wide = values.astype('float32' if 'float' in dtype else 'int64')
     zeros = full(wide, [count, *list(wide.shape)[1:]])
-    zeros.stop_gradient = wide.stop_gradient  # Or its backward fails (2.6).
+    # The backward of index_add fails if only the values are trainable (2.6).
+    zeros.stop_gradient = wide.stop_gradient
     sums = paddle.index_add(zeros, slots, 0, wide)
     return (
         paddle.as_complex(sums)
@@ -55,8 +59,9 @@ def sum_into(values: Tensor, slots: Tensor, count: int) -> Tensor:
 
 
 def coo_tensor(where: Tensor, values: Tensor, shape: list[int]) -> Tensor:
+    """Return the COO tensor that has `values` at the indices `where`."""
     dtype = dtype_name(values)
-    if dtype in ('bool', 'int8'):  # The constructor has no kernel for these.
+    if dtype in ('bool', 'int8'):  # Paddle's constructor lacks these dtypes.
         wide = coo_tensor(where, values.astype('int16'), shape)
         return paddle.sparse.cast(wide, value_dtype=dtype)
     try:

@@ -1,15 +1,19 @@
-"""Eager moves of a trainable tensor, with Paddle's own backward to any order.
+"""Functions that move a trainable tensor, and have derivatives of any order.
 
-No Python runs in that backward, where Paddle would turn a Ctrl-C into an
-OSError. The derivatives of pad and pad3d stop at the second, and those of crop
-and scatter at the first, so these functions use concat and split.
+They use only concat and split, because the derivatives of pad and pad3d stop at
+the second, and those of crop and scatter at the first. The backward pass is
+then Paddle's own and runs no Python code. That matters, because Paddle turns a
+Ctrl-C in such code into an OSError.
 """
 
 from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from .eager import MAX_RANK
+import paddle
+
+from . import graph
+from .eager import MAX_RANK, between_fills as between_fills
 from .kernels import ops_for
 from .private import C_ops
 from .releases import release
@@ -20,47 +24,63 @@ if TYPE_CHECKING:
     from paddle import Tensor
 
 
-def operand(x: Tensor) -> Tensor:
-    """x for the functions below: trainable, and in a dtype that they take."""
+def trainable(x: Tensor) -> Tensor:
+    """Return x if it is trainable, and otherwise a trainable view of it.
+
+    The second derivative of concat fails if one of its inputs is a constant
+    (2.6 to 3.3; concat-second-derivative.md).
+    """
     if x.stop_gradient:
-        # The second derivative of concat fails on a constant (2.6 to 3.3;
-        # concat-second-derivative.md).
-        x = x.detach()
+        if paddle.in_dynamic_mode():
+            x = x.detach()
+        else:  # A size of 0 tells reshape to keep that axis as it is.
+            x = paddle.reshape(graph.unfused(x), [0] * x.ndim)
         x.stop_gradient = False
+    return x
+
+
+def operand(x: Tensor) -> Tensor:
+    """Return x as a trainable tensor of a dtype that concat differentiates."""
+    x = trainable(x)
     return x if 'concat_grad' in ops_for(x) else release.cast(x, 'float32')
 
 
-def copy(x: Tensor) -> Tensor:
-    """A new, contiguous tensor.
+def concat(parts: Sequence[Tensor]) -> Tensor:
+    """Return the parts joined along the first axis, in eager mode.
 
-    paddle.grad fails or crashes if no_grad_vars names the input of any other op
-    here (2.6 to 3.3), so a user's tensor goes to concat first.
+    If the backward of concat lacks their dtype, they are joined in float32.
     """
-    return C_ops.concat([x], 0)
+    first = parts[0]
+    if first.stop_gradient or 'concat_grad' in ops_for(first):
+        return C_ops.concat(list(parts), 0)
+    wide = [part.astype('float32') for part in parts]
+    return C_ops.concat(wide, 0).astype(first.dtype)
 
 
-def between_fills(
-    x: Tensor, axis: int, before: int, after: int, value: float = 0.0
-) -> Tensor:
-    """A new tensor: x between two fills on one axis."""
-    shape, dtype, place = list(x.shape), x.dtype, x.place
-    parts = [x]
-    for index, shape[axis] in (0, before), (2, after):
-        if shape[axis]:
-            fill = C_ops.full(shape, value, dtype, place)
-            fill.stop_gradient = False  # See `operand` for why.
-            parts.insert(index, fill)
-    return C_ops.concat(parts, axis)
+def copy(x: Tensor) -> Tensor:
+    """Return a contiguous copy of x, through which x gets its gradient.
+
+    The copy is made by concat, because paddle.grad fails or crashes if
+    no_grad_vars names an input of split, scale or reshape (2.6 to 3.3). A graph
+    needs no copy, so there x itself is returned. So is a tensor that concat
+    cannot differentiate: a distributed one, or an empty one on 2.6 and 3.0.
+    """
+    if not paddle.in_dynamic_mode() or x.is_dist():
+        return x
+    if not release.trains_empty_tensors and 0 in x.shape:
+        return x
+    return concat([x]) if x.ndim else x.clone()
 
 
 def without_ends(x: Tensor, axis: int, front: int, back: int) -> Tensor:
-    """A view of x that lacks so many elements at the ends of one axis."""
+    """Return a view of x without the first and last elements of one axis."""
     sections = [front] * (front > 0) + [x.shape[axis] - front - back]
     parts = C_ops.split(x, sections + [back] * (back > 0), axis)
     return parts[len(sections) - 1]
 
 
 def _repeated(x: Tensor, axis: int, count: int) -> Tensor:
+    """Return x repeated `count` times along an axis whose size is 1."""
     if count < 2:
         return x if count else without_ends(x, axis, 0, 1)
     half = _repeated(x, axis, count // 2)
@@ -68,13 +88,13 @@ def _repeated(x: Tensor, axis: int, count: int) -> Tensor:
 
 
 def expand(x: Tensor, shape: Sequence[int]) -> Tensor:
-    """x broadcast to this shape. Paddle's expand lacks dtypes and ranks."""
+    """Return x broadcast to `shape`, for any dtype and any rank."""
     if list(x.shape) == list(shape):
         return x
     x, new = copy(x) if x.ndim else x, len(shape) - x.ndim
     if new and len(shape) > MAX_RANK:
         x = release.reshape(x, [*[1] * new, *x.shape])
-    elif new:  # Unlike reshape, this has a third derivative on 2.6.
+    elif new:  # Unlike reshape, unsqueeze has a third derivative on 2.6.
         x = C_ops.unsqueeze(x, list(range(new)))
     for axis, (size, goal) in enumerate(zip(x.shape, shape)):
         if size != goal:

@@ -1,6 +1,7 @@
-// The arithmetic of BlockDiag, for eager CPU tensors of float32 and float64. It
-// is an extension of its own, so that a program that only pads never builds it.
-// The headers are parts of this one translation unit.
+// The extension that computes for BlockDiag, on eager CPU tensors of float32 and
+// float64. It is separate from the first extension, so that a program that only
+// pads never has to compile it. The headers in operator/ turn tensors into jobs,
+// and those in arithmetic/ do the jobs. All are parts of this translation unit.
 
 #include "operator/dense.h"
 #include "operator/rules.h"
@@ -15,14 +16,12 @@ PYBIND11_MODULE(blockpad_arithmetic, m) {
       .def_readonly("covers", &Arrangement::covers)
       .def("transposed", &Arrangement::Transposed)
       .def("diagonals", &Arrangement::Diagonals)
-      .def("within", &Arrangement::Within)
-      .def("with_batch", &Arrangement::WithBatch)
+      .def("in_one_matrix", &Arrangement::InOneMatrix)
       .def("strips", &Arrangement::Strips)
-      .def("packed", &Arrangement::Packed)
-      .def("extremes", &Arrangement::Extremes);
+      .def("packed", &Arrangement::Packed);
   m.def("sizes_of", &SizesOf);
-  m.def("fit", &Fit);
-  m.def("layout_of", &LayoutOf);
+  m.def("largest_block", &LargestBlock);
+  m.def("as_target", &AsTarget);
   m.def("times", &Times);
   m.def("copy", &Copy);
   m.def("solve", &Solve);

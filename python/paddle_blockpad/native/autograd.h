@@ -1,4 +1,5 @@
-// The kernel's node in Paddle's autograd graph, and its rule for a linear map.
+// The node that the extensions add to Paddle's autograd graph, and the backward
+// of a linear function such as a pad.
 
 #pragma once
 
@@ -10,8 +11,9 @@
 #include "paddle/utils/small_vector.h"
 #include "tensors.h"
 
-// The wheels export these symbols but ship no header for them. The virtual
-// functions must stay in this order; the build tries a gradient out.
+// Paddle's wheels export these symbols, but ship no header for them. The virtual
+// functions must be in the same order as in Paddle's source. To catch a
+// mismatch, the build checks a gradient before it accepts the library.
 namespace egr {
 
 class AutogradMeta;
@@ -32,7 +34,7 @@ class __attribute__((visibility("default"))) GradNodeBase {
   Slots ApplyGradientHooks(const Slots&);
 
  private:
-  // Room for Paddle's members, with plenty to spare.
+  // Paddle's constructor puts its data members here. They need much less room.
   alignas(16) char members_[2048];
 };
 
@@ -46,20 +48,22 @@ struct __attribute__((visibility("default"))) EagerUtils {
 
 namespace {
 
-// What a backward pass needs is gone.
+// Thrown if an earlier backward pass has freed what this pass needs.
 struct Stale : std::runtime_error {
   using runtime_error::runtime_error;
 };
 
-// From the outputs' gradients to the inputs'. It is called with the GIL.
+// Computes the inputs' gradients from the outputs'. The caller holds the GIL.
+// A rule must have no side effects, because Uninterrupted may run it again.
 struct Rule {
   virtual ~Rule() = default;
   virtual Tensors Gradients(const Tensors&, bool create_graph) const = 0;
-  // If so, a backward pass that does not retain the graph frees the rule.
+  // If this is true, a backward pass without retain_graph frees the rule.
   virtual bool HoldsTensors() const { return false; }
 };
 
-// What the kernel asks of Python. The loader sets both, for the process's life.
+// Two Python functions that the extension calls. The loader sets them once, and
+// they are never freed.
 py::handle is_grad_enabled, to_readable;
 
 void Connect(py::object enabled, py::object readable) {
@@ -76,10 +80,52 @@ bool NeedsGradient(py::handle tensor) {
   return py::getattr(tensor, StopGradient()).ptr() == Py_False;
 }
 
+int RaiseAgain(void* exception) {
+  const auto owned =
+      py::reinterpret_steal<py::object>(static_cast<PyObject*>(exception));
+  PyErr_SetObject(reinterpret_cast<PyObject*>(Py_TYPE(owned.ptr())),
+                  owned.ptr());
+  return -1;
+}
+
+// Makes this thread raise the exception when it next runs Python code.
+void RaiseLater(py::object exception) {
+  static const py::handle main_thread =
+      py::object(py::module_::import("threading").attr("main_thread")).release();
+  const unsigned long here = PyThread_get_thread_ident();
+  if (here == main_thread().attr("ident").cast<unsigned long>()) {
+    Py_AddPendingCall(RaiseAgain, exception.release().ptr());
+  } else {  // Python can send another thread only the class of an exception.
+    PyThreadState_SetAsyncExc(here, py::type::of(exception).ptr());
+  }
+}
+
+// Returns call(), and postpones an exception that interrupts it.
+//
+// Python raises the exception of a signal handler, such as KeyboardInterrupt or
+// TimeoutError, in whatever Python code runs next. Paddle would report it as
+// another type. So the call is repeated, and the exception is raised after the
+// backward pass, as it is during Paddle's own ops. An error that the call causes
+// itself comes back on every attempt, and is thrown after the third.
+template <typename Call>
+auto Uninterrupted(const Call& call) {
+  py::object interrupt;
+  for (int errors = 0;;) {
+    try {
+      auto out = call();
+      if (interrupt) RaiseLater(interrupt);
+      return out;
+    } catch (py::error_already_set& error) {
+      if (error.matches(PyExc_Exception) && ++errors == 3) throw;
+      interrupt = error.value();
+    }
+  }
+}
+
 class Node : public egr::GradNodeBase {
  public:
-  // Records that `outputs` were made from `inputs`, and returns them for Python.
-  // It needs the GIL.
+  // Records that `outputs` were computed from `inputs`, and returns them as
+  // Python tensors. The caller must hold the GIL.
   static py::list Record(std::shared_ptr<const Rule> rule, const Tensors& inputs,
                          Tensors& outputs) {
     auto node = std::make_shared<Node>(std::move(rule), outputs);
@@ -108,11 +154,11 @@ class Node : public egr::GradNodeBase {
     const egr::Slots hooked = ApplyGradientHooks(slots);
     py::gil_scoped_acquire locked;
     try {
-      return Backward(hooked, create_graph);
-    } catch (const Stale& error) {  // Python gets a RuntimeError.
+      return Uninterrupted([&] { return Backward(hooked, create_graph); });
+    } catch (const Stale& error) {  // Paddle turns this into a RuntimeError.
       PADDLE_THROW(phi::errors::PermissionDenied("%s", error.what()));
     } catch (const std::exception& error) {
-      // Any other type than Paddle's own would end the process.
+      // Paddle ends the process on any exception that is not of its own type.
       PADDLE_THROW(phi::errors::InvalidArgument("%s", error.what()));
     }
   }
@@ -146,7 +192,8 @@ class Node : public egr::GradNodeBase {
     return results;
   }
 
-  // A gradient that can be read, and has this shape. A missing one is zero.
+  // Returns the gradient as a CPU tensor, or zeros if it is missing. Throws if it
+  // does not have `shape`.
   Tensor Checked(Tensor grad, const Shape& shape) const {
     if (!grad.defined() || !grad.initialized()) {
       grad = Make(shape, dtype_, [](char* data, int64_t bytes) {
@@ -174,7 +221,8 @@ struct LinearMap {
   virtual Tensors Adjoint(const Tensors&) const = 0;
 };
 
-// The gradient of a linear map is its adjoint, and the other way round.
+// The backward of a linear map is its adjoint, and the backward of the adjoint is
+// the map. `forward` says which of the two this rule is the backward of.
 struct LinearRule : Rule {
   LinearRule(std::shared_ptr<const LinearMap> map, bool forward)
       : map(std::move(map)), forward(forward) {}
@@ -185,7 +233,8 @@ struct LinearRule : Rule {
       Node::Record(std::make_shared<LinearRule>(map, !forward), grads, results);
       return results;
     }
-    // Paddle's own gradients have stop_gradient=False. Only Python can set it.
+    // Paddle's own gradients have stop_gradient=False, so set that too. The
+    // wheels export no C++ function for it.
     for (Tensor& result : results) {
       egr::EagerUtils::autograd_meta(&result);
       py::setattr(py::cast(result), StopGradient(), Py_False);
@@ -197,8 +246,8 @@ struct LinearRule : Rule {
   bool forward;
 };
 
-// `out` for Python, with a history if there are `trainable` inputs. Only then
-// is make_map() called.
+// Returns `out` as a Python tensor. If there are `trainable` inputs, it gets the
+// backward of the linear map that make_map() returns.
 template <typename MakeMap>
 py::object Tracked(Tensor out, const Tensors& trainable, MakeMap make_map) {
   if (trainable.empty() || !is_grad_enabled().cast<bool>()) return py::cast(out);

@@ -13,16 +13,17 @@ struct Positions {
   int64_t count;
 };
 
-// The entries `begin` to `end`, which are of one row, and that row of the
-// result.
+// The entries from `begin` to `end`, which are all in one row of the sparse
+// matrix. `to` points to that row of the result.
 template <typename T>
 struct Row {
   int64_t begin, end;
   T* to;
-  bool fresh;  // Whether it holds no sums yet.
+  bool fresh;  // True if nothing has been written to the result's row yet.
 };
 
-// Adds the row's products with kVectors of b, from column j on.
+// Adds the product of the sparse row and b to the result, for the columns that
+// start at j and fill kVectors vectors.
 template <int kVectors, typename T>
 INLINE void AddEntries(const int64_t* cols, const View<T>& values,
                        const Row<T>& row, const View<T>& b, int64_t j) {
@@ -42,7 +43,7 @@ INLINE void AddEntries(const int64_t* cols, const View<T>& values,
 }
 
 template <typename T>
-INLINE int64_t SpreadAs(const Positions at, const Job& job, int64_t written) {
+INLINE int64_t SparseProductAs(const Positions at, const Job& job, int64_t written) {
   const View<T> values = job.a.At<T>(0), b = job.b.At<T>(0), c = job.c.At<T>(0);
   for (int64_t begin = 0, end = 0; begin < at.count; begin = end) {
     const int64_t i = at.rows[begin];
@@ -70,13 +71,14 @@ INLINE int64_t SpreadAs(const Positions at, const Job& job, int64_t written) {
   return written;
 }
 
-// c += S @ b, where a is one row with the values of S. The rows of b are
-// gapless, and so is all of c. Only its first `written` rows hold anything yet,
-// and the others count as zeros. It returns that number as it is afterwards.
+// Computes c += S @ b, where job.a is one row with the values of S. The rows of
+// b must be contiguous, and so must all of c. To save a pass over c, only its
+// first `written` rows are initialized, and the others count as zeros. Returns
+// the number of initialized rows afterwards.
 CLONES("fma")
-int64_t Spread(const Positions& at, const Job& job, int64_t written) {
-  return job.wide ? SpreadAs<double>(at, job, written)
-                  : SpreadAs<float>(at, job, written);
+int64_t SparseProduct(const Positions& at, const Job& job, int64_t written) {
+  return job.wide ? SparseProductAs<double>(at, job, written)
+                  : SparseProductAs<float>(at, job, written);
 }
 
 template <typename T>
@@ -87,7 +89,8 @@ INLINE void SampleAs(const Positions& at, const Job& job) {
   }
 }
 
-// The one row c gets a @ b.T at the positions. Rows of a and b are gapless.
+// Writes the elements of a @ b.T at the positions into c, which is one row. The
+// rows of a and of b must be contiguous.
 CLONES("fma") void Sample(const Positions& at, const Job& job) {
   job.wide ? SampleAs<double>(at, job) : SampleAs<float>(at, job);
 }

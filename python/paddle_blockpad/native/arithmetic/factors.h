@@ -1,4 +1,4 @@
-// LU and Cholesky factors of one matrix, and substitution with them.
+// The LU and Cholesky factorizations of one matrix, and solving with them.
 
 #pragma once
 
@@ -8,15 +8,17 @@
 namespace {
 namespace arithmetic {
 
-// A larger matrix is factored in panels, with a product for the rest.
+// A matrix with more than kLargestPanel rows is factored in panels of kPanel
+// columns. Most of the work then becomes matrix products, which are faster.
 constexpr int64_t kLargestPanel = 48, kPanel = 16;
 
-// Room to factor an n x n matrix in, which starts as zeros. Its columns are
-// gapless, and each has a vector to spare, so that a loop may run past its end.
+// The memory for factoring an n x n matrix, which must start as zeros. The
+// columns of m are contiguous. Each is followed by a spare vector, so that a
+// loop over whole vectors may run past the end of the column.
 template <typename T>
 struct Workspace {
   View<T> m;
-  T* panel;         // n rows of two vectors.
+  T* panel;         // Room for n rows of two vectors each.
   int64_t* pivots;  // Step j exchanged the rows j and pivots[j].
 
   static int64_t Bytes(int64_t n) {
@@ -43,7 +45,8 @@ INLINE void Divide(T* to, T divisor, int64_t count) {
   }
 }
 
-// Solves for kRows rows of x from `top` on, once those above them are solved.
+// Solves for kRows rows of x, starting at `top`. The rows above them must be
+// solved already. If `unit`, the diagonal of a counts as ones.
 template <int kRows, int kVectors, typename T>
 INLINE void ForwardRows(const View<T>& a, bool unit, T* x, int64_t down,
                         int64_t top) {
@@ -70,7 +73,8 @@ INLINE void ForwardRows(const View<T>& a, bool unit, T* x, int64_t down,
   }
 }
 
-// Solves with the lower triangle of a, in place. x has rows of kVectors.
+// Solves in place with the lower triangle of a. Each row of x fills kVectors
+// vectors, and the rows are `down` elements apart.
 template <int kVectors, typename T>
 INLINE void Forward(const View<T>& a, bool unit, T* x, int64_t down) {
   int64_t top = 0;
@@ -80,8 +84,8 @@ INLINE void Forward(const View<T>& a, bool unit, T* x, int64_t down) {
     ForwardRows<4, kVectors>(a, unit, x, down, top);
 }
 
-// Solves with one triangle of a, in place, for a gapless vector. The rows or
-// the columns of a are gapless.
+// Solves in place with one triangle of a, for a contiguous vector x. The rows or
+// the columns of a must be contiguous.
 template <typename T>
 INLINE void SubstituteVector(const View<T>& a, bool upper, bool unit, T* x) {
   for (int64_t step = 0; step < a.rows; ++step) {
@@ -100,11 +104,14 @@ INLINE void SubstituteVector(const View<T>& a, bool upper, bool unit, T* x) {
   }
 }
 
-// What a matrix holds: a triangle, both factors of its LU, or the transposed
-// factors of the matrix whose transpose it stands for.
+// How a solver reads its matrix. The first three are triangles. kFactors holds
+// both LU factors of a matrix A, and solves with A. kTransposedFactors holds the
+// transpose of those factors, and solves with A.T.
 enum class Form { kLower, kUnitLower, kUpper, kFactors, kTransposedFactors };
 
-// Calls the steps that solve with such a matrix of n rows, in their order.
+// Calls the steps of solving with a matrix of this form, in the right order.
+// exchange(i) applies pivot i. lower(unit) and upper(unit) solve with a triangle,
+// whose diagonal counts as ones if `unit`.
 template <typename Exchange, typename Lower, typename Upper>
 INLINE void InOrder(Form form, int64_t n, const Exchange& exchange,
                     const Lower& lower, const Upper& upper) {
@@ -115,7 +122,8 @@ INLINE void InOrder(Form form, int64_t n, const Exchange& exchange,
   for (int64_t i = n; transposed && i-- > 0;) exchange(i);
 }
 
-// For columns `left` and on of c, kVectors at most.
+// Solves for the columns of c that start at `left` and fill at most kVectors
+// vectors.
 template <int kVectors, typename T>
 INLINE void SubstitutePanel(const View<T>& a, Form form, const View<T>& b,
                             const View<T>& c, int64_t left,
@@ -129,7 +137,7 @@ INLINE void SubstitutePanel(const View<T>& a, Form form, const View<T>& b,
     std::fill_n(x, n * kWidth, 0);
     for (int64_t j = 0; j < cols; ++j) x[(left + j) * kWidth + j] = 1;
   }
-  // Read backwards, an upper triangle is a lower one.
+  // With its rows and columns reversed, an upper triangle becomes a lower one.
   const View<T> turned{&a(n - 1, n - 1), n, n, -a.down, -a.right};
   InOrder(
       form, n,
@@ -153,11 +161,13 @@ INLINE void SubstitutePanel(const View<T>& a, Form form, const View<T>& b,
   }
 }
 
-// c is the solution for b, or the inverse if b has no data. c may be b.
+// Writes the solution for b into c, which may be b itself. If b.data is null, it
+// writes the inverse.
 template <typename T>
 INLINE void Substitute(const View<T>& a, Form form, const View<T>& b,
                        const View<T>& c, const Workspace<T>& work) {
-  // In a panel, one column would leave most of each vector unused.
+  // A single column has its own code, because in a panel it would use only one
+  // lane of each vector.
   if (c.cols == 1 && a.rows > kLargestPanel && (a.right == 1 || a.down == 1)) {
     const View<T> x{work.panel, a.rows, 1, 1, 1};
     Copy(b, x);
@@ -181,7 +191,8 @@ INLINE void Substitute(const View<T>& a, Form form, const View<T>& b,
   }
 }
 
-// LU with partial pivoting, in place. A pivot of 0 stays on the diagonal.
+// Replaces work.m by its LU factors, with partial pivoting. A singular matrix is
+// no error here: it leaves a 0 on the diagonal.
 template <typename T>
 INLINE void FactorLU(const Workspace<T>& work) {
   const View<T>& m = work.m;
@@ -213,7 +224,8 @@ INLINE void FactorLU(const Workspace<T>& work) {
   }
 }
 
-// The lower triangle of m becomes its factor, if m is positive definite.
+// Replaces the lower triangle of m by its Cholesky factor. Returns false if m is
+// not positive definite.
 template <typename T>
 INLINE bool FactorCholesky(const View<T>& m) {
   const int64_t n = m.rows, width = n > kLargestPanel ? kPanel : n;

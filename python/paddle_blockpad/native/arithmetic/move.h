@@ -7,23 +7,24 @@
 namespace {
 namespace arithmetic {
 
-// Factors for the elements below, on and above the diagonal. What has a factor
-// of 0 is not read.
+// Factors for the elements below, on and above the diagonal. An element whose
+// factor is 0 is not read, so a NaN there does not reach the result.
 struct Weights {
   double below, on, above;
 };
 
-bool IsGapless(const Series& m) {
+bool IsContiguous(const Series& m) {
   return (m.cols == 1 || m.right == 1) && (m.rows == 1 || m.down == m.cols);
 }
 
-// The same elements, in rows that are as long as possible.
+// Returns a job that copies the same elements in rows that are as long as
+// possible, so that it takes few calls of memcpy.
 Job InLongRows(Job job) {
   if (job.a.right != 1 && job.a.down == 1 && job.c.down == 1) {
     job.a = job.a.Transposed();
     job.c = job.c.Transposed();
   }
-  if (!IsGapless(job.a) || !IsGapless(job.c)) return job;
+  if (!IsContiguous(job.a) || !IsContiguous(job.c)) return job;
   int64_t length = job.a.rows * job.a.cols;
   if (job.a.step == length && job.c.step == length) {
     length *= job.count;
@@ -68,7 +69,7 @@ void MoveAs(Job job, Weights weights, bool add) {
   }
 }
 
-// c gets the weighted a, on top of its own value if `add`.
+// Writes the weighted a into c, or adds it to c if `add`.
 void MoveAll(const Job& job, Weights weights, bool add) {
   (job.wide ? MoveAs<double> : MoveAs<float>)(job, weights, add);
 }

@@ -1,22 +1,26 @@
-// Matrix products, in tiles of six rows by two vectors that stay in registers.
+// Matrix products. The result is computed in tiles of six rows by two vectors,
+// because the sums of such a tile fit into the registers.
 
 #pragma once
 
-#include "views.h"
+#include "move.h"
 
 namespace {
 namespace arithmetic {
 
-// So many terms of so many rows stay in the cache while a panel passes them.
+// A large product is cut into pieces of a with this many columns and rows, so
+// that a piece stays in the cache while it is multiplied by all of b.
 constexpr int64_t kTerms = 128, kRowsAtOnce = 192;
 
-// c gets `scale` times the product, on top of its own value if `add`.
+// The product is multiplied by `scale`. It is then added to c if `add`, and
+// otherwise replaces c.
 struct Update {
   double scale;
   bool add;
 };
 
-// kRows rows of c, from `top` on. Each row of b is kVectors whole vectors.
+// Computes kRows rows of c, starting at row `top`. Each row of b must be
+// contiguous, and fill kVectors whole vectors.
 template <int kRows, int kVectors, typename T>
 INLINE void Tile(const View<T>& a, const View<T>& b, const View<T>& c,
                  int64_t top, Update update) {
@@ -60,13 +64,15 @@ INLINE void Tile(const View<T>& a, const View<T>& b, const View<T>& c,
   }
 }
 
-// For a c that is kVectors wide at most, and kTerms terms at most.
+// Computes a panel of c, which is at most kVectors vectors wide. a must have at
+// most kTerms columns.
 template <int kVectors, typename T>
 INLINE void Panel(const View<T>& a, View<T> b, const View<T>& c,
                   Update update) {
   constexpr int64_t kWidth = kVectors * kLanes<T>;
   alignas(64) T packed[kTerms * kWidth];
-  // Rows that lie far apart compete for the same few places in the cache.
+  // Rows of b that are far apart in memory evict each other from the cache, so
+  // they are worth copying.
   const bool scattered = b.down * sizeof(T) > 512 && c.rows > 12;
   if (b.cols < kWidth || b.right != 1 || scattered) {
     Pack<kVectors>(packed, b);
@@ -104,7 +110,7 @@ INLINE void ByTiles(const View<T>& a, const View<T>& b, const View<T>& c,
   }
 }
 
-// The sum of the products of two gapless rows.
+// Returns the dot product of two contiguous vectors.
 template <typename T>
 INLINE T Dot(const T* a, const T* b, int64_t count) {
   T sum = 0;
@@ -122,7 +128,8 @@ INLINE T Dot(const T* a, const T* b, int64_t count) {
   return sum;
 }
 
-// For a c of kCols columns, from kCount terms each.
+// Computes tiny products with unrolled loops. a has kCount columns, and c has
+// kCols.
 template <int kCount, int kCols, typename T>
 INLINE void ByElements(const Job job, Update update) {
   const T scale = update.scale;
@@ -142,7 +149,7 @@ INLINE void ByElements(const Job job, Update update) {
   }
 }
 
-// Picks the version of ByElements, if there is one: both are from 1 to 4.
+// Calls ByElements and returns true, if a and c have from 1 to 4 columns each.
 template <typename T, int kCase = 0>
 INLINE bool AsTiny(const Job& job, Update update) {
   constexpr int kCount = kCase / 4 + 1, kCols = kCase % 4 + 1;
@@ -154,7 +161,8 @@ INLINE bool AsTiny(const Job& job, Update update) {
   return false;
 }
 
-// For a single gapless row a, and gapless columns of b.
+// Computes a product in which a is one contiguous row, and the columns of b are
+// contiguous.
 template <typename T>
 INLINE void ByDots(const Job job, Update update) {
   for (int64_t index = 0; index < job.count; ++index) {
@@ -169,6 +177,12 @@ INLINE void ByDots(const Job job, Update update) {
 
 template <typename T>
 INLINE void MultiplyAs(const Job& job, Update update) {
+  // A product without terms is zero. The loops below would not write c at all.
+  for (int64_t i = 0; job.a.cols == 0 && !update.add && i < job.count; ++i) {
+    T zero = 0;
+    Copy({&zero, job.c.rows, job.c.cols, 0, 0}, job.c.At<T>(i));
+  }
+  if (job.a.cols == 0) return;
   if (job.c.cols <= 4 && AsTiny<T>(job, update)) return;
   // For a single row, packing b would cost more than the product.
   if (job.c.rows == 1 && job.a.right == 1 && job.b.down == 1) {
@@ -179,7 +193,7 @@ INLINE void MultiplyAs(const Job& job, Update update) {
   }
 }
 
-// The rows or the columns of c must be gapless.
+// Computes each c = a @ b. The rows or the columns of c must be contiguous.
 CLONES("fma") void MultiplyAll(Job job, Update update) {
   if (job.c.right != 1 || (job.c.cols == 1 && job.c.down == 1)) {
     job = job.Transposed();
@@ -187,7 +201,7 @@ CLONES("fma") void MultiplyAll(Job job, Update update) {
   job.wide ? MultiplyAs<double>(job, update) : MultiplyAs<float>(job, update);
 }
 
-// c -= a @ b
+// Computes c -= a @ b.
 template <typename T>
 INLINE void SubtractProduct(const View<T>& a, const View<T>& b,
                             const View<T>& c) {

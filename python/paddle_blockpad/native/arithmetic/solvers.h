@@ -1,7 +1,8 @@
 // solve, inverse, cholesky and slogdet of each matrix of a job.
 //
-// Their clones are without FMA, as Paddle's own solvers are. With it, 1 - 3 *
-// (1 / 3) is not 0, and [[3, 3], [1, 1]] would not count as singular.
+// These functions are compiled without fused multiply-add, like Paddle's own
+// solvers. With it, 1 - 3 * (1 / 3) is not 0, and so [[3, 3], [1, 1]] would not
+// be found singular.
 
 #pragma once
 
@@ -11,6 +12,7 @@
 namespace {
 namespace arithmetic {
 
+// A solver returns the index of the first matrix that it failed on, or this.
 constexpr int64_t kNoFault = -1;
 
 int64_t WorkspaceBytes(int64_t n) { return Workspace<double>::Bytes(n); }
@@ -21,8 +23,8 @@ void FillWithNan(const View<T>& c) {
   Copy({&nan, c.rows, c.cols, 0, 0}, c);
 }
 
-// A matrix that holds a NaN is no fault. Its result is NaN, as in NumPy. If
-// only the `lower` triangle is read, no other NaN counts.
+// If a holds a NaN, fills c with NaN and returns true. As in NumPy, such a matrix
+// is no error. If `lower`, only the lower triangle of a is searched.
 template <typename T>
 bool PassesNan(const View<T>& a, const View<T>& c, bool lower = false) {
   for (int64_t i = 0; i < a.rows; ++i) {
@@ -49,7 +51,7 @@ INLINE bool HasDiagonalWithin(const View<T>& m, T low) {
   return true;
 }
 
-// Whether TinyFactors suits the next matrices of a job.
+// Returns whether TinyFactors can take the matrices that start at `index`.
 template <typename T>
 INLINE bool AreTiny(const Job& job, int64_t index) {
   return job.a.rows <= TinyFactors<T>::kLargest && index % kLanes<T> == 0 &&
@@ -85,17 +87,18 @@ INLINE int64_t SolveAs(const Job& job, Form form, bool lenient, void* memory) {
   return kNoFault;
 }
 
-// c is the solution for b, or the inverse if b has no data. It returns the
-// first singular matrix. If `lenient`, a singular or infinite one gives NaN
-// instead.
+// Writes the solution for b into c, or the inverse if b.data is null. Returns the
+// index of the first singular matrix. If `lenient`, a matrix that is singular or
+// not finite gives NaN instead.
 CLONES("avx2")
 int64_t SolveAll(const Job& job, Form form, bool lenient, void* memory) {
   return job.wide ? SolveAs<double>(job, form, lenient, memory)
                   : SolveAs<float>(job, form, lenient, memory);
 }
 
-// Tiny matrices are factored a vector of them at a time, in a form that is not
-// stored. So those are kept as they are.
+// Returns whether FactorAll stores the factors of a matrix with n rows. For a
+// tiny one it stores the matrix itself, because TinyFactors factors that again
+// faster than the general code could use stored factors.
 template <typename T>
 INLINE bool KeepsFactors(int64_t n) {
   return n > TinyFactors<T>::kLargest;
@@ -118,7 +121,7 @@ INLINE void FactorAs(const Job& job, void* memory) {
   }
 }
 
-// c gets the transposed LU factors of a, and its pivots in one more row.
+// Writes the transposed LU factors of a into c, and the pivots into its last row.
 CLONES("avx2") int64_t FactorAll(const Job& job, void* memory) {
   job.wide ? FactorAs<double>(job, memory) : FactorAs<float>(job, memory);
   return kNoFault;
@@ -148,7 +151,8 @@ INLINE int64_t SubstituteAs(Job job, bool transposed, void* memory) {
   return kNoFault;
 }
 
-// As SolveAll, for the result a of FactorAll, or for its matrices' transposes.
+// Solves like SolveAll, where job.a is a result of FactorAll. If `transposed`, it
+// solves with the transposes of the matrices that were factored.
 CLONES("avx2")
 int64_t SubstituteAll(const Job& job, bool transposed, void* memory) {
   return job.wide ? SubstituteAs<double>(job, transposed, memory)
@@ -172,13 +176,14 @@ INLINE int64_t CholeskyAs(const Job& job, void* memory) {
   return kNoFault;
 }
 
-// It returns the first matrix that is not positive definite.
+// Writes the lower factor of a into c. Returns the index of the first matrix that
+// is not positive definite.
 CLONES("avx2") int64_t CholeskyAll(const Job& job, void* memory) {
   return job.wide ? CholeskyAs<double>(job, memory)
                   : CholeskyAs<float>(job, memory);
 }
 
-// A product of any size: rest * 2 ** exponent.
+// A product that cannot overflow or underflow. Its value is rest * 2 ** exponent.
 struct Determinant {
   double rest = 1;
   int64_t exponent = 0;
@@ -201,7 +206,8 @@ struct Determinant {
   }
 };
 
-// Brings each column's largest element to about 1, by a power of two.
+// Divides each column by a power of two, so that its largest element is about 1,
+// and multiplies `determinant` by those powers.
 template <typename T>
 void ScaleColumns(const View<T>& m, Determinant& determinant) {
   for (int64_t j = 0; j < m.cols; ++j) {
@@ -234,7 +240,7 @@ INLINE void DeterminantsAs(const Job& job, Determinant* out, int64_t step,
       continue;
     }
     Determinant& product = out[i * step];
-    // Near the ends of the range, a second try is with scaled columns.
+    // If a pivot overflows or nearly underflows, try again with scaled columns.
     for (const bool scaled : {false, true}) {
       Copy(job.a.At<T>(i), work.m);
       if (scaled) ScaleColumns(work.m, product);

@@ -1,5 +1,6 @@
-// LU of matrices whose columns are too short for vectors. Each lane of a vector
-// holds another matrix, so that pivoting takes no branch.
+// LU factorization of matrices whose columns are too short to fill a vector.
+// Each lane of a vector holds a different matrix, so several are factored at
+// once. Rows are exchanged with masks, because each lane pivots differently.
 
 #pragma once
 
@@ -13,8 +14,9 @@ class TinyFactors {
  public:
   static constexpr int64_t kLargest = 8;
 
-  // Factors kLanes matrices, from `first` on. It says whether all pivots are
-  // finite and well above underflow; if not, nothing else here is of use.
+  // Factors kLanes matrices, starting at index `first`. Returns false if a pivot
+  // is not finite or is close to underflow. The caller must then use the general
+  // code instead.
   INLINE bool Factor(const Series& a, int64_t first) {
     n_ = a.rows;
     for (int64_t j = 0; j < n_; ++j) Gather(m_[j], a, first, j);
@@ -38,7 +40,7 @@ class TinyFactors {
     return all;
   }
 
-  // c is the solution for b, or the inverse if b has no data.
+  // Writes the solution for b into c. If b.data is null, it writes the inverse.
   INLINE void Solve(const Series& b, const Series& c, int64_t first) const {
     Vector<T> x[kLargest];
     for (int64_t col = 0; col < c.cols; ++col) {
@@ -94,7 +96,9 @@ class TinyFactors {
   }
 
   int64_t n_;
-  Vector<T> m_[kLargest][kLargest];  // By column, and then by row.
+  Vector<T> m_[kLargest][kLargest];  // The factors, as m_[column][row].
+  // swaps_[j][i] marks the lanes in which step j exchanged the rows j and i.
+  // odd_ marks the lanes with an odd number of exchanges.
   Mask swaps_[kLargest][kLargest], odd_;
 };
 

@@ -1,4 +1,5 @@
-// What the arithmetic works on. Nothing in this folder knows Paddle or Python.
+// The vectors, matrices and jobs that the arithmetic works on. No file in this
+// folder depends on Paddle or Python.
 
 #pragma once
 
@@ -8,10 +9,11 @@
 #include <cstring>
 #include <limits>
 
-// A function with CLONES is compiled twice on x86-64, and the loader picks the
-// version for the processor. What it inlines is compiled with it. It must not
-// throw, since GCC would end the process. Clang lets only the inlined functions
-// pass vectors.
+// On x86-64, a function marked CLONES is compiled twice: with the named set of
+// instructions, and without. The dynamic loader picks the version that suits the
+// processor. Functions marked INLINE become part of each version. A cloned
+// function must not throw, because GCC would end the process. Only inlined
+// functions may take or return vectors, because Clang refuses that elsewhere.
 #ifdef __x86_64__
 #define CLONES(extension) __attribute__((target_clones(extension, "default")))
 #else
@@ -20,8 +22,8 @@
 #define INLINE inline __attribute__((always_inline))
 #define UNROLLED _Pragma("GCC unroll 8")
 
-// Vectors pass only between inlined functions, so no calling convention
-// applies.
+// GCC warns that passing vectors depends on the instruction set. That does not
+// matter here, because all functions that pass them are inlined.
 #pragma GCC diagnostic ignored "-Wpsabi"
 
 namespace {
@@ -48,7 +50,8 @@ INLINE void Store(T* to, const Vector<T>& v) {
   std::memcpy(to, &v, sizeof v);
 }
 
-// One matrix. `down` and `right` are in elements, and may be 0 or less.
+// One matrix. `down` and `right` are the strides to the next row and the next
+// column. They count elements, and may be zero or negative.
 template <typename T>
 struct View {
   T* data;
@@ -76,20 +79,20 @@ struct Series {
   Series Transposed() const { return {data, cols, rows, right, down, step}; }
 };
 
-// `count` times the same operation, which writes c from a and b.
+// One operation on `count` matrices, which computes each c from an a and a b.
 struct Job {
   int64_t count;
-  bool wide;  // Of double, or else of float.
+  bool wide;  // True for double, and false for float.
   Series a, b, c;
 
-  // For a product, the same job in other terms.
+  // Returns the job for c.T = b.T @ a.T, which is the same product.
   Job Transposed() const {
     return {count, wide, b.Transposed(), a.Transposed(), c.Transposed()};
   }
 };
 
-// Copies `count` elements, of two vectors at most. Moves of a constant size
-// cost less than a call of memcpy.
+// Copies `count` elements, which fill at most two vectors. Two overlapping moves
+// of a fixed size are faster than a call of memcpy.
 template <typename T>
 INLINE void CopyFew(T* to, int64_t to_step, const T* from, int64_t from_step,
                     int64_t count) {
@@ -104,7 +107,8 @@ INLINE void CopyFew(T* to, int64_t to_step, const T* from, int64_t from_step,
   }
 }
 
-// Copies m, which is kVectors wide at most, into rows of just that width.
+// Copies m into contiguous rows of kVectors vectors each. If m is narrower, the
+// rows are padded with zeros.
 template <int kVectors, typename T>
 INLINE void Pack(T* to, const View<T>& m) {
   constexpr int64_t kWidth = kVectors * kLanes<T>;

@@ -1,8 +1,11 @@
-// Where a sequence of matrices lies in a list of tensors.
+// An Arrangement says where each matrix of a sequence is in a list of tensors.
 //
-// That describes an operator's blocks, and also an operand, as one strip for
-// each block. So every operation is the same: matrix i of the result comes from
-// matrix i of each input. An arrangement has no strides, so it can be kept.
+// It can describe an operator's blocks. It can also describe an operand, which
+// is cut into one strip for each block. So every operation has the same form:
+// matrix i of the result is computed from matrix i of each input.
+//
+// An arrangement holds indices, and no pointers or strides. So Python can cache
+// it, and it stays valid when a tensor's memory is replaced.
 
 #pragma once
 
@@ -20,7 +23,9 @@ Index Along(const Index& axis, int64_t n) {
   return {axis[0] * n, axis[1] * n, axis[2] * n};
 }
 
-// Matrices of one size that follow each other, at even steps in one tensor.
+// `count` consecutive matrices of one size, in the tensor with index `tensor`.
+// The first starts at `origin`, and each next one `step` further on. `down` and
+// `right` lead from an element to the next row and to the next column.
 struct Run {
   int64_t tensor, count, rows, cols;
   Index origin, step, down, right;
@@ -34,14 +39,13 @@ struct Core {
 
 struct Arrangement {
   std::vector<Run> runs;
-  std::vector<Core> cores;
+  std::vector<Core> cores;  // One for each tensor.
   bool covers = true;  // Whether each element of the tensors is in a matrix.
-  // For new tensors in this arrangement: their shapes, if those are fixed, and
-  // otherwise batches that they are broadcast to.
+  // The shapes for new tensors in this arrangement. If this is empty, a new
+  // tensor gets the batch of the call's inputs.
   std::vector<phi::DDim> shapes;
-  std::vector<Shape> batches;
 
-  // A tensor for each (height, width).
+  // Returns the arrangement with a tensor for each (height, width).
   static Arrangement Listed(const std::vector<std::array<int64_t, 2>>& sizes) {
     Arrangement out;
     for (const auto& [rows, cols] : sizes) {
@@ -52,7 +56,8 @@ struct Arrangement {
     return out;
   }
 
-  // A tensor for each (members, (height, width), stacked).
+  // Returns the arrangement with a tensor for each group. A group is a tuple
+  // (members, (height, width), stacked), as in grouping.py.
   static Arrangement Grouped(const py::list& groups) {
     Arrangement out;
     int64_t total = 0;
@@ -62,7 +67,9 @@ struct Arrangement {
       const auto [members, size, stacked] =
           group.cast<std::tuple<py::object, std::array<int64_t, 2>, bool>>();
       const int64_t tensor = out.cores.size(), count = py::len(members);
-      if (!stacked && count != 1) throw py::value_error("It must be stacked.");
+      if (!stacked && count != 1) {
+        throw py::value_error("A group of several blocks must be stacked.");
+      }
       out.cores.push_back({2 + stacked, {count, size[0], size[1]}});
       Run run{tensor, count, size[0], size[1], {}, kDeeper, kDown, kRight};
       if (groups.size() == 1) {
@@ -87,7 +94,7 @@ struct Arrangement {
     return out;
   }
 
-  // Each matrix's diagonal, as a column.
+  // Returns the arrangement of each matrix's diagonal, as one column.
   Arrangement Diagonals() const {
     Arrangement out = *this;
     out.covers = false;
@@ -99,30 +106,23 @@ struct Arrangement {
     return out;
   }
 
-  // The same matrices, one to a run, at these corners of one matrix.
-  Arrangement Within(const std::vector<std::array<int64_t, 2>>& corners,
-                     std::array<int64_t, 2> end) const {
-    Arrangement out{runs, {{2, {1, end[0], end[1]}}}, false};
-    for (size_t i = 0; i < runs.size(); ++i) {
-      const auto [top, left] = corners.at(i);
-      const int64_t rows = runs[i].rows, cols = runs[i].cols;
-      if (std::min(top, left) < 0 || Add(top, rows) > end[0] ||
-          Add(left, cols) > end[1]) {
-        throw py::value_error("A block lies outside its matrix.");
-      }
-      out.runs[i] = {0, 1, rows, cols, {0, top, left}, {}, kDown, kRight};
+  // Returns the same matrices, on the diagonal of one tensor. Each run must hold
+  // one matrix, as in a result of Listed.
+  Arrangement InOneMatrix() const {
+    Arrangement out{runs, {}, false};
+    int64_t top = 0, left = 0;
+    for (Run& run : out.runs) {
+      run = {0, 1, run.rows, run.cols, {0, top, left}, {}, kDown, kRight};
+      top = Add(top, run.rows);
+      left = Add(left, run.cols);
     }
+    out.cores = {{2, {1, top, left}}};
     return out;
   }
 
-  Arrangement WithBatch(const Shape& batch) const {
-    Arrangement out = *this;
-    out.batches.push_back(batch);
-    return out;
-  }
-
-  // The same heights, as strips of so many columns of one matrix. That matrix
-  // may be held transposed. Without `columns` it is a vector.
+  // Returns strips with the heights of these matrices, cut from one matrix that
+  // has `columns` columns. If `transposed`, the tensor holds the transpose of
+  // that matrix. Without `columns`, the tensor is a vector.
   Arrangement Strips(std::optional<int64_t> columns, bool transposed) const {
     const bool upright = columns && !transposed;
     const Index down = upright ? kDown : kRight,
@@ -146,23 +146,21 @@ struct Arrangement {
     return out;
   }
 
-  // The same heights and so many more rows, with the widths of `other`, one
-  // after the other in a vector.
+  // Returns matrices that are stored one after the other in a vector. They have
+  // the heights of these plus `more`, and the widths of those in `other`.
   Arrangement Packed(const Arrangement& other, int more) const;
 
-  // The smallest and the largest height or width.
-  std::pair<int64_t, int64_t> Extremes() const {
-    std::pair<int64_t, int64_t> found{INT64_MAX, 0};
-    for (const Run& run : runs) {
-      found = {std::min({found.first, run.rows, run.cols}),
-               std::max({found.second, run.rows, run.cols})};
-    }
-    return found;
+  // Returns the number of columns in the widest matrix.
+  int64_t Widest() const {
+    int64_t widest = 0;
+    for (const Run& run : runs) widest = std::max(widest, run.cols);
+    return widest;
   }
 };
 
-// Calls visit(runs, count, first) on stretches that lie within one run of each
-// arrangement. `first` is the number of a stretch's first matrix.
+// Walks through several arrangements together. It calls visit(runs, count,
+// first) for each stretch of `count` matrices that is within one run of every
+// arrangement. `first` is the index of the stretch's first matrix.
 template <size_t kCount, typename Visit>
 void InStep(const std::array<const Arrangement*, kCount>& all, Visit visit) {
   std::array<size_t, kCount> next{};

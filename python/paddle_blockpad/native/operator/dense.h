@@ -1,5 +1,6 @@
-// The operations on arranged matrices. None records a history. Each makes new
-// tensors in the arrangement `layout`; see Arranged::Allocate.
+// The operations on dense matrices that Python calls. Each writes its result
+// into new tensors, in the arrangement `target`. They compute values only, and
+// Python attaches the derivatives.
 
 #pragma once
 
@@ -10,20 +11,51 @@ namespace {
 using arithmetic::Form;
 using arithmetic::kNoFault;
 
-// Whether the operations take these matrices and these operands together.
-bool Fit(const py::sequence& all, const py::tuple& operands) {
+// Returns the number of elements in the largest matrix, if the operations below
+// take these sequences of matrices and these operands together. It returns 0 if
+// they do not, or if an operand, a whole sequence or the batch is empty.
+int64_t LargestBlock(const py::list& all, const py::tuple& operands) {
   Common common;
+  int64_t largest = 0;
   for (py::handle matrices : all) {
-    if (!Arranged(matrices).Fits(common)) return false;
+    Arranged m(matrices);
+    int64_t own = 0;
+    if (!m.Fits(common)) return 0;
+    for (const Run& run : m.arrangement.runs) {
+      own = std::max(own, run.rows * run.cols);
+    }
+    if (own == 0) return 0;
+    largest = std::max(largest, own);
   }
-  return std::all_of(operands.begin(), operands.end(), [&](py::handle one) {
-    const std::optional<Tensor> t = Readable(one);
-    return t && t->numel() > 0 && t->dtype() == common.dtype;
-  });
+  for (py::handle operand : operands) {
+    const std::optional<Tensor> t = Readable(operand);
+    if (!t || t->numel() == 0 || t->dtype() != common.dtype) return 0;
+  }
+  return Product(common.batch) == 0 ? 0 : largest;
 }
 
-// The arrangement of the matrices, with the shapes of their tensors.
-Arrangement LayoutOf(py::handle matrices) {
+// Returns the (height, width) of each block, for a list or a tuple of float
+// matrices on the CPU. Otherwise it returns None, and Python checks the blocks.
+py::object SizesOf(py::handle blocks) {
+  if (!PyList_CheckExact(blocks.ptr()) && !PyTuple_CheckExact(blocks.ptr())) {
+    return py::none();
+  }
+  py::list sizes;
+  for (py::handle block : blocks) {
+    const std::optional<Tensor> t = Readable(block);
+    if (!t || t->dims().size() != 2) return py::none();
+    if (t->dtype() != phi::DataType::FLOAT32 &&
+        t->dtype() != phi::DataType::FLOAT64) {
+      return py::none();
+    }
+    sizes.append(py::make_tuple(t->dims().Get()[0], t->dims().Get()[1]));
+  }
+  return std::move(sizes);
+}
+
+// Returns the arrangement of the matrices, with the shapes of their tensors
+// fixed. A gradient that is written to it gets those shapes.
+Arrangement AsTarget(py::handle matrices) {
   Common common;
   Arranged m(matrices);
   Arrangement out{m.arrangement.runs, m.arrangement.cores, m.arrangement.covers};
@@ -31,7 +63,8 @@ Arrangement LayoutOf(py::handle matrices) {
   return out;
 }
 
-// The arithmetic trusts the sizes, so a wrong one must not get to it.
+// Throws unless check(a, b, c) holds for every task. The arithmetic does not
+// check sizes, so a wrong one would make it access memory out of bounds.
 template <typename Check>
 void Require(const std::vector<Task>& tasks, const Check& check) {
   for (const Task& task : tasks) {
@@ -45,8 +78,8 @@ bool SameSize(const Series& a, const Series& b) {
   return a.rows == b.rows && a.cols == b.cols;
 }
 
-// Few, large products in slices of their results, so that each thread gets
-// some.
+// Returns the same products, cut into slices of their results if there are too
+// few of them to keep every thread busy.
 std::vector<Task> Sliced(std::vector<Task> tasks) {
   int64_t count = 0;
   for (const Task& task : tasks) count += task.job.count;
@@ -72,10 +105,10 @@ std::vector<Task> Sliced(std::vector<Task> tasks) {
   return slices;
 }
 
-Tensors Times(py::handle left, py::handle right, const Arrangement& layout,
+Tensors Times(py::handle left, py::handle right, const Arrangement& target,
               double scale) {
   Common common;
-  Arranged a(left), b(right), c(layout);
+  Arranged a(left), b(right), c(target);
   a.Read(common);
   b.Read(common);
   const bool add = c.Allocate(common);
@@ -91,10 +124,10 @@ Tensors Times(py::handle left, py::handle right, const Arrangement& layout,
   return std::move(c.made);
 }
 
-Tensors Copy(py::handle matrices, const Arrangement& layout,
+Tensors Copy(py::handle matrices, const Arrangement& target,
              std::array<double, 3> weights) {
   Common common;
-  Arranged a(matrices), c(layout);
+  Arranged a(matrices), c(target);
   a.Read(common);
   const bool add = c.Allocate(common);
   const std::vector<Task> tasks = TasksFor(common, a, a, c);
@@ -106,16 +139,17 @@ Tensors Copy(py::handle matrices, const Arrangement& layout,
   return std::move(c.made);
 }
 
-// A solver's result, and the number of the first block that it failed on.
+// A solver's result, and the index of the first block that it failed on.
 using Solved = std::pair<Tensors, std::optional<int64_t>>;
 
-// Calls work(job, memory) for square matrices a, and a result of b's sizes.
-// Factors have `more` rows than that: in a, or in c if `more` is negative.
+// Runs the solver work(job, memory) for square matrices a, with a result that
+// has the sizes of b. Stored LU factors have one more row, for the pivots. So
+// `more` is 1 if a holds such factors, -1 if the result does, and otherwise 0.
 template <typename Work>
-Solved Solving(py::handle left, py::handle right, const Arrangement& layout,
+Solved Solving(py::handle left, py::handle right, const Arrangement& target,
                int more, const Work& work) {
   Common common;
-  Arranged a(left), b(right), c(layout);
+  Arranged a(left), b(right), c(target);
   a.Read(common);
   b.Read(common);
   const bool shared = c.Allocate(common);
@@ -124,46 +158,46 @@ Solved Solving(py::handle left, py::handle right, const Arrangement& layout,
     return a.rows == a.cols + std::max(more, 0) && a.cols == b.rows &&
            c.rows == b.rows + std::max(-more, 0) && c.cols == b.cols && !shared;
   });
-  const auto bad = Perform(tasks, false, a.arrangement.Extremes().second, work);
+  const auto bad = Perform(tasks, false, a.arrangement.Widest(), work);
   return {std::move(c.made), bad};
 }
 
-// With `upper`, only that triangle of each matrix counts, or else the lower.
-Solved Solve(py::handle a, py::handle b, const Arrangement& layout,
+// If `upper` is true or false, only that triangle of each matrix is read.
+Solved Solve(py::handle a, py::handle b, const Arrangement& target,
              std::optional<bool> upper) {
   const Form form = !upper   ? Form::kFactors
                     : *upper ? Form::kUpper
                              : Form::kLower;
-  return Solving(a, b, layout, 0, [&](const Job& job, void* memory) {
+  return Solving(a, b, target, 0, [&](const Job& job, void* memory) {
     return arithmetic::SolveAll(job, form, false, memory);
   });
 }
 
-// What Substitute needs of each matrix. The layout has a row more for that.
-Tensors Factor(py::handle a, const Arrangement& layout) {
-  return Solving(a, a, layout, -1, arithmetic::FactorAll).first;
+// Returns the LU factors and the pivots of each matrix, for Substitute.
+Tensors Factor(py::handle a, const Arrangement& target) {
+  return Solving(a, a, target, -1, arithmetic::FactorAll).first;
 }
 
-Solved Substitute(py::handle factors, py::handle b, const Arrangement& layout,
+Solved Substitute(py::handle factors, py::handle b, const Arrangement& target,
                   bool transposed) {
-  return Solving(factors, b, layout, 1, [&](const Job& job, void* memory) {
+  return Solving(factors, b, target, 1, [&](const Job& job, void* memory) {
     return arithmetic::SubstituteAll(job, transposed, memory);
   });
 }
 
-Solved Inverse(py::handle a, const Arrangement& layout, bool lenient) {
-  return Solving(a, a, layout, 0, [&](Job job, void* memory) {
+Solved Inverse(py::handle a, const Arrangement& target, bool lenient) {
+  return Solving(a, a, target, 0, [&](Job job, void* memory) {
     job.b = {};
     return arithmetic::SolveAll(job, Form::kFactors, lenient, memory);
   });
 }
 
-Solved Cholesky(py::handle a, const Arrangement& layout) {
-  return Solving(a, a, layout, 0, arithmetic::CholeskyAll);
+Solved Cholesky(py::handle a, const Arrangement& target) {
+  return Solving(a, a, target, 0, arithmetic::CholeskyAll);
 }
 
-// The sign and the log of the product of all determinants, for each of the
-// batch.
+// Returns the sign and the log of the product of all blocks' determinants. Both
+// have the shape of the batch.
 Tensors Slogdet(py::handle matrices) {
   using arithmetic::Determinant;
   Common common;
@@ -173,7 +207,7 @@ Tensors Slogdet(py::handle matrices) {
   Require(tasks, [](auto& a, auto&, auto&) { return a.rows == a.cols; });
   std::vector<Determinant> found(Product(common.batch));
   std::vector<char> memory(
-      arithmetic::WorkspaceBytes(a.arrangement.Extremes().second));
+      arithmetic::WorkspaceBytes(a.arrangement.Widest()));
   {
     py::gil_scoped_release unlocked;
     for (const auto& [job, block, index, across] : tasks) {

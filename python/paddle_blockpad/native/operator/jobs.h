@@ -1,4 +1,4 @@
-// From arranged tensors to the jobs that the arithmetic takes.
+// Turning tensors and their arrangements into jobs, and running those jobs.
 
 #pragma once
 
@@ -12,7 +12,7 @@ namespace {
 using arithmetic::Job;
 using arithmetic::Series;
 
-// What all the tensors of one call have in common.
+// The dtype of all tensors in one call, and the batch that they broadcast to.
 struct Common {
   std::optional<phi::DataType> dtype;
   Shape batch;
@@ -21,10 +21,18 @@ struct Common {
   int64_t ItemSize() const { return IsWide() ? 8 : 4; }
 };
 
-// What each matrix of a tensor would otherwise ask Paddle for again.
+// Returns whether t is a dense tensor without elements. Paddle may give such a
+// tensor no memory, so IsReadable can be false for it.
+bool IsEmpty(const Tensor& t) {
+  return t.defined() && t.is_dense_tensor() && t.numel() == 0;
+}
+
+// A tensor's address, strides and shape. They are read once for all matrices
+// in the tensor, because each call into Paddle takes time.
 struct Memory {
   explicit Memory(const Tensor& t)
-      : data(static_cast<char*>(const_cast<void*>(t.data()))),
+      : data(t.numel() ? static_cast<char*>(const_cast<void*>(t.data()))
+                       : nullptr),
         strides(t.strides().Get()),
         dims(t.dims().Get()),
         rank(t.dims().size()) {}
@@ -34,17 +42,25 @@ struct Memory {
   int rank;
 };
 
-// A Python object's `arrangement` and `tensors`, or a layout for new tensors.
-// Either outlives this.
+// One input or the result of a call: an arrangement with its tensors.
 class Arranged {
- public:
-  explicit Arranged(py::handle matrices)
-      : arrangement(matrices.attr("arrangement").cast<const Arrangement&>()),
-        list_(matrices.attr("tensors")) {}
-  explicit Arranged(const Arrangement& layout) : arrangement(layout) {}
+  py::object owner_;  // It keeps an input's arrangement alive.
+  py::list list_;
+  std::vector<Memory> memories_;
 
-  // Whether the tensors fit the arrangement and the call. Python may
-  // have changed their dtype or their shape, so no call trusts an earlier one.
+ public:
+  // For an input, which is a Python object with the attributes `arrangement`
+  // and `tensors`.
+  explicit Arranged(py::handle matrices)
+      : owner_(matrices.attr("arrangement")),
+        list_(matrices.attr("tensors")),
+        arrangement(owner_.cast<const Arrangement&>()) {}
+  // For a result, whose tensors Allocate makes. `target` must outlive this.
+  explicit Arranged(const Arrangement& target) : arrangement(target) {}
+
+  // Returns whether the tensors fit the arrangement and the call's other
+  // tensors, and updates `common`. Every call checks this again, because Python
+  // may have changed a tensor's dtype or shape in place.
   bool Fits(Common& common) {
     if (list_.size() != arrangement.cores.size()) return false;
     tensors.reserve(list_.size());
@@ -52,7 +68,7 @@ class Arranged {
       PyObject* item = PyList_GET_ITEM(list_.ptr(), tensors.size());
       if (!paddle::pybind::PyCheckTensor(item)) return false;
       const Tensor& t = paddle::pybind::CastPyArg2Tensor(item, 0);
-      if (!IsReadable(t) || t.numel() == 0) return false;
+      if (!IsReadable(t) && !IsEmpty(t)) return false;
       const phi::DataType dtype = t.dtype();
       if (dtype != common.dtype.value_or(dtype)) return false;
       common.dtype = dtype;
@@ -69,21 +85,21 @@ class Arranged {
     return common.IsWide() || common.dtype == phi::DataType::FLOAT32;
   }
 
+  // Prepares an input for SeriesOf, and throws if its tensors do not fit.
   Arranged& Read(Common& common) {
-    RequireFit(common);
+    if (!Fits(common)) {
+      throw py::value_error("The tensors do not fit the blocks.");
+    }
     memories_.reserve(tensors.size());
     for (const Tensor* t : tensors) memories_.emplace_back(*t);
     return *this;
   }
 
-  // Makes new tensors, with the arrangement's shapes or else the whole batch.
-  // It says whether several matrices of the batch share a place.
+  // Makes the tensors of a result. Returns true if one of them lacks a batch
+  // axis of the call, so that several results must be summed into one place.
   bool Allocate(Common& common) {
     const std::vector<phi::DDim>& fixed = arrangement.shapes;
     bool fits = true, shared = false;
-    for (const Shape& batch : arrangement.batches) {
-      fits &= Broadcast(common.batch, phi::DDim(batch.data(), batch.size()), 0);
-    }
     for (size_t i = 0; i < fixed.size(); ++i) {
       fits &= Broadcast(common.batch, fixed[i], arrangement.cores[i].rank);
     }
@@ -110,14 +126,14 @@ class Arranged {
     return shared;
   }
 
-  // A run's matrices at one flat index of the batch. With `across`, it is their
-  // first one instead, along the batch's last axis from that index on.
+  // Returns the matrices of a run at one flat `index` of the batch. If `across`,
+  // the series follows the batch's last axis instead: it has the run's first
+  // matrix at `index`, `index + 1` and so on.
   Series SeriesOf(const Run& run, const Common& common, int64_t index,
                   bool across) const {
     const auto [data, strides, dims, rank] = memories_[run.tensor];
     const int core = arrangement.cores[run.tensor].rank;
-    // A tensor of a lower rank lacks some axes of size 1. Any stride suits
-    // those.
+    // An axis that the tensor lacks counts as size 1, so its stride is unused.
     const Index steps{rank > 2 ? strides[rank - 3] : 1,
                       rank > 1 ? strides[rank - 2] : 1,
                       rank > 0 ? strides[rank - 1] : 1};
@@ -140,27 +156,19 @@ class Arranged {
   }
 
   const Arrangement& arrangement;
-  std::vector<const Tensor*> tensors;  // Once they fit.
-  Tensors made;
-
- private:
-  void RequireFit(Common& common) {
-    if (!Fits(common))
-      throw py::value_error("The tensors do not fit the blocks.");
-  }
-
-  py::list list_;
-  std::vector<Memory> memories_;
+  std::vector<const Tensor*> tensors;  // An input's tensors, set by Fits.
+  Tensors made;                        // A result's tensors, set by Allocate.
 };
 
-// A job, and which matrices it stands for.
+// A job, and the position of its matrices among the blocks and in the batch.
 struct Task {
   Job job;
-  int64_t block, index;  // The first one's number, and its index in the batch.
-  bool across;           // Whether it runs along the batch, and not the blocks.
+  int64_t block, index;  // The first matrix's block, and its batch index.
+  bool across;           // Whether the job steps along the batch's last axis.
 };
 
-// For an operation with fewer than three sides, give one of them again.
+// Returns the tasks that compute c from a and b. An operation with fewer
+// arguments passes one of them twice. An empty matrix of c gets no task.
 std::vector<Task> TasksFor(const Common& common, const Arranged& a,
                            const Arranged& b, const Arranged& c) {
   std::vector<Task> tasks;
@@ -169,6 +177,7 @@ std::vector<Task> TasksFor(const Common& common, const Arranged& a,
   tasks.reserve(a.arrangement.runs.size());
   InStep<3>({&a.arrangement, &b.arrangement, &c.arrangement},
             [&](const std::array<Run, 3>& runs, int64_t count, int64_t first) {
+              if (runs[2].rows == 0 || runs[2].cols == 0) return;
               const bool across = count == 1 && last > 1;
               for (int64_t i = 0; i < whole; i += across ? last : 1) {
                 const Job job{across ? last : count, common.IsWide(),
@@ -185,12 +194,13 @@ void Advance(Series& m, int64_t elements, const Job& job) {
   m.data = static_cast<char*>(m.data) + elements * (job.wide ? 8 : 4);
 }
 
-// About so many multiplications take as long as writing a byte.
+// InParallel measures work in bytes written. Writing one byte takes about as
+// long as this many multiplications.
 constexpr int64_t kTermsPerByte = 2;
 
-// Calls work(job, memory) on all matrices, with a workspace for `largest` rows,
-// and on several threads unless `serial`. It returns the lowest number of a
-// block for which `work` reported a fault.
+// Calls work(job, memory) for all tasks, on several threads unless `serial`.
+// `memory` is a workspace for factoring a matrix of `largest` rows. Returns the
+// index of the first block on which `work` failed, if there is one.
 template <typename Work>
 std::optional<int64_t> Perform(const std::vector<Task>& tasks, bool serial,
                                int64_t largest, const Work& work) {

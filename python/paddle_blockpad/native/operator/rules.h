@@ -1,57 +1,18 @@
-// A history whose backward is a Python function.
+// Giving tensors a backward that is a Python function. history.py uses this.
 
 #pragma once
 
 #include "../autograd.h"
+#include "jobs.h"
 
 namespace {
 
-int RaiseAgain(void* exception) {
-  const auto owned =
-      py::reinterpret_steal<py::object>(static_cast<PyObject*>(exception));
-  PyErr_SetObject(reinterpret_cast<PyObject*>(Py_TYPE(owned.ptr())),
-                  owned.ptr());
-  return -1;
-}
-
-// Raises the exception in this thread, when that next runs Python.
-void RaiseLater(py::object exception) {
-  static const py::handle main_thread =
-      py::object(py::module_::import("threading").attr("main_thread")).release();
-  const unsigned long here = PyThread_get_thread_ident();
-  if (here == main_thread().attr("ident").cast<unsigned long>()) {
-    Py_AddPendingCall(RaiseAgain, exception.release().ptr());
-  } else {  // It came as a class, which is all that a thread can be sent.
-    PyThreadState_SetAsyncExc(here, py::type::of(exception).ptr());
-  }
-}
-
-// call(), which has no side effects. Ctrl-C, or an exit in a signal handler,
-// could leave Paddle's backward only as another error. So it waits for the end
-// of the pass, as it does during Paddle's own ops.
-template <typename Call>
-py::object Uninterrupted(const Call& call) {
-  py::object interrupt;
-  for (;;) {
-    try {
-      py::object out = call();
-      if (interrupt) RaiseLater(interrupt);
-      return out;
-    } catch (py::error_already_set& error) {
-      if (!error.matches(PyExc_KeyboardInterrupt) &&
-          !error.matches(PyExc_SystemExit))
-        throw;
-      interrupt = error.value();
-    }
-  }
-}
-
 struct PythonRule : Rule {
   py::object backward;
-  std::vector<size_t> trainable;
+  std::vector<size_t> trainable;  // The indices of the trainable inputs.
 
   ~PythonRule() override {
-    if (!Py_IsInitialized()) {  // Nothing of Python's can be freed any more.
+    if (!Py_IsInitialized()) {  // Python has shut down, so leak the function.
       backward.release();
       return;
     }
@@ -62,8 +23,7 @@ struct PythonRule : Rule {
   bool HoldsTensors() const override { return true; }
 
   Tensors Gradients(const Tensors& grads, bool create_graph) const override {
-    const py::list all =
-        Uninterrupted([&] { return backward(grads, create_graph); });
+    const py::list all = backward(grads, create_graph);
     Tensors results;
     for (size_t i : trainable) {
       py::setattr(all[i], StopGradient(), Py_False);
@@ -73,25 +33,33 @@ struct PythonRule : Rule {
   }
 };
 
-bool AnyTrainable(const py::list& tensors) {
-  return std::any_of(tensors.begin(), tensors.end(), NeedsGradient);
+// Returns whether a tensor gets a gradient. An empty one does not.
+bool IsTrainable(py::handle tensor) {
+  return NeedsGradient(tensor) &&
+         !IsEmpty(paddle::pybind::CastPyArg2Tensor(tensor.ptr(), 0));
 }
 
-// `values` as made from `inputs`, of which some are trainable. It is None if a
-// tensor is not the kernel's to read. backward(grads, create_graph) returns a
-// list with each input's gradient.
+bool AnyTrainable(const py::list& tensors) {
+  return std::any_of(tensors.begin(), tensors.end(), IsTrainable);
+}
+
+// Returns `values` as tensors that were computed from `inputs`, of which some
+// are trainable. backward(grads, create_graph) must return a list with each
+// input's gradient. The result is None if the extension cannot read a tensor,
+// and Python then uses a hook instead.
 py::object Attach(const py::list& values, const py::list& inputs,
                   py::object backward) {
   auto rule = std::make_shared<PythonRule>();
   Tensors outputs, trainable;
   for (py::handle value : values) {
-    std::optional<Tensor> t = Readable(value);
-    if (!t) return py::none();
-    outputs.push_back(std::move(*t));
+    outputs.push_back(paddle::pybind::CastPyArg2Tensor(value.ptr(), 0));
+    if (!IsReadable(outputs.back()) && !IsEmpty(outputs.back())) {
+      return py::none();
+    }
   }
   for (size_t i = 0; i < inputs.size(); ++i) {
     const py::handle input = PyList_GET_ITEM(inputs.ptr(), i);
-    if (!NeedsGradient(input)) continue;
+    if (!IsTrainable(input)) continue;
     std::optional<Tensor> t = Readable(input);
     if (!t) return py::none();
     trainable.push_back(std::move(*t));
@@ -99,25 +67,6 @@ py::object Attach(const py::list& values, const py::list& inputs,
   }
   rule->backward = std::move(backward);
   return Node::Record(std::move(rule), trainable, outputs);
-}
-
-// The (height, width) of each, for a list or tuple of matrices that the kernel
-// can read. Otherwise None, and Python checks the blocks.
-py::object SizesOf(py::handle blocks) {
-  if (!PyList_CheckExact(blocks.ptr()) && !PyTuple_CheckExact(blocks.ptr())) {
-    return py::none();
-  }
-  py::list sizes;
-  for (py::handle block : blocks) {
-    const std::optional<Tensor> t = Readable(block);
-    if (!t || t->dims().size() != 2) return py::none();
-    if (t->dtype() != phi::DataType::FLOAT32 &&
-        t->dtype() != phi::DataType::FLOAT64) {
-      return py::none();
-    }
-    sizes.append(py::make_tuple(t->dims().Get()[0], t->dims().Get()[1]));
-  }
-  return std::move(sizes);
 }
 
 }  // namespace

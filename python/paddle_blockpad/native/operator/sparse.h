@@ -1,5 +1,5 @@
-// Products with sparse blocks. Their values are arranged as one row for each
-// block, and a dense side as one matrix. Neither has a batch.
+// The operations on sparse blocks that Python calls. The values arrive as one
+// row for each block, and a dense input as one matrix. There is no batch.
 
 #pragma once
 
@@ -8,7 +8,8 @@
 
 namespace {
 
-// The row or the column of each value, checked once.
+// The row, or the column, of each value. Python caches this object, so the
+// indices are checked against `bound` only once.
 struct Coordinates {
   std::vector<int64_t> values;
   int64_t bound;
@@ -16,7 +17,7 @@ struct Coordinates {
   Coordinates(py::handle tensor, int64_t bound) : bound(bound) {
     const std::optional<Tensor> t = Readable(tensor);
     if (!t || t->dtype() != phi::DataType::INT64 || t->dims().size() != 1) {
-      throw py::type_error("Coordinates are a vector of int64 on the CPU.");
+      throw py::type_error("Coordinates must be a vector of int64 on the CPU.");
     }
     const auto* data = static_cast<const int64_t*>(t->data());
     const int64_t step = t->strides().Get()[0];
@@ -30,8 +31,9 @@ struct Coordinates {
   }
 };
 
-// The one matrix of `side`. If its rows have gaps, it is copied into `spare`.
-Series GaplessRows(const Arranged& side, const Common& common,
+// Returns the one matrix of `side`, with contiguous rows. If its own rows are
+// not contiguous, it is copied into `spare`.
+Series WithContiguousRows(const Arranged& side, const Common& common,
                    std::vector<char>& spare) {
   const Series m = side.SeriesOf(side.arrangement.runs.at(0), common, 0, false);
   if (m.right == 1 || m.cols == 1) return m;
@@ -41,8 +43,8 @@ Series GaplessRows(const Arranged& side, const Common& common,
   return copy;
 }
 
-// Calls work(positions, row) for each block's row of values. `tall` and `wide`
-// are the dense sides that the rows and the columns index.
+// Calls work(positions, values) for each block. First it checks the sizes of the
+// dense matrices: `rows` must index the rows of `tall`, and `cols` of `wide`.
 template <typename Work>
 void ForEachBlock(const Coordinates& rows, const Coordinates& cols,
                   const Arranged& values, const Common& common,
@@ -63,21 +65,21 @@ void ForEachBlock(const Coordinates& rows, const Coordinates& cols,
   }
 }
 
-// The sparse matrix times x.
+// Returns the product of the sparse matrix and the operand.
 Tensor SparseTimes(const Coordinates& rows, const Coordinates& cols,
                    py::handle entries, py::handle operand) {
   Common common;
   Arranged values(entries), x(operand);
   values.Read(common);
   std::vector<char> spare;
-  const Series b = GaplessRows(x.Read(common), common, spare);
+  const Series b = WithContiguousRows(x.Read(common), common, spare);
   Tensor out = Make({rows.bound, b.cols}, *common.dtype, [](char*, int64_t) {});
   const Series c{out.data(), rows.bound, b.cols, b.cols, 1, 0};
   int64_t written = 0;
   ForEachBlock(
       rows, cols, values, common, c, b, [&](auto& at, const Series& a) {
-        written =
-            arithmetic::Spread(at, {1, common.IsWide(), a, b, c}, written);
+        const Job job{1, common.IsWide(), a, b, c};
+        written = arithmetic::SparseProduct(at, job, written);
       });
   const int64_t row = b.cols * common.ItemSize();
   std::memset(static_cast<char*>(c.data) + written * row, 0,
@@ -85,14 +87,14 @@ Tensor SparseTimes(const Coordinates& rows, const Coordinates& cols,
   return out;
 }
 
-// left @ right.T at the positions, arranged like the values.
+// Returns the elements of left @ right.T at the given rows and columns.
 Tensors SampledProduct(const Coordinates& rows, const Coordinates& cols,
-                       py::handle left, py::handle right, const Arrangement& layout) {
+                       py::handle left, py::handle right, const Arrangement& target) {
   Common common;
-  Arranged x(left), y(right), values(layout);
+  Arranged x(left), y(right), values(target);
   std::vector<char> spares[2];
-  const Series a = GaplessRows(x.Read(common), common, spares[0]),
-               b = GaplessRows(y.Read(common), common, spares[1]);
+  const Series a = WithContiguousRows(x.Read(common), common, spares[0]),
+               b = WithContiguousRows(y.Read(common), common, spares[1]);
   values.Allocate(common);
   ForEachBlock(rows, cols, values, common, a, b,
                [&](auto& at, const Series& c) {

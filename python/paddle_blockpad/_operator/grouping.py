@@ -1,0 +1,132 @@
+"""The sizes of an operator's blocks, and which blocks are computed together.
+
+Each of Paddle's ops costs several microseconds, so small blocks of one size
+form a group, which one op serves. Any other block is a group by itself. The
+tensor of a group has shape (..., n, h, w) if it is stacked, and (..., h, w)
+otherwise.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+import operator
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from .ops.moves import Permutation
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from .._paddle.types import Array
+
+    BlockSize = tuple[int, ...]  # A height and a width.
+
+# Stacking costs a few ops and a copy of the blocks in each call. It pays off
+# only for at least this many blocks, of at most this many elements each.
+_FEWEST_TO_STACK, _LARGEST_TO_STACK = 4, 64 * 64
+
+
+class Group(NamedTuple):
+    members: Sequence[int]  # The indices of its blocks, in ascending order.
+    size: BlockSize
+    stacked: bool
+
+
+def group_by_size(
+    sizes: Sequence[BlockSize], partners: Sequence[BlockSize] = ()
+) -> list[Group]:
+    """Return the groups for blocks of these sizes, in order of first block.
+
+    `partners` are the sizes of a second operator's blocks. Two blocks then
+    share a group only if their partners can share one too.
+    """
+    alike: dict[Any, list[int]] = {}
+    for i, key in enumerate(zip(sizes, partners or sizes)):
+        alike.setdefault(key, []).append(i)
+    groups = []
+    for key, members in alike.items():
+        small = all(0 < math.prod(size) <= _LARGEST_TO_STACK for size in key)
+        if small and len(members) >= _FEWEST_TO_STACK:
+            # A user's stack has a range as its members, and a list would not
+            # compare equal to that.
+            whole = range(len(sizes)) if len(alike) == 1 else None
+            groups.append(Group(whole or members, key[0], True))
+        else:
+            groups += [Group([i], key[0], False) for i in members]
+    return sorted(groups, key=lambda group: group.members[0])
+
+
+class Grouping:
+    """All that follows from the blocks' sizes. It holds no block.
+
+    It is made from either `sizes` or `groups`, and computes the other when that
+    is first needed. Each takes Python time for every block, which a list on the
+    extension, and a stack on either backend, can mostly do without.
+    """
+
+    def __init__(
+        self,
+        batch: list[int],
+        sizes: list[BlockSize] | None = None,
+        groups: list[Group] | None = None,
+    ) -> None:
+        # A span is the height and the width of a block, or of a whole group.
+        if groups:
+            self.groups = groups
+            self._spans: list[BlockSize] = [
+                (len(members) * height, len(members) * width)
+                for members, (height, width), _ in groups
+            ]
+        else:
+            self.sizes = self._spans = sizes or []
+        self.batch = batch
+        self.shape = [*batch, *map(sum, zip(*self._spans))]
+
+    @cached_property
+    def groups(self) -> list[Group]:
+        return group_by_size(self.sizes)
+
+    @cached_property
+    def sizes(self) -> list[BlockSize]:
+        return [self.groups[g].size for g in self._group_of_block.tolist()]
+
+    @cached_property
+    def T(self) -> Grouping:
+        groups = [g._replace(size=g.size[::-1]) for g in self.groups]
+        other = Grouping(self.batch, groups=groups)
+        other.T = self
+        return other
+
+    @cached_property
+    def is_square(self) -> bool:
+        return all(itertools.starmap(operator.eq, self._spans))
+
+    @cached_property
+    def heights(self) -> list[int]:
+        """The number of rows in each group. T.heights counts the columns."""
+        return [len(members) * size[0] for members, size, _ in self.groups]
+
+    @cached_property
+    def elements(self) -> int:
+        """The number of elements in all blocks of one matrix of the batch."""
+        return sum(len(g.members) * math.prod(g.size) for g in self.groups)
+
+    @cached_property
+    def _group_of_block(self) -> Array:
+        found = np.empty(sum(len(g.members) for g in self.groups), 'int64')
+        for g, (members, _, _) in enumerate(self.groups):
+            found[members] = g
+        return found
+
+    @cached_property
+    def sort_rows(self) -> Permutation | None:
+        """The permutation that sorts the matrix's rows by their group, or None
+        if they are in that order already."""
+        if len(self.groups) == 1 or (np.diff(self._group_of_block) >= 0).all():
+            return None
+        rows = self._group_of_block.repeat([h for h, _ in self.sizes])
+        return Permutation(rows.argsort(kind='stable'))

@@ -1,0 +1,250 @@
+"""The backend that computes in the C++ extension.
+
+The extension reads the blocks where they are, whatever their sizes, so one call
+serves all blocks. dispatch.py lists the functions that a backend has.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import paddle
+
+from .._paddle import autocast
+from .._paddle.tensors import as_dtype
+from ..native import chosen_arithmetic as chosen
+from . import history
+from .ops.moves import as_one_matrix
+from .rules import BadBlock, Matrices, product_rule
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from paddle import Tensor
+
+    from .rules import Weights
+    from .storage import Storage
+
+
+def is_usable() -> bool:
+    return (
+        chosen.kernel is not None
+        and paddle.in_dynamic_mode()
+        and not autocast.is_on()
+    )
+
+
+class ArrangedMatrices(Matrices):
+    """Matrices that are anywhere in some tensors, as an Arrangement says."""
+
+    def __init__(self, arrangement: Any, tensors: list[Tensor]) -> None:
+        self.arrangement, self.tensors = arrangement, tensors
+
+    def with_tensors(self, tensors: list[Tensor]) -> ArrangedMatrices:
+        return ArrangedMatrices(self.arrangement, tensors)
+
+    def as_target(self) -> Any:
+        return chosen.kernel.as_target(self)
+
+    def _packed(self, right: ArrangedMatrices) -> Any:
+        """Return the target that packs results into one vector. They have the
+        heights of these matrices, and the widths of `right`."""
+        return self.arrangement.packed(right.arrangement, 0)
+
+    def snapshot(self) -> ArrangedMatrices:
+        if len(self.tensors) == 1 and self.arrangement.covers:
+            return self.holding(self.tensor.clone())
+        return self.moved_to(self._packed(self))
+
+    @property
+    def H(self) -> ArrangedMatrices:
+        return ArrangedMatrices(self.arrangement.transposed(), self.tensors)
+
+    def times(
+        self, other: ArrangedMatrices, target: Any = None, scale: float = 1.0
+    ) -> ArrangedMatrices:
+        target = target or self._packed(other)
+        tensors = chosen.kernel.times(self, other, target, scale)
+        out = ArrangedMatrices(target, tensors)
+        return history.with_product_rule(out, product_rule(scale), self, other)
+
+    def _copy(self, target: Any, weights: Weights) -> ArrangedMatrices:
+        out = ArrangedMatrices(
+            target, chosen.kernel.copy(self, target, weights)
+        )
+        # Weighting elements is its own adjoint, so the backward is a copy too.
+        return history.with_rule(
+            out, lambda g, a: [g._copy(a.target, weights)], self, reads=False
+        )
+
+    def moved_to(self, target: Any) -> ArrangedMatrices:
+        return self._copy(target, (1.0, 1.0, 1.0))
+
+    def weighted(self, weights: Weights) -> ArrangedMatrices:
+        return self._copy(self._packed(self), weights)
+
+    def factored(self) -> ArrangedMatrices:
+        # The factors of a matrix have one more row, which holds the pivots.
+        target = self.arrangement.packed(self.arrangement, 1)
+        factors = ArrangedMatrices(target, chosen.kernel.factor(self, target))
+        return _Factored(self, factors, False)
+
+    def _solve(
+        self, b: ArrangedMatrices, target: Any, upper: bool | None
+    ) -> ArrangedMatrices:
+        target = target or self._packed(b)
+        return _solved(target, *chosen.kernel.solve(self, b, target, upper))
+
+    def _inverse(self, target: Any, lenient: bool) -> ArrangedMatrices:
+        target = target or self._packed(self)
+        return _solved(target, *chosen.kernel.inverse(self, target, lenient))
+
+    def _cholesky(self, target: Any) -> ArrangedMatrices:
+        target = target or self._packed(self)
+        tensors, bad = chosen.kernel.cholesky(self, target)
+        return _solved(target, tensors, bad, 'not positive definite')
+
+    def _slogdet(self) -> tuple[Tensor, Tensor]:
+        return chosen.kernel.slogdet(self)
+
+    def _sparse_times(
+        self, positions: Any, x: ArrangedMatrices
+    ) -> ArrangedMatrices:
+        return one_matrix(chosen.kernel.sparse_times(*positions, self, x))
+
+    def _sampled_product(
+        self, right: ArrangedMatrices, positions: Any, target: Any
+    ) -> ArrangedMatrices:
+        tensors = chosen.kernel.sampled_product(*positions, self, right, target)
+        return ArrangedMatrices(target, tensors)
+
+
+class _Factored(ArrangedMatrices):
+    """Matrices that keep their LU factors, for the backward pass of `solve`.
+
+    If `transposed`, the factors are those of the matrices' transposes.
+    """
+
+    def __init__(
+        self,
+        matrices: ArrangedMatrices,
+        factors: ArrangedMatrices,
+        transposed: bool,
+    ) -> None:
+        super().__init__(matrices.arrangement, matrices.tensors)
+        self.factors, self.transposed = factors, transposed
+
+    def detached(self) -> Any:
+        return _Factored(super().detached(), self.factors, self.transposed)
+
+    @property
+    def H(self) -> Any:
+        return _Factored(super().H, self.factors, not self.transposed)
+
+    def _solve(
+        self, b: ArrangedMatrices, target: Any, upper: bool | None
+    ) -> ArrangedMatrices:
+        target = target or self._packed(b)
+        substitute = chosen.kernel.substitute
+        return _solved(
+            target, *substitute(self.factors, b, target, self.transposed)
+        )
+
+
+def _solved(
+    target: Any, tensors: list[Tensor], bad: int | None, fault: str = 'singular'
+) -> ArrangedMatrices:
+    """Return a solver's result, or raise if it failed on the block `bad`."""
+    if bad is not None:
+        raise BadBlock(bad, fault)
+    return ArrangedMatrices(target, tensors)
+
+
+def one_matrix(x: Tensor) -> ArrangedMatrices:
+    """Return a 2-D tensor as a sequence of one matrix."""
+    listed = chosen.kernel.Arrangement.listed([tuple(x.shape)])
+    return ArrangedMatrices(listed, [x])
+
+
+def _blocks(storage: Storage) -> ArrangedMatrices:
+    return ArrangedMatrices(storage.arrangement, storage.tensors)
+
+
+def _by_group(left: Storage, right: Storage) -> Any:
+    """Return the target that has a tensor for each group. The results have the
+    heights of the blocks of `left`, and the widths of those of `right`."""
+    pairs = zip(left.grouping.groups, right.grouping.groups)
+    return chosen.kernel.Arrangement.grouped(
+        [(a.members, (a.size[0], b.size[1]), a.stacked) for a, b in pairs]
+    )
+
+
+def _strips(storage: Storage, count: int | None, on_rows: bool) -> Any:
+    """Return the arrangements of the blocks, of an operand and of the result.
+
+    The operand and the result are cut into one strip for each block. They have
+    `count` vectors, which are their rows if `on_rows`, and their columns
+    otherwise. If `count` is None, each is one 1-D vector. A training loop asks
+    for the same arrangements in every step, so the last ones are cached.
+    """
+    key = count, on_rows, storage.transposed
+    last_key, found = storage.cache.last_strips
+    if key != last_key:
+        blocks = storage.arrangement
+        operand = blocks.transposed().strips(count, on_rows)
+        found = blocks, operand, blocks.strips(count, on_rows)
+        storage.cache.last_strips = key, found
+    return found
+
+
+def _apply(
+    method: Callable[..., ArrangedMatrices],
+    storage: Storage,
+    x: Tensor,
+    on_rows: bool,
+    *options: Any,
+) -> Tensor:
+    """Return the method's result for each column of x, or for each row."""
+    shape = x.shape
+    if len(shape) > 2 and not storage.batch:
+        return as_one_matrix(
+            lambda x: _apply(method, storage, x, True, *options), x, on_rows
+        )
+    count = shape[-1 - on_rows] if len(shape) > 1 else None
+    blocks, strips, target = _strips(storage, count, on_rows)
+    a, b = (
+        ArrangedMatrices(blocks, storage.tensors),
+        ArrangedMatrices(strips, [x]),
+    )
+    return method(a, b, target, *options).tensors[0]
+
+
+def times(storage: Storage, x: Tensor, on_rows: bool) -> Tensor:
+    return _apply(ArrangedMatrices.times, storage, x, on_rows)
+
+
+def solve(storage: Storage, b: Tensor, upper: bool | None) -> Tensor:
+    return _apply(ArrangedMatrices.solve, storage, b, False, upper)
+
+
+def blockwise(
+    method: str, storages: list[Storage], *options: Any
+) -> list[Tensor]:
+    a, *b = map(_blocks, storages)
+    target = _by_group(storages[0], storages[-1])
+    return getattr(a, method)(*b, target, *options).tensors
+
+
+def slogdet(storage: Storage) -> tuple[Tensor, Tensor]:
+    return _blocks(storage).slogdet()
+
+
+def diagonal(storage: Storage) -> Tensor:
+    blocks = storage.arrangement
+    diagonals = ArrangedMatrices(blocks.diagonals(), storage.tensors)
+    return diagonals.moved_to(blocks.strips(None, False)).tensor
+
+
+def group_tensors(storage: Storage, dtype: str, are_read: bool) -> list[Tensor]:
+    copies = _blocks(storage).moved_to(_by_group(storage, storage)).tensors
+    return [as_dtype(x, dtype) for x in copies]

@@ -1,0 +1,174 @@
+"""solve, inverse, cholesky and eigh, also for complex matrices and for NaN.
+
+Paddle's solvers take no complex numbers. So a complex matrix is replaced by a
+real one of twice the size, with [[a, -b], [b, a]] in the place of each a + bi.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+import paddle
+
+from ..._paddle import graph
+from ..._paddle.constants import constant
+from ..._paddle.sizes import sizes_of
+from ..._paddle.tensors import needs_gradient
+from .arithmetic import matmul
+from .moves import concat, diagonal, reshape, split, where
+from .operands import same_batch, tied
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from paddle import Tensor
+
+# On a GPU, the inverse op raises for more matrices than this (3.2 and 3.3).
+_MOST_MATRICES = 2**16 - 1
+
+
+def _interleave(first: Tensor, second: Tensor, axis: int) -> Tensor:
+    sizes = sizes_of(first)
+    sizes[axis] = 2 * sizes[axis]
+    return paddle.stack([first, second], axis).reshape(sizes)
+
+
+def real_columns(a: Tensor) -> Tensor:
+    """Return a with each row replaced by its real and its imaginary part."""
+    return _interleave(a.real(), a.imag(), -2)
+
+
+def complex_columns(a: Tensor) -> Tensor:
+    """Return the complex matrix that `real_columns` turned into a."""
+    return paddle.complex(a[..., ::2, :], a[..., 1::2, :])
+
+
+def real_matrix(a: Tensor) -> Tensor:
+    """Return the real matrix that stands for the complex matrix a."""
+    rotated = _interleave(-a.imag(), a.real(), -2)
+    return _interleave(real_columns(a), rotated, -1)
+
+
+def adjoint_of_real_matrix(grad: Tensor) -> Tensor:
+    """Return the gradient of a, from the gradient of real_matrix(a)."""
+    real = grad[..., ::2, ::2] + grad[..., 1::2, 1::2]
+    return paddle.complex(real, grad[..., 1::2, ::2] - grad[..., ::2, 1::2])
+
+
+def solve(a: Tensor, b: Tensor) -> Tensor:
+    if paddle.is_complex(a):
+        return complex_columns(solve(real_matrix(a), real_columns(b)))
+    return paddle.linalg.solve(*tied(*same_batch(a, b)))
+
+
+def triangle(a: Tensor, upper: bool) -> Tensor:
+    """Return the upper or the lower triangle of a, with zeros in the other.
+
+    This avoids triu and tril, which the predictor may run in place on the
+    user's tensor (3.0 to 3.3; onednn-divide.md).
+    """
+    below = np.tri(a.shape[-1], k=-1, dtype='int32')
+    unread = constant(below if upper else below.T.copy(), a).astype('bool')
+    return where(unread, constant(0.0, a), a)
+
+
+def triangular_solve(a: Tensor, b: Tensor, upper: bool) -> Tensor:
+    """Return the x with a @ x == b, where a is a result of `triangle`."""
+    if paddle.is_complex(a):
+        # The real matrix has 2 x 2 blocks on its diagonal, so it is not
+        # triangular and needs LU. LU exchanges no rows between the blocks of an
+        # upper triangle. So a lower triangle is flipped into an upper one.
+        a, b = real_matrix(a), real_columns(b)
+        if upper:
+            return complex_columns(solve(a, b))
+        return complex_columns(solve(a.flip([-2, -1]), b.flip([-2])).flip([-2]))
+    # Compare with <=, because == on floats has a tolerance (2.6 to 3.3).
+    if paddle.in_dynamic_mode() and (diagonal(a.detach()).abs() <= 0).any():
+        raise ValueError('A triangular matrix is singular.')
+    return paddle.linalg.triangular_solve(*tied(*same_batch(a, b)), upper)
+
+
+def inverse(a: Tensor) -> Tensor:
+    if paddle.is_complex(a):
+        return complex_columns(inverse(real_matrix(a))[..., ::2])
+    count = math.prod(list(a.shape)[:-2])
+    if count <= _MOST_MATRICES or -1 in a.shape:
+        return paddle.linalg.inv(a)
+    sections = np.diff([*range(0, count, _MOST_MATRICES), count]).tolist()
+    parts = split(reshape(a, [count, *a.shape[-2:]]), sections, 0)
+    return reshape(concat(list(map(paddle.linalg.inv, parts)), 0), a.shape)
+
+
+def cholesky(a: Tensor) -> Tensor:
+    if paddle.is_complex(a):
+        return complex_columns(cholesky(real_matrix(a))[..., ::2])
+    return paddle.linalg.cholesky(a)
+
+
+def as_hermitian(a: Tensor) -> Tensor:
+    """Return a as cholesky and eigh need it. Both read its lower triangle.
+
+    The diagonal becomes real, and NaN and inf above the diagonal become 0. The
+    other elements above it stay, so that the gradient in a graph is Hermitian.
+    """
+    zero, eye = constant(0.0, a), np.eye(a.shape[-1], dtype='int32')
+    above = constant(np.triu(1 - eye), a).astype('bool')
+    sizes = graph.detached(a.abs())
+    a = where(paddle.logical_and(above, paddle.isnan(sizes - sizes)), zero, a)
+    if not paddle.is_complex(a):
+        return a
+    imag = where(constant(eye, a).astype('bool'), zero, a.imag())
+    return paddle.complex(a.real(), imag)
+
+
+def eigh(a: Tensor) -> tuple[Tensor, Tensor]:
+    """Return the eigenvalues and the eigenvectors of each matrix.
+
+    They are NaN for a matrix that holds NaN or inf, where Paddle would raise.
+    """
+    sizes = graph.detached(a.abs())
+    # This sum is NaN for exactly those matrices, so it is also their result.
+    nan = (sizes - sizes).sum([-2, -1], keepdim=True)
+    bad = paddle.isnan(nan)
+    a = where(bad, constant(np.eye(a.shape[-1]), a), a)
+    values, vectors = paddle.linalg.eigh(a)
+    if needs_gradient(a):
+        values = graph.detached(values) + _change_of_values(a, vectors)
+    values = where(bad.squeeze(-1), nan.squeeze(-1), values)
+    return values, where(bad, nan, vectors)
+
+
+def _change_of_values(a: Tensor, vectors: Tensor) -> Tensor:
+    """Return zeros whose gradient is that of the eigenvalues of a.
+
+    The backward of eigh uses the gradient of the first matrix's eigenvalues for
+    the whole batch (2.6 to 3.3; eigh-batch-gradient.md). So a graph takes the
+    gradient from the diagonal of V^H a V, where the vectors V are constant.
+    """
+    if paddle.is_complex(a):
+        real, imag = map(graph.detached, (vectors.real(), vectors.imag()))
+        turned = matmul(paddle.complex(real, -imag), a, True)
+        product = matmul(turned, paddle.complex(real, imag)).real()
+    else:
+        fixed = graph.detached(vectors)
+        product = matmul(matmul(fixed, a, True), fixed)
+    values = diagonal(product)
+    return values - graph.detached(values)
+
+
+def passing_nan(
+    solver: Callable[..., Tensor], a: Tensor, *more: Tensor
+) -> Tensor:
+    """Return solver(a, *more), with NaN for each matrix of a that holds a NaN.
+
+    That is NumPy's result. Paddle would call such a matrix singular, and raise.
+    """
+    # A saved model cannot hold NaN as a constant (3.0 to 3.3). This sum is NaN
+    # for exactly those matrices, so it is also their result.
+    total = graph.detached(a.abs().sum([-2, -1], keepdim=True))
+    bad = paddle.isnan(total)
+    out = solver(where(bad, constant(np.eye(a.shape[-1]), a), a), *more)
+    return where(bad, total, out)

@@ -1,0 +1,340 @@
+"""The formula of every derivative, written once for both backends.
+
+A rule computes with methods that have rules themselves. So its result can be
+differentiated again, to any order. In the formulas, G is the gradient of the
+result, grad A is that of the input A, and A^H is the conjugate transpose.
+"""
+
+from __future__ import annotations
+
+import abc
+import operator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+import paddle
+
+from .._paddle.constants import constant
+from .._paddle.tensors import as_dtype, dtype_name
+from . import history
+from .history import Input, M, without_history
+from .ops.arithmetic import divide
+from .ops.moves import swap
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from paddle import Tensor
+
+    from .history import Rule
+
+    # The factors for the elements below, on and above the diagonal.
+    Weights = tuple[float, float, float]
+
+
+class BadBlock(ValueError):
+    """A solver failed. The arguments are the block's index, and its fault."""
+
+    def __str__(self) -> str:
+        return 'Block {} is {}.'.format(*self.args)
+
+
+def product_rule(scale: float) -> Rule:
+    # C = s A B:  grad A = s G B^H,  grad B = s A^H G
+    def rule(g: Matrices, a: Input, b: Input) -> tuple[Any, Any]:
+        return (
+            a.trainable and g.times(b.copy.H, a.target, scale),
+            b.trainable and a.copy.H.times(g, b.target, scale),
+        )
+
+    return rule
+
+
+class Matrices(abc.ABC):
+    """A sequence of matrices, such as blocks or the strips of an operand.
+
+    Matrix i of a result is computed from matrix i of each input. Each backend
+    has a subclass, which computes the values. This class adds the rules.
+
+    A `target` says how a result is to be stored: it is an Arrangement for the
+    extension, and a shape for Paddle's ops. The result is summed over any batch
+    axis that the target lacks. Without a target, the result is one tensor.
+    """
+
+    tensors: list[Tensor]
+
+    # Each backend supplies the following methods.
+
+    @abc.abstractmethod
+    def with_tensors(self: M, tensors: list[Tensor]) -> M:
+        """Return matrices that are stored like these, but in other tensors."""
+
+    @abc.abstractmethod
+    def as_target(self) -> Any:
+        """Return the target that stores a result exactly like this one."""
+
+    @abc.abstractmethod
+    def snapshot(self: M) -> M:
+        """Return a copy in new memory, whose gradient flows to the original."""
+
+    @property
+    @abc.abstractmethod
+    def H(self: M) -> M:
+        """The conjugate transpose of each matrix."""
+
+    @abc.abstractmethod
+    def times(self: M, other: M, target: Any = None, scale: float = 1.0) -> M:
+        """Return scale * self @ other."""
+
+    @abc.abstractmethod
+    def moved_to(self: M, target: Any) -> M:
+        """Return the same matrices, stored as the target says."""
+
+    @abc.abstractmethod
+    def weighted(self: M, weights: Weights) -> M:
+        """Return each matrix with its triangles and its diagonal scaled."""
+
+    def factored(self: M) -> M:
+        """Return the same matrices, prepared for several calls of `solve`."""
+        return self
+
+    # These compute values only. The methods without an underscore add a rule.
+
+    @abc.abstractmethod
+    def _solve(self: M, b: M, target: Any, upper: bool | None) -> M: ...
+
+    @abc.abstractmethod
+    def _inverse(self: M, target: Any, lenient: bool) -> M: ...
+
+    @abc.abstractmethod
+    def _cholesky(self: M, target: Any) -> M: ...
+
+    @abc.abstractmethod
+    def _slogdet(self) -> tuple[Tensor, Tensor]: ...
+
+    @abc.abstractmethod
+    def _sparse_times(self: M, positions: Any, x: M) -> M: ...
+
+    @abc.abstractmethod
+    def _sampled_product(self: M, right: M, positions: Any, target: Any) -> M:
+        """Return the elements of self @ right.H at the positions."""
+
+    def detached(self: M) -> M:
+        return self.with_tensors([x.detach() for x in self.tensors])
+
+    # Products and solvers.
+
+    def solve(
+        self: M, b: M, target: Any = None, upper: bool | None = None
+    ) -> M:
+        """Return the X with self @ X == b.
+
+        If `upper` is True or False, only that triangle of each matrix is read.
+        """
+
+        # X = A^-1 B:  grad B = Y = A^-H G,  grad A = -Y X^H where A was read
+        def rule(g: M, x: M, a: Input, b: Input) -> tuple[Any, Any]:
+            y = a.copy.H.solve(g, upper=None if upper is None else not upper)
+            if a.trainable and upper is not None:
+                weights = (0.0, -1.0, -1.0) if upper else (-1.0, -1.0, 0.0)
+                for_a = y.times(x.H).weighted(weights).moved_to(a.target)
+            else:
+                for_a = a.trainable and y.times(x.H, a.target, -1.0)
+            return for_a, b.trainable and y.moved_to(b.target)
+
+        if not history.trainable(self, b):
+            return self._solve(b, target, upper)
+        a = self.snapshot().factored() if upper is None else self.snapshot()
+        x, copies = a._solve(b, target, upper), [a, b.snapshot()]
+        return history.with_result_rule(x, rule, self, b, copies=copies)
+
+    def inverse(self: M, target: Any = None, lenient: bool = False) -> M:
+        """Return each inverse. If `lenient`, a matrix that is singular or not
+        finite gives NaN instead of an error."""
+
+        # X = A^-1:  grad A = -X^H G X^H
+        def rule(g: M, x: M, a: Input) -> list[M]:
+            return [x.H.times(g).times(x.H, a.target, -1.0)]
+
+        x = self._inverse(target, lenient)
+        return history.with_result_rule(x, rule, self)
+
+    def cholesky(self: M, target: Any = None) -> M:
+        """Return each lower factor. As in Paddle, the gradient is Hermitian."""
+
+        # A = L L^H:  grad A = L^-H (P + P^H) L^-1, where P is half the lower
+        # triangle of L^H G, with its diagonal halved again
+        def rule(g: M, factor: M, a: Input) -> list[M]:
+            p = factor.H.times(g).weighted((0.5, 0.25, 0.0))
+            both = p.plus(p.H.moved_to(p.as_target()))
+            half = factor.H.solve(both, upper=True)
+            return [factor.H.solve(half.H, upper=True).moved_to(a.target)]
+
+        return history.with_result_rule(self._cholesky(target), rule, self)
+
+    def slogdet(self: M) -> tuple[Tensor, Tensor]:
+        """Return the sign and the log of the product of all determinants."""
+
+        # log |det A|:  grad A = G A^-H
+        def of_log(g: M, a: Input) -> list[M]:
+            inverse = a.copy.H.inverse(lenient=True)
+            x, factor = inverse.tensor, g.tensor
+            factor = factor.unsqueeze(list(range(factor.ndim, x.ndim)))
+            g = g.holding(as_dtype(factor, dtype_name(x)))
+            return [inverse.scaled(g).moved_to(a.target)]
+
+        # s = exp(i Im log det A):  grad A = i Im(G conj(s)) A^-H
+        def of_sign(g: M, sign: M, a: Input) -> list[M]:
+            turn = g.scaled(sign.conjugate).tensor
+            return of_log(g.holding((turn - turn.conj()) * 0.5), a)
+
+        sign, log = map(self.holding, self._slogdet())
+        if paddle.is_complex(sign.tensor):
+            sign = history.with_result_rule(sign, of_sign, self)
+        log = history.with_rule(log, of_log, self, reads=True)
+        return sign.tensor, log.tensor
+
+    def sparse_times(self: M, positions: Any, x: M) -> M:
+        """Return S @ x, where S has these values at the positions.
+
+        `positions` is a pair of the rows and the columns, in the backend's own
+        form. Reversing the pair transposes S.
+        """
+
+        # Y = S X:  grad S = G X^H at the positions,  grad X = S^H G
+        def rule(g: M, s: Input, x: Input) -> tuple[Any, Any]:
+            # grad S needs no rule of its own, because Paddle has no second
+            # derivative for the values of a sparse tensor, and raises.
+            return (
+                s.trainable and g._sampled_product(x.copy, positions, s.target),
+                x.trainable
+                and s.copy.conjugate.sparse_times(positions[::-1], g),
+            )
+
+        y = self._sparse_times(positions, x)
+        return history.with_product_rule(y, rule, self, x)
+
+    # The methods below work element by element, on matrices in one tensor.
+
+    @property
+    def tensor(self) -> Tensor:
+        return self.tensors[0]
+
+    def holding(self: M, x: Tensor) -> M:
+        """Return matrices that are stored like these, in the one tensor x."""
+        return self.with_tensors([x])
+
+    @property
+    def conjugate(self: M) -> M:
+        x = self.tensor
+        return self.holding(x.conj()) if paddle.is_complex(x) else self
+
+    def _product(self: M, op: Callable[..., Tensor], rule: Rule, other: M) -> M:
+        """Return op(self, other), with the rule only for complex numbers.
+
+        Paddle's matmul and multiply have derivatives of any order. But for
+        complex numbers the second is wrong (2.6 to 3.3;
+        complex-second-derivative.md).
+        """
+        if not paddle.is_complex(self.tensor):
+            return self.holding(op(self.tensor, other.tensor))
+        out = self.holding(op(*without_history(self.tensor, other.tensor)))
+        return history.with_product_rule(out, rule, self, other)
+
+    def scaled(self: M, other: M) -> M:
+        """Return self * other."""
+
+        # C = A * B:  grad A = G * conj(B),  grad B = G * conj(A)
+        def rule(g: M, a: Input, b: Input) -> tuple[Any, Any]:
+            return (
+                a.trainable and g.scaled(b.copy.conjugate).moved_to(a.target),
+                b.trainable and g.scaled(a.copy.conjugate).moved_to(b.target),
+            )
+
+        return self._product(operator.mul, rule, other)
+
+    def plus(self: M, other: M) -> M:
+        """Return self + other. Complex numbers get a rule, because Paddle's add
+        may raise at their third derivative (2.6 to 3.3)."""
+
+        # C = A + B:  grad A = grad B = G
+        def rule(g: M, *terms: Input) -> list[Any]:
+            return [
+                x.trainable and g.snapshot().moved_to(x.target) for x in terms
+            ]
+
+        if not paddle.is_complex(self.tensor):
+            return self.holding(self.tensor + other.tensor)
+        out = operator.add(*without_history(self.tensor, other.tensor))
+        return history.with_rule(
+            self.holding(out), rule, self, other, reads=False
+        )
+
+    def divided(self: M, other: M) -> M:
+        """Return self / other. Paddle's divide has no third derivative."""
+
+        # Q = X / Y:  grad X = G / conj(Y),  grad Y = -grad X * conj(Q)
+        def rule(g: M, q: M, x: Input, y: Input) -> tuple[Any, Any]:
+            for_x = g.divided(y.copy.conjugate)
+            return (
+                x.trainable and for_x.moved_to(x.target),
+                y.trainable
+                and g.holding(-for_x.tensor)
+                .scaled(q.conjugate)
+                .moved_to(y.target),
+            )
+
+        out = self.holding(divide(*without_history(self.tensor, other.tensor)))
+        return history.with_result_rule(out, rule, self, other)
+
+
+def with_eigh_rules(a: M, values: Tensor, vectors: Tensor) -> tuple[M, M]:
+    """Return the eigenvalues and the eigenvectors of a, each with its rule.
+
+    The rule of the vectors divides by the gaps between the values. The values
+    have a separate rule, so that their gradient is finite if two are equal.
+    """
+    dtype = dtype_name(vectors)
+
+    # A = V diag(w) V^H.  From w:  grad A = V diag(G) V^H
+    def of_values(g: M, a: Input) -> list[M]:
+        _, v = with_eigh_rules(a.copy, values, vectors)
+        row = g.holding(as_dtype(g.tensor, dtype).unsqueeze(-2))
+        return [v.scaled(row).times(v.H)]
+
+    # From V:  grad A = V T V^H, where T_ij = (P - P^H)_ij / (w_j - w_i)
+    # and P = V^H G / 2
+    def of_vectors(g: M, a: Input) -> list[M]:
+        w, v = with_eigh_rules(a.copy, values, vectors)
+        p = v.H.times(g).weighted((0.5, 0.0, 0.5))
+        gaps = as_dtype(_gaps(w.tensor, g.tensor.detach()), dtype)
+        t = p.holding(p.tensor - p.H.tensor).divided(p.holding(gaps))
+        return [v.times(t).times(v.H)]
+
+    return (
+        history.with_rule(a.holding(values.clone()), of_values, a, reads=True),
+        history.with_rule(
+            a.holding(vectors.clone()), of_vectors, a, reads=True
+        ),
+    )
+
+
+def _gaps(w: Tensor, grad: Tensor) -> Tensor:
+    """Return the matrix of the differences w_j - w_i between eigenvalues.
+
+    Where two values are equal up to rounding, their vectors are arbitrary, and
+    the result is NaN. The exceptions are the diagonal, and a pair of vectors
+    whose `grad` is zero. The rule divides 0 by those gaps, so they are 1.
+    """
+    dtype, n = dtype_name(w), w.shape[-1]
+    gaps = w.unsqueeze(-2) - w.unsqueeze(-1)
+    largest = w.detach().abs().amax(-1, keepdim=True).unsqueeze(-1)
+    rounding = float(8 * n**0.5 * np.finfo(dtype).eps)
+    equal = gaps.detach().abs() <= largest * rounding
+    unused = (grad.abs() <= 0).all(-2, keepdim=True)
+    harmless = (unused & swap(unused)) | constant(np.eye(n, dtype=bool), w)
+    fill = paddle.full_like(gaps, np.nan)
+    fill = paddle.where(harmless, paddle.ones_like(gaps), fill)
+    fill = paddle.where(equal, fill, paddle.zeros_like(gaps))
+    return gaps * (~equal).astype(dtype) + fill

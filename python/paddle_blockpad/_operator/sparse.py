@@ -1,0 +1,161 @@
+"""Operators with sparse blocks.
+
+A product with a tensor keeps the blocks sparse. Most other methods make each
+block dense first.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import itertools
+import operator
+from typing import TYPE_CHECKING, Any
+
+import paddle
+
+from .._block_diag.sparse import from_blocks, stored_positions
+from .._paddle import private
+from .._paddle.constants import constant
+from .._paddle.sizes import sizes_of
+from .._paddle.sparse import values_of
+from .._paddle.tensors import as_dtype, dtype_name, is_eager, kind_of
+from ..native import chosen_arithmetic as chosen
+from . import on_extension
+from .grouping import Grouping, group_by_size
+from .history import takes_rules
+from .ops.moves import concat, zeros, zeros_from
+from .paddle_matrices import PaddleMatrices
+from .storage import Listed, Stacked
+
+if TYPE_CHECKING:
+    from paddle import Tensor
+
+    from .storage import Storage
+
+
+def _reading(blocks: list[Tensor]) -> contextlib.AbstractContextManager[None]:
+    """Return a context for eager mode, since a graph cannot read the blocks."""
+    if paddle.in_dynamic_mode():
+        return contextlib.nullcontext()
+    if not all(is_eager(block) and block.stop_gradient for block in blocks):
+        raise NotImplementedError(
+            'In a graph, a sparse block must be a constant made outside it.'
+        )
+    return private.eager_guard()
+
+
+def _from_eager(x: Tensor) -> Tensor:
+    """Return an eager tensor as it is, or in a graph as a constant."""
+    return x if paddle.in_dynamic_mode() else constant(x.numpy(), x)
+
+
+def _dense_block(block: Tensor) -> Tensor:
+    if kind_of(block) == 'dense':
+        return block
+    with _reading([block]):
+        # Tensor.to_dense keeps only one of the values at a repeated position,
+        # so let from_blocks sum them first.
+        shape = tuple(block.shape)
+        summed = from_blocks([block], [shape], list(shape[:-2]), False, None)
+        dense = summed.to_dense() if block.nnz() else zeros(block, summed.shape)
+    return _from_eager(dense)
+
+
+def made_dense(storage: Storage) -> Storage:
+    """Return the storage with each sparse block replaced by a dense one."""
+    if not storage.has_sparse:
+        return storage
+    storage.reserve()
+    return storage.with_tensors(list(map(_dense_block, storage.tensors)))
+
+
+def _flat_values(block: Tensor) -> Tensor:
+    values = values_of(block)
+    return values if values.ndim == 1 else values.reshape([-1])
+
+
+class SparseRun:
+    """Adjacent sparse blocks, which a product treats as one sparse matrix.
+
+    The indices are joined once, and the values are read anew for each product.
+    A storage holds a SparseRun in the place of a dense block, so it has the
+    attributes of a tensor that the storage reads.
+    """
+
+    ndim = 2
+    stop_gradient = True  # `times` copies whatever its backward pass reads.
+
+    def __init__(self, blocks: list[Tensor], shape: list[int]) -> None:
+        self.dtype, self.shape = blocks[0].dtype, shape
+        with _reading(blocks):
+            self._blocks = [block for block in blocks if block.nnz()]
+            self._indices = stored_positions(blocks)
+            # These share the blocks' memory, so they see a change of values.
+            self._views = [_flat_values(x.detach()) for x in self._blocks]
+
+    def times(self, x: Tensor, transposed: bool) -> Tensor:
+        """Return S @ x, or S.T @ x if `transposed`, for this matrix S."""
+        if not self._blocks:
+            return zeros_from([x], [self.shape[transposed], sizes_of(x)[1]])
+        order = -1 if transposed else 1
+        with _reading(self._blocks):
+            fixed = all(map(operator.attrgetter('stop_gradient'), self._blocks))
+            values = (
+                self._views if fixed else [*map(_flat_values, self._blocks)]
+            )
+        if on_extension.is_usable() and takes_rules(x):
+            arranged = on_extension.ArrangedMatrices(self._arrangement, values)
+            if chosen.kernel.largest_block([arranged], (x,)):
+                positions, b = (
+                    self._checked[::order],
+                    on_extension.one_matrix(x),
+                )
+                return arranged.sparse_times(positions, b).tensor
+        with _reading(self._blocks):
+            joined = concat(values, 0)
+        matrix = PaddleMatrices(as_dtype(_from_eager(joined), dtype_name(x)))
+        positions = list(zip(map(_from_eager, self._indices), self.shape))
+        return matrix.sparse_times(positions[::order], PaddleMatrices(x)).tensor
+
+    @functools.cached_property
+    def _arrangement(self) -> Any:
+        """The values for the extension, as one row for each block."""
+        sizes = [(1, len(view)) for view in self._views]
+        return chosen.kernel.Arrangement.listed(sizes)
+
+    @functools.cached_property
+    def _checked(self) -> list[Any]:
+        """The rows and the columns for the extension, which checks them."""
+        return list(map(chosen.kernel.Coordinates, self._indices, self.shape))
+
+
+def _join_runs(storage: Storage) -> Storage:
+    pieces: list[Any] = []
+    for (kind, _), run in itertools.groupby(
+        storage.tensors, lambda x: (kind_of(x), x.dtype)
+    ):
+        blocks = list(run)
+        if kind == 'dense':
+            pieces += blocks
+        elif isinstance(storage, Stacked):
+            pieces.append(SparseRun(blocks, storage.shape))
+        else:
+            sizes = [(1, *x.shape)[-2:] for x in blocks]
+            pieces.append(SparseRun(blocks, list(map(sum, zip(*sizes)))))
+    sizes = [(1, 1, *piece.shape)[-2:] for piece in pieces]
+    # A SparseRun cannot be stacked. group_by_size never stacks a block whose
+    # partner is empty, so each run gets an empty partner.
+    partners = [(1,) if kind_of(piece) else (0,) for piece in pieces]
+    grouping = Grouping([], groups=group_by_size(sizes, partners))
+    return Listed(grouping, pieces, has_sparse=True)
+
+
+def as_runs(storage: Storage) -> Storage:
+    """Return the same matrix, with a SparseRun for each run of sparse blocks
+    of one dtype. The storage must have no batch."""
+    if storage.transposed:
+        return as_runs(storage.T).T
+    if storage.cache.sparse_runs is None:
+        storage.cache.sparse_runs = _join_runs(storage)
+    return storage.cache.sparse_runs
