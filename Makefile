@@ -24,7 +24,7 @@ quickstart: $(VENV)/paddle-$(PADDLE)
 # derivatives has the first too. So the second run keeps one kind of those cells.
 REPEATED = (test_operator_table and (complex128 or test_values) and not sparse)
 # These compare the two paths themselves.
-REPEATED := ($(REPEATED) or test_operator_parts)
+REPEATED := ($(REPEATED) or test_operator_backends)
 
 # First on the path that a user gets, and then the eager tests on the Python path.
 test: $(VENV)/paddle-$(PADDLE) $(VENV)/has-test

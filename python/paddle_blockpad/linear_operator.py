@@ -18,7 +18,7 @@ from ._operator.ops.arithmetic import negative
 from ._operator.ops.moves import swap, swapped_axes
 from ._operator.ops.operands import arithmetic_dtype, solver_dtype
 from ._operator.paddle_matrices import add, divide, multiply
-from ._operator.sparse import as_runs, made_dense
+from ._operator.sparse import made_dense, product as sparse_product
 from ._operator.storage import Cut, Listed, Stacked, Storage
 from ._paddle import autocast, graph, sparse, tracked
 from ._paddle.constants import constant
@@ -633,10 +633,7 @@ class BlockDiag:
 
     @untraced  # SOT cannot hold a sparse tensor in its graph.
     def _sparse_times(self, x: Tensor, on_rows: bool) -> Tensor:
-        storage = (made_dense if self._storage.batch else as_runs)(
-            self._storage
-        )
-        return dispatch.product(storage, storage.tensors, x, on_rows)
+        return sparse_product(self._storage, x, on_rows)
 
     @untraced
     @autocast.suspended()

@@ -1,7 +1,8 @@
 """Every member of BlockDiag on every kind of blocks, against dense NumPy.
 
-A first derivative is compared with differences of the NumPy function, and each
-higher one with differences of the one before.
+A cell is one member on one kind of blocks. Its first derivative is compared
+with finite differences of the NumPy function, and each higher derivative with
+finite differences of the one before.
 """
 
 import functools
@@ -9,13 +10,14 @@ import itertools
 
 import numpy as np
 from block_diag_test_utils import reference
-from tensor_test_utils import to_paddle
+from tensor_test_utils import sample, to_numpy, to_paddle
 
 import paddle
 from paddle_blockpad import BlockDiag
 from paddle_blockpad._operator.paddle_matrices import multiply
 
-# The shapes of an operator's tensors. Those of 'sparse' are COO, dense and CSR.
+# The shapes of an operator's tensors, for each kind. The three blocks of
+# 'sparse' are COO, dense and CSR.
 SQUARE = {
     'ragged': [(2, 2), (), (2, 2), (3, 3), (2, 2), (2, 2), (1,)],
     'stack': [(4, 2, 2)],
@@ -34,6 +36,21 @@ KINDS = {
 }
 
 
+def leaf(array, dtype='float64'):
+    return to_paddle(np.array(array, dtype), stop_gradient=False)
+
+
+def one_block(array, dtype='float64'):
+    return BlockDiag(to_paddle(np.array(array, dtype)))
+
+
+def small_operator(dtype):
+    """Return an operator with two groups, and its dense matrix."""
+    arrays = [sample((2, 2), dtype), *[sample((1, 1), dtype)] * 4]
+    op = BlockDiag(map(to_paddle, arrays))
+    return op, reference(list(map(to_numpy, arrays)))
+
+
 def adjoint(m):
     return m.conj().swapaxes(-1, -2)
 
@@ -47,14 +64,16 @@ def cubed(m):
 
 
 def square_times(values, vectors, x):
-    """It depends on neither the order nor the phases of the eigenvectors."""
+    """Return M @ M @ x, which depends on neither the order nor the phases of
+    the eigenvectors of M."""
     y = vectors.H @ x
     column = values.unsqueeze(-1).astype(y.dtype)
     return vectors @ multiply(column, multiply(column, y))
 
 
-# Each: the call, the same in NumPy, and the other operand. That is a shape in
-# terms of the matrix's height h and width w, or 'op' for another operator.
+# For each member: the call, the call in NumPy if that differs, and the other
+# operand. The operand is 'op' for another operator, or a shape with a character
+# for each axis, where h and w are the height and the width of the matrix.
 MEMBERS = {
     'vector': (lambda m, x: m @ x, None, 'w'),
     'matrix': (lambda m, x: m @ x, None, 'w2'),
@@ -77,7 +96,7 @@ MEMBERS = {
     'product': (lambda m, n: m @ n.H, lambda m, n: m @ adjoint(n), 'op'),
     'scaled': (lambda m, c: 0.5 * m * c, None, ''),
     'negative': (lambda m, _: -m, None, None),
-    'divided': (lambda m, c: m / 3 / c, None, ''),
+    'divided': (lambda m, c: m / 3 / c, None, '1'),
     'map': (lambda m, _: m.map(cubed), lambda m, _: cubed(m), None),
 }
 SQUARE_MEMBERS = {
@@ -96,6 +115,11 @@ SQUARE_MEMBERS = {
         lambda m, d: m.T.add_diagonal(d),
         lambda m, d: m.swapaxes(-1, -2) + np.diag(d),
         'h',
+    ),
+    'add diagonals': (
+        lambda m, d: m.add_diagonal(d),
+        lambda m, d: m + d[..., None] * np.eye(m.shape[-1], dtype=m.dtype),
+        '3h',
     ),
     'eigh': (
         lambda m, x: square_times(*(m + m.H).eigh(), x),
@@ -168,7 +192,11 @@ def operator(kind, tensors):
 
 
 class Cell(paddle.nn.Layer):
-    """The inputs of one cell. Each has a role, which is trainable or not."""
+    """The inputs of one cell, and the checks on its results.
+
+    Each input has a role: the 'first' block, the 'rest' of the blocks, or the
+    'other' operand. A check is told which roles are trainable.
+    """
 
     def __init__(self, kind, member, dtype):
         super().__init__()
@@ -178,7 +206,7 @@ class Cell(paddle.nn.Layer):
         self.count, other = len(shapes), MEMBERS[member][2]
         self.arrays = list(map(self.draw, shapes))
         height, width = dense(kind, self.arrays).shape[-2:]
-        if other == 'op':  # A stack meets a list, and any other kind its own.
+        if other == 'op':  # A stack is paired with a list of blocks.
             (count, *size), listed = shapes[0], 'stack' in kind
             self.arrays += map(self.draw, [size] * count if listed else shapes)
         elif other is not None:
@@ -189,7 +217,7 @@ class Cell(paddle.nn.Layer):
         self.roles += ['other'] * (len(self.arrays) - self.count)
 
     def draw(self, shape):
-        if 'int' in self.dtype_name:  # Beyond float64, and products overflow.
+        if 'int' in self.dtype_name:  # Large enough for products to overflow.
             top = np.iinfo(self.dtype_name).max
             return np.asarray(
                 self.random.integers(-top, top, shape, self.dtype_name)
@@ -215,7 +243,7 @@ class Cell(paddle.nn.Layer):
         return [x.to_dense() if isinstance(x, BlockDiag) else x for x in outs]
 
     def leaves(self, trainable, compiled, arrays=None):
-        """Tensors of the arrays. A graph takes sparse blocks as constants."""
+        """Return the inputs as tensors. A graph gets constant sparse blocks."""
         leaves = [
             to_paddle(array, stop_gradient=role not in trainable)
             for array, role in zip(arrays or self.arrays, self.roles)
@@ -248,8 +276,11 @@ class Cell(paddle.nn.Layer):
         steps = [self.draw(x.shape) * m for x, m in zip(leaves, moving)]
 
         def derivatives(leaves, out, highest):
-            """Of the loss, along the steps. It is a power of real numbers,
-            since Paddle's complex products have wrong higher derivatives."""
+            """Return the derivatives of a loss in the direction of `steps`.
+
+            The loss is a power of real numbers, because Paddle's complex
+            products have wrong higher derivatives.
+            """
             real = (out * to_paddle(weights)).astype('float64')
             y = functools.reduce(paddle.multiply, [real] * order).sum()
             inputs, found = list(itertools.compress(leaves, moving)), []

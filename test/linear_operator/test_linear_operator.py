@@ -1,6 +1,7 @@
 """BlockDiag against NumPy on the dense matrix."""
 
 import copy
+import doctest
 import itertools
 import pickle
 from unittest import mock
@@ -391,7 +392,7 @@ def test_errors_of_the_algebra():
         (TypeError, 'result of f.*int', lambda: op.map(lambda x: 1)),
         (TypeError, 'unsupported operand', lambda: op + 1),
         (TypeError, 'unsupported operand', lambda: op - 'text'),
-        (TypeError, 'number or a 0-D', lambda: op * eye),
+        (TypeError, 'number or a Tensor', lambda: op * eye),
         (TypeError, r'^BlockDiag takes.*as blocks', lambda: BlockDiag(3)),
     ):
         with pytest.raises(error, match=message):
@@ -635,8 +636,11 @@ def test_another_type_gets_its_turn_in_a_sum():
         op + paddle.eye(2)
 
 
-def test_every_public_member_has_a_docstring():
-    names = [name for name in dir(BlockDiag) if not name.startswith('_')]
-    assert [
-        name for name in names if not getattr(BlockDiag, name).__doc__
-    ] == []
+@pytest.mark.parametrize(
+    'name', [name for name in dir(BlockDiag) if not name.startswith('_')]
+)
+def test_every_method_has_an_example_that_runs(name):
+    member = getattr(BlockDiag, name)
+    test = doctest.DocTestParser().get_doctest(member.__doc__, {}, name, '', 0)
+    failed, attempted = doctest.DocTestRunner().run(test)
+    assert (failed, attempted > 0) == (0, callable(member))

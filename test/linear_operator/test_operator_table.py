@@ -6,7 +6,7 @@ of some; test_engines.py has the values of all.
 
 import numpy as np
 import pytest
-from operator_cells import CELLS, MEMBERS, Cell, operator
+from operator_cells import CELLS, KINDS, MEMBERS, Cell, operator
 from support import paddle_fault, pairwise
 from tensor_test_utils import to_paddle
 
@@ -60,7 +60,12 @@ def test_compiled_gradients(kind, member, dtype, subset, full_graph, request):
     [cell for cell in CELLS if cell[1] != 'determinant'],
 )
 def test_higher_derivatives(kind, member, dtype, request):
-    """To the fourth with all inputs trainable, and the second with fewer."""
+    """Every cell has a right second derivative.
+
+    The fourth takes many times as long, and each subset of trainable inputs
+    takes another run. So the cells take turns at those, in such a way that each
+    member gets them on several kinds, and each kind with several members.
+    """
     expect_no_complex_sparse(kind, dtype, request)
     if (member, dtype) == ('map', 'complex128'):
         reason = "the second derivative of f's complex product is wrong"
@@ -68,15 +73,15 @@ def test_higher_derivatives(kind, member, dtype, request):
             paddle_fault(*ALL, raises=AssertionError, reason=reason)
         )
     subsets = Cell(kind, member, dtype).subsets()
-    if (
-        kind == 'sparse'
-    ):  # Paddle's ops that take a sparse block apart have none.
+    if kind == 'sparse':  # A sparse block has no second derivative.
         subsets = [subset for subset in subsets if 'first' not in subset]
         if MEMBERS[member][2] in ('op', ''):
             subsets = [('rest',)]
-    for trainable in subsets:
-        order = 4 if trainable == subsets[-1] else 2
-        Cell(kind, member, dtype).check(trainable, order=order)
+    turn = list(KINDS).index(kind) + list(MEMBERS).index(member)
+    *fewer, everything = subsets
+    Cell(kind, member, dtype).check(everything, order=2 if turn % 4 else 4)
+    if fewer:
+        Cell(kind, member, dtype).check(fewer[turn % len(fewer)], order=2)
 
 
 @pytest.mark.parametrize('trainable', [['first'], ['first', 'rest', 'other']])

@@ -62,14 +62,17 @@ def check_scalar(c: Any, verb: str, hint: str) -> None:
     if not (is_number(c) or (dense and list(c.shape) in ([], [1]))):
         got = f'a Tensor of shape {list(c.shape)}' if dense else describe(c)
         raise TypeError(
-            f'A BlockDiag is {verb} by a number or a Tensor of shape [] or [1], '
-            f'but got {got}. {hint}'
+            f'A BlockDiag is {verb} by a number or a Tensor of shape [] or '
+            f'[1], but got {got}. {hint}'
         )
 
 
 def refuse_tensor(symbol: str, other: object) -> None:
-    """Raise if `other` is a tensor. Python would otherwise let the tensor
-    try the operation, and Paddle's error would not say what is wrong."""
+    """Raise if `other` is a tensor.
+
+    Python would otherwise let the tensor try the operation, and Paddle's error
+    would not say what is wrong.
+    """
     if kind_of(other):
         raise TypeError(
             f'The other side of {symbol} must be a BlockDiag, but got a '

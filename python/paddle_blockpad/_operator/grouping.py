@@ -96,8 +96,11 @@ class Grouping:
 
     @cached_property
     def T(self) -> Grouping:
-        groups = [g._replace(size=g.size[::-1]) for g in self.groups]
-        other = Grouping(self.batch, groups=groups)
+        if 'groups' in vars(self):  # Do not compute them just for this.
+            groups = [g._replace(size=g.size[::-1]) for g in self.groups]
+            other = Grouping(self.batch, groups=groups)
+        else:
+            other = Grouping(self.batch, [size[::-1] for size in self.sizes])
         other.T = self
         return other
 

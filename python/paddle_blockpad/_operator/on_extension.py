@@ -84,6 +84,8 @@ class ArrangedMatrices(Matrices):
         return self._copy(self._packed(self), weights)
 
     def factored(self) -> ArrangedMatrices:
+        if self.arrangement.widest() <= chosen.kernel.LARGEST_TINY:
+            return self  # Factoring again is faster than storing the factors.
         # The factors of a matrix have one more row, which holds the pivots.
         target = self.arrangement.packed(self.arrangement, 1)
         factors = ArrangedMatrices(target, chosen.kernel.factor(self, target))

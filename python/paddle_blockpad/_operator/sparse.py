@@ -21,9 +21,10 @@ from .._paddle.sizes import sizes_of
 from .._paddle.sparse import values_of
 from .._paddle.tensors import as_dtype, dtype_name, is_eager, kind_of
 from ..native import chosen_arithmetic as chosen
-from . import on_extension
+from . import dispatch, on_extension
+from .arguments import check_operand
 from .grouping import Grouping, group_by_size
-from .history import takes_rules
+from .on_extension import ArrangedMatrices
 from .ops.moves import concat, zeros, zeros_from
 from .paddle_matrices import PaddleMatrices
 from .storage import Listed, Stacked
@@ -98,25 +99,28 @@ class SparseRun:
         """Return S @ x, or S.T @ x if `transposed`, for this matrix S."""
         if not self._blocks:
             return zeros_from([x], [self.shape[transposed], sizes_of(x)[1]])
-        order = -1 if transposed else 1
+        if (out := self.times_on_extension(x, transposed)) is not None:
+            return out
         with _reading(self._blocks):
-            fixed = all(map(operator.attrgetter('stop_gradient'), self._blocks))
-            values = (
-                self._views if fixed else [*map(_flat_values, self._blocks)]
-            )
-        if on_extension.is_usable() and takes_rules(x):
-            arranged = on_extension.ArrangedMatrices(self._arrangement, values)
-            if chosen.kernel.largest_block([arranged], (x,)):
-                positions, b = (
-                    self._checked[::order],
-                    on_extension.one_matrix(x),
-                )
-                return arranged.sparse_times(positions, b).tensor
-        with _reading(self._blocks):
-            joined = concat(values, 0)
-        matrix = PaddleMatrices(as_dtype(_from_eager(joined), dtype_name(x)))
+            values = concat(self._values(), 0)
+        matrix = PaddleMatrices(as_dtype(_from_eager(values), dtype_name(x)))
         positions = list(zip(map(_from_eager, self._indices), self.shape))
-        return matrix.sparse_times(positions[::order], PaddleMatrices(x)).tensor
+        positions = positions[::-1] if transposed else positions
+        return matrix.sparse_times(positions, PaddleMatrices(x)).tensor
+
+    def times_on_extension(self, x: Tensor, transposed: bool) -> Tensor | None:
+        """Return `times`, or None if the extension does not take x."""
+        if not on_extension.is_usable():
+            return None
+        values = ArrangedMatrices(self._arrangement, self._values())
+        if not chosen.kernel.largest_block([values], (x,)):
+            return None
+        positions = self._checked[::-1] if transposed else self._checked
+        return values.sparse_times(positions, on_extension.one_matrix(x)).tensor
+
+    def _values(self) -> list[Tensor]:
+        fixed = all(map(operator.attrgetter('stop_gradient'), self._blocks))
+        return self._views if fixed else list(map(_flat_values, self._blocks))
 
     @functools.cached_property
     def _arrangement(self) -> Any:
@@ -131,6 +135,8 @@ class SparseRun:
 
 
 def _join_runs(storage: Storage) -> Storage:
+    """Return the same matrix, with a SparseRun for each run of sparse blocks
+    that have one dtype."""
     pieces: list[Any] = []
     for (kind, _), run in itertools.groupby(
         storage.tensors, lambda x: (kind_of(x), x.dtype)
@@ -151,11 +157,20 @@ def _join_runs(storage: Storage) -> Storage:
     return Listed(grouping, pieces, has_sparse=True)
 
 
-def as_runs(storage: Storage) -> Storage:
-    """Return the same matrix, with a SparseRun for each run of sparse blocks
-    of one dtype. The storage must have no batch."""
-    if storage.transposed:
-        return as_runs(storage.T).T
-    if storage.cache.sparse_runs is None:
-        storage.cache.sparse_runs = _join_runs(storage)
-    return storage.cache.sparse_runs
+def product(storage: Storage, x: Tensor, on_rows: bool) -> Tensor:
+    """Return x @ M if `on_rows`, and M @ x otherwise."""
+    if storage.batch:
+        dense = made_dense(storage)
+        return dispatch.product(dense, dense.tensors, x, on_rows)
+    cache, transposed = storage.cache, storage.transposed
+    if cache.sparse_runs is None:
+        cache.sparse_runs = _join_runs(storage.T if transposed else storage)
+    runs = cache.sparse_runs.T if transposed else cache.sparse_runs
+    # If all blocks are one run, a matrix x needs no splitting. This saves the
+    # copy of x that the general code makes for the backward pass.
+    if len(runs.tensors) == 1 and not on_rows:
+        if len(check_operand(x, 'x', runs.shape, False)) == 2:
+            out = runs.tensors[0].times_on_extension(x, transposed)
+            if out is not None:
+                return out
+    return dispatch.product(runs, runs.tensors, x, on_rows)

@@ -39,7 +39,7 @@ class Cache:
     arrangements: dict[bool, Any] = dataclasses.field(default_factory=dict)
     # The key and the result of the last call of on_extension._strips.
     last_strips: tuple[Any, Any] = (None, None)
-    # The storage that sparse.as_runs made, which is not transposed.
+    # The blocks with the sparse ones joined into runs. It is never transposed.
     sparse_runs: Storage | None = None
 
 
@@ -157,7 +157,7 @@ class Storage(abc.ABC):
 class Listed(Storage):
     """Holds one tensor for each block, as the user gave it.
 
-    In the result of sparse.as_runs, an item may be a SparseRun instead.
+    In Cache.sparse_runs, an item may be a SparseRun instead.
     """
 
     def blocks(self) -> list[Tensor]:

@@ -1,7 +1,8 @@
-// The extension that computes for BlockDiag, on eager CPU tensors of float32 and
-// float64. It is separate from the first extension, so that a program that only
-// pads never has to compile it. The headers in operator/ turn tensors into jobs,
-// and those in arithmetic/ do the jobs. All are parts of this translation unit.
+// The extension that computes for BlockDiag, on eager CPU tensors of float32
+// and float64. It is separate from the first extension, so that a program that
+// only pads never has to compile it. The headers in operator/ turn tensors into
+// jobs, and those in arithmetic/ do the jobs. All are parts of this translation
+// unit.
 
 #include "operator/dense.h"
 #include "operator/rules.h"
@@ -18,7 +19,9 @@ PYBIND11_MODULE(blockpad_arithmetic, m) {
       .def("diagonals", &Arrangement::Diagonals)
       .def("in_one_matrix", &Arrangement::InOneMatrix)
       .def("strips", &Arrangement::Strips)
-      .def("packed", &Arrangement::Packed);
+      .def("packed", &Arrangement::Packed)
+      .def("widest", &Arrangement::Widest);
+  m.attr("LARGEST_TINY") = arithmetic::TinyFactors<float>::kLargest;
   m.def("sizes_of", &SizesOf);
   m.def("largest_block", &LargestBlock);
   m.def("as_target", &AsTarget);

@@ -11,8 +11,8 @@
 #include "paddle/utils/small_vector.h"
 #include "tensors.h"
 
-// Paddle's wheels export these symbols, but ship no header for them. The virtual
-// functions must be in the same order as in Paddle's source. To catch a
+// Paddle's wheels export these symbols, but ship no header for them. The
+// virtual functions must be in the same order as in Paddle's source. To catch a
 // mismatch, the build checks a gradient before it accepts the library.
 namespace egr {
 
@@ -105,8 +105,8 @@ void RaiseLater(py::object exception) {
 // Python raises the exception of a signal handler, such as KeyboardInterrupt or
 // TimeoutError, in whatever Python code runs next. Paddle would report it as
 // another type. So the call is repeated, and the exception is raised after the
-// backward pass, as it is during Paddle's own ops. An error that the call causes
-// itself comes back on every attempt, and is thrown after the third.
+// backward pass, as it is during Paddle's own ops. An error that the call
+// causes itself comes back on every attempt, and is thrown after the third.
 template <typename Call>
 auto Uninterrupted(const Call& call) {
   py::object interrupt;
@@ -192,8 +192,8 @@ class Node : public egr::GradNodeBase {
     return results;
   }
 
-  // Returns the gradient as a CPU tensor, or zeros if it is missing. Throws if it
-  // does not have `shape`.
+  // Returns the gradient as a CPU tensor, or zeros if it is missing. Throws if
+  // it does not have `shape`.
   Tensor Checked(Tensor grad, const Shape& shape) const {
     if (!grad.defined() || !grad.initialized()) {
       grad = Make(shape, dtype_, [](char* data, int64_t bytes) {
@@ -221,8 +221,8 @@ struct LinearMap {
   virtual Tensors Adjoint(const Tensors&) const = 0;
 };
 
-// The backward of a linear map is its adjoint, and the backward of the adjoint is
-// the map. `forward` says which of the two this rule is the backward of.
+// The backward of a linear map is its adjoint, and the backward of the adjoint
+// is the map. `forward` says which of the two this rule is the backward of.
 struct LinearRule : Rule {
   LinearRule(std::shared_ptr<const LinearMap> map, bool forward)
       : map(std::move(map)), forward(forward) {}
@@ -246,8 +246,8 @@ struct LinearRule : Rule {
   bool forward;
 };
 
-// Returns `out` as a Python tensor. If there are `trainable` inputs, it gets the
-// backward of the linear map that make_map() returns.
+// Returns `out` as a Python tensor. If there are `trainable` inputs, it gets
+// the backward of the linear map that make_map() returns.
 template <typename MakeMap>
 py::object Tracked(Tensor out, const Tensors& trainable, MakeMap make_map) {
   if (trainable.empty() || !is_grad_enabled().cast<bool>()) return py::cast(out);

@@ -43,7 +43,8 @@ INLINE void AddEntries(const int64_t* cols, const View<T>& values,
 }
 
 template <typename T>
-INLINE int64_t SparseProductAs(const Positions at, const Job& job, int64_t written) {
+INLINE int64_t SparseProductAs(const Positions at, const Job& job,
+                               int64_t written) {
   const View<T> values = job.a.At<T>(0), b = job.b.At<T>(0), c = job.c.At<T>(0);
   for (int64_t begin = 0, end = 0; begin < at.count; begin = end) {
     const int64_t i = at.rows[begin];

@@ -84,8 +84,8 @@ INLINE void Forward(const View<T>& a, bool unit, T* x, int64_t down) {
     ForwardRows<4, kVectors>(a, unit, x, down, top);
 }
 
-// Solves in place with one triangle of a, for a contiguous vector x. The rows or
-// the columns of a must be contiguous.
+// Solves in place with one triangle of a, for a contiguous vector x. The rows
+// or the columns of a must be contiguous.
 template <typename T>
 INLINE void SubstituteVector(const View<T>& a, bool upper, bool unit, T* x) {
   for (int64_t step = 0; step < a.rows; ++step) {
@@ -105,13 +105,13 @@ INLINE void SubstituteVector(const View<T>& a, bool upper, bool unit, T* x) {
 }
 
 // How a solver reads its matrix. The first three are triangles. kFactors holds
-// both LU factors of a matrix A, and solves with A. kTransposedFactors holds the
-// transpose of those factors, and solves with A.T.
+// both LU factors of a matrix A, and solves with A. kTransposedFactors holds
+// the transpose of those factors, and solves with A.T.
 enum class Form { kLower, kUnitLower, kUpper, kFactors, kTransposedFactors };
 
 // Calls the steps of solving with a matrix of this form, in the right order.
-// exchange(i) applies pivot i. lower(unit) and upper(unit) solve with a triangle,
-// whose diagonal counts as ones if `unit`.
+// exchange(i) applies pivot i. lower(unit) and upper(unit) solve with a
+// triangle, whose diagonal counts as ones if `unit`.
 template <typename Exchange, typename Lower, typename Upper>
 INLINE void InOrder(Form form, int64_t n, const Exchange& exchange,
                     const Lower& lower, const Upper& upper) {
@@ -161,8 +161,8 @@ INLINE void SubstitutePanel(const View<T>& a, Form form, const View<T>& b,
   }
 }
 
-// Writes the solution for b into c, which may be b itself. If b.data is null, it
-// writes the inverse.
+// Writes the solution for b into c, which may be b itself. If b.data is null,
+// it writes the inverse.
 template <typename T>
 INLINE void Substitute(const View<T>& a, Form form, const View<T>& b,
                        const View<T>& c, const Workspace<T>& work) {
@@ -191,8 +191,8 @@ INLINE void Substitute(const View<T>& a, Form form, const View<T>& b,
   }
 }
 
-// Replaces work.m by its LU factors, with partial pivoting. A singular matrix is
-// no error here: it leaves a 0 on the diagonal.
+// Replaces work.m by its LU factors, with partial pivoting. A singular matrix
+// is no error here: it leaves a 0 on the diagonal.
 template <typename T>
 INLINE void FactorLU(const Workspace<T>& work) {
   const View<T>& m = work.m;
@@ -224,8 +224,8 @@ INLINE void FactorLU(const Workspace<T>& work) {
   }
 }
 
-// Replaces the lower triangle of m by its Cholesky factor. Returns false if m is
-// not positive definite.
+// Replaces the lower triangle of m by its Cholesky factor. Returns false if m
+// is not positive definite.
 template <typename T>
 INLINE bool FactorCholesky(const View<T>& m) {
   const int64_t n = m.rows, width = n > kLargestPanel ? kPanel : n;

@@ -117,6 +117,16 @@ INLINE T Dot(const T* a, const T* b, int64_t count) {
   int64_t k = 0;
   if (count >= kLanes<T>) {
     Vector<T> sums = {};
+    if (count >= 16 * kLanes<T>) {
+      // With four sums, an addition need not wait for the one before it.
+      Vector<T> parts[4] = {};
+      for (; k + 4 * kLanes<T> <= count; k += 4 * kLanes<T>) {
+        UNROLLED for (int v = 0; v < 4; ++v) {
+          parts[v] += Load(a + k + v * kLanes<T>) * Load(b + k + v * kLanes<T>);
+        }
+      }
+      sums = (parts[0] + parts[1]) + (parts[2] + parts[3]);
+    }
     for (; k + kLanes<T> <= count; k += kLanes<T>) {
       sums += Load(a + k) * Load(b + k);
     }
@@ -175,6 +185,26 @@ INLINE void ByDots(const Job job, Update update) {
   }
 }
 
+// Computes a product in which a is one row, and the rows of b are contiguous.
+// It reads b in order, where tiles would jump from row to row of a large
+// matrix.
+template <typename T>
+INLINE void ByRows(const Job job, Update update) {
+  for (int64_t index = 0; index < job.count; ++index) {
+    const View<T> a = job.a.At<T>(index), b = job.b.At<T>(index);
+    T* to = job.c.At<T>(index).data;
+    if (!update.add) std::fill_n(to, b.cols, 0);
+    for (int64_t k = 0; k < b.rows; ++k) {
+      const T factor = T(update.scale) * a(0, k), *row = &b(k, 0);
+      int64_t j = 0;
+      for (; j + kLanes<T> <= b.cols; j += kLanes<T>) {
+        Store(to + j, Load(to + j) + factor * Load(row + j));
+      }
+      for (; j < b.cols; ++j) to[j] += factor * row[j];
+    }
+  }
+}
+
 template <typename T>
 INLINE void MultiplyAs(const Job& job, Update update) {
   // A product without terms is zero. The loops below would not write c at all.
@@ -187,6 +217,9 @@ INLINE void MultiplyAs(const Job& job, Update update) {
   // For a single row, packing b would cost more than the product.
   if (job.c.rows == 1 && job.a.right == 1 && job.b.down == 1) {
     return ByDots<T>(job, update);
+  }
+  if (job.c.rows == 1 && job.b.right == 1 && job.b.cols > kTerms) {
+    return ByRows<T>(job, update);
   }
   for (int64_t i = 0; i < job.count; ++i) {
     ByTiles(job.a.At<T>(i), job.b.At<T>(i), job.c.At<T>(i), update);

@@ -23,8 +23,8 @@ void FillWithNan(const View<T>& c) {
   Copy({&nan, c.rows, c.cols, 0, 0}, c);
 }
 
-// If a holds a NaN, fills c with NaN and returns true. As in NumPy, such a matrix
-// is no error. If `lower`, only the lower triangle of a is searched.
+// If a holds a NaN, fills c with NaN and returns true. As in NumPy, such a
+// matrix is no error. If `lower`, only the lower triangle of a is searched.
 template <typename T>
 bool PassesNan(const View<T>& a, const View<T>& c, bool lower = false) {
   for (int64_t i = 0; i < a.rows; ++i) {
@@ -87,9 +87,9 @@ INLINE int64_t SolveAs(const Job& job, Form form, bool lenient, void* memory) {
   return kNoFault;
 }
 
-// Writes the solution for b into c, or the inverse if b.data is null. Returns the
-// index of the first singular matrix. If `lenient`, a matrix that is singular or
-// not finite gives NaN instead.
+// Writes the solution for b into c, or the inverse if b.data is null. Returns
+// the index of the first singular matrix. If `lenient`, a matrix that is
+// singular or not finite gives NaN instead.
 CLONES("avx2")
 int64_t SolveAll(const Job& job, Form form, bool lenient, void* memory) {
   return job.wide ? SolveAs<double>(job, form, lenient, memory)
@@ -121,7 +121,8 @@ INLINE void FactorAs(const Job& job, void* memory) {
   }
 }
 
-// Writes the transposed LU factors of a into c, and the pivots into its last row.
+// Writes the transposed LU factors of a into c, and the pivots into its last
+// row.
 CLONES("avx2") int64_t FactorAll(const Job& job, void* memory) {
   job.wide ? FactorAs<double>(job, memory) : FactorAs<float>(job, memory);
   return kNoFault;
@@ -151,8 +152,8 @@ INLINE int64_t SubstituteAs(Job job, bool transposed, void* memory) {
   return kNoFault;
 }
 
-// Solves like SolveAll, where job.a is a result of FactorAll. If `transposed`, it
-// solves with the transposes of the matrices that were factored.
+// Solves like SolveAll, where job.a is a result of FactorAll. If `transposed`,
+// it solves with the transposes of the matrices that were factored.
 CLONES("avx2")
 int64_t SubstituteAll(const Job& job, bool transposed, void* memory) {
   return job.wide ? SubstituteAs<double>(job, transposed, memory)
@@ -176,14 +177,15 @@ INLINE int64_t CholeskyAs(const Job& job, void* memory) {
   return kNoFault;
 }
 
-// Writes the lower factor of a into c. Returns the index of the first matrix that
-// is not positive definite.
+// Writes the lower factor of a into c. Returns the index of the first matrix
+// that is not positive definite.
 CLONES("avx2") int64_t CholeskyAll(const Job& job, void* memory) {
   return job.wide ? CholeskyAs<double>(job, memory)
                   : CholeskyAs<float>(job, memory);
 }
 
-// A product that cannot overflow or underflow. Its value is rest * 2 ** exponent.
+// A product that cannot overflow or underflow. Its value is rest * 2 **
+// exponent.
 struct Determinant {
   double rest = 1;
   int64_t exponent = 0;
@@ -206,8 +208,8 @@ struct Determinant {
   }
 };
 
-// Divides each column by a power of two, so that its largest element is about 1,
-// and multiplies `determinant` by those powers.
+// Divides each column by a power of two, so that its largest element is about
+// 1, and multiplies `determinant` by those powers.
 template <typename T>
 void ScaleColumns(const View<T>& m, Determinant& determinant) {
   for (int64_t j = 0; j < m.cols; ++j) {

@@ -14,9 +14,9 @@ class TinyFactors {
  public:
   static constexpr int64_t kLargest = 8;
 
-  // Factors kLanes matrices, starting at index `first`. Returns false if a pivot
-  // is not finite or is close to underflow. The caller must then use the general
-  // code instead.
+  // Factors kLanes matrices, starting at index `first`. Returns false if a
+  // pivot is not finite or is close to underflow. The caller must then use the
+  // general code instead.
   INLINE bool Factor(const Series& a, int64_t first) {
     n_ = a.rows;
     for (int64_t j = 0; j < n_; ++j) Gather(m_[j], a, first, j);

@@ -10,8 +10,8 @@
 #include <limits>
 
 // On x86-64, a function marked CLONES is compiled twice: with the named set of
-// instructions, and without. The dynamic loader picks the version that suits the
-// processor. Functions marked INLINE become part of each version. A cloned
+// instructions, and without. The dynamic loader picks the version that suits
+// the processor. Functions marked INLINE become part of each version. A cloned
 // function must not throw, because GCC would end the process. Only inlined
 // functions may take or return vectors, because Clang refuses that elsewhere.
 #ifdef __x86_64__
@@ -91,8 +91,8 @@ struct Job {
   }
 };
 
-// Copies `count` elements, which fill at most two vectors. Two overlapping moves
-// of a fixed size are faster than a call of memcpy.
+// Copies `count` elements, which fill at most two vectors. Two overlapping
+// moves of a fixed size are faster than a call of memcpy.
 template <typename T>
 INLINE void CopyFew(T* to, int64_t to_step, const T* from, int64_t from_step,
                     int64_t count) {

@@ -106,8 +106,8 @@ struct Arrangement {
     return out;
   }
 
-  // Returns the same matrices, on the diagonal of one tensor. Each run must hold
-  // one matrix, as in a result of Listed.
+  // Returns the same matrices, on the diagonal of one tensor. Each run must
+  // hold one matrix, as in a result of Listed.
   Arrangement InOneMatrix() const {
     Arrangement out{runs, {}, false};
     int64_t top = 0, left = 0;

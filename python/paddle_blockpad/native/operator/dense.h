@@ -58,8 +58,9 @@ py::object SizesOf(py::handle blocks) {
 Arrangement AsTarget(py::handle matrices) {
   Common common;
   Arranged m(matrices);
-  Arrangement out{m.arrangement.runs, m.arrangement.cores, m.arrangement.covers};
-  for (const Tensor* t : m.Read(common).tensors) out.shapes.push_back(t->dims());
+  const Arrangement& own = m.Read(common).arrangement;
+  Arrangement out{own.runs, own.cores, own.covers};
+  for (const Tensor* t : m.tensors) out.shapes.push_back(t->dims());
   return out;
 }
 

@@ -126,9 +126,9 @@ class Arranged {
     return shared;
   }
 
-  // Returns the matrices of a run at one flat `index` of the batch. If `across`,
-  // the series follows the batch's last axis instead: it has the run's first
-  // matrix at `index`, `index + 1` and so on.
+  // Returns the matrices of a run at one flat `index` of the batch. If
+  // `across`, the series follows the batch's last axis instead: it has the
+  // run's first matrix at `index`, `index + 1` and so on.
   Series SeriesOf(const Run& run, const Common& common, int64_t index,
                   bool across) const {
     const auto [data, strides, dims, rank] = memories_[run.tensor];

@@ -43,8 +43,9 @@ Series WithContiguousRows(const Arranged& side, const Common& common,
   return copy;
 }
 
-// Calls work(positions, values) for each block. First it checks the sizes of the
-// dense matrices: `rows` must index the rows of `tall`, and `cols` of `wide`.
+// Calls work(positions, values) for each block. First it checks the sizes of
+// the dense matrices: `rows` must index the rows of `tall`, and `cols` of
+// `wide`.
 template <typename Work>
 void ForEachBlock(const Coordinates& rows, const Coordinates& cols,
                   const Arranged& values, const Common& common,
@@ -89,7 +90,8 @@ Tensor SparseTimes(const Coordinates& rows, const Coordinates& cols,
 
 // Returns the elements of left @ right.T at the given rows and columns.
 Tensors SampledProduct(const Coordinates& rows, const Coordinates& cols,
-                       py::handle left, py::handle right, const Arrangement& target) {
+                       py::handle left, py::handle right,
+                       const Arrangement& target) {
   Common common;
   Arranged x(left), y(right), values(target);
   std::vector<char> spares[2];

@@ -1,20 +1,91 @@
-"""The operator's own rules for derivatives, as users meet them."""
+"""BlockDiag's backward pass: higher orders, copies, and Paddle's options."""
 
 import gc
 import weakref
 
 import numpy as np
 import pytest
+from operator_cells import leaf, one_block
 from support import paddle_fault
 from tensor_test_utils import to_paddle
 
 import paddle
 import paddle.distributed as dist
 from paddle.distributed.fleet.utils import recompute
+from paddle.jit import to_static
 from paddle_blockpad import BlockDiag
 from paddle_blockpad._paddle.releases import TESTED_RELEASES as ALL
 
+
+@pytest.mark.parametrize('compiled', [False, True])
+@pytest.mark.parametrize(
+    'make',
+    [
+        lambda: [paddle.zeros([2, 3]).to_sparse_coo(2)],
+        lambda: [paddle.zeros([2, 0]), paddle.zeros([0, 3])],
+    ],
+)
+def test_the_operands_gradient_if_no_block_stores_a_value(make, compiled):
+    op = BlockDiag(make())
+
+    def product(op, x):
+        return op @ x
+
+    x = paddle.to_tensor([1, np.nan, 1], 'float32', stop_gradient=False)
+    out = (to_static(product, full_graph=True) if compiled else product)(op, x)
+    out.sum().backward()
+    assert (out.tolist(), x.grad.tolist()) == ([0, 0], [0, 0, 0])
+
+
+CALLS = {
+    'product': lambda op, x: op @ x,
+    'solve': lambda op, x: op.solve(x),
+    'negative': lambda op, x: (-op) @ x,
+    'difference': lambda op, x: (op - op * 2) @ x,
+}
+
+
+@pytest.mark.parametrize('dtype', ['float64', 'complex128'])
+@pytest.mark.parametrize('kind', ['list', 'odd', 'stack', 'cut'])
+@pytest.mark.parametrize('name', CALLS)
+def test_no_grad_vars_may_name_any_input(name, kind, dtype):
+    sizes = [2, 513 if kind == 'odd' else 1]
+    blocks = [leaf(np.eye(n), dtype) for n in sizes]
+    op = BlockDiag(blocks)
+    if kind in ('stack', 'cut'):
+        blocks = [leaf([np.eye(3)] if kind == 'stack' else np.eye(3), dtype)]
+        op = (
+            BlockDiag(*blocks)
+            if kind == 'stack'
+            else op.from_dense(*blocks, sizes)
+        )
+    inputs = [*blocks, leaf(np.ones(op.shape[0]), dtype)]
+    for named in inputs:
+        others = [x for x in inputs if x is not named]
+        expected = paddle.grad(CALLS[name](op, inputs[-1]), others)
+        out = CALLS[name](op, inputs[-1])
+        found = paddle.grad(out, others, no_grad_vars=[named])
+        np.testing.assert_equal(
+            *([x.numpy() for x in xs] for xs in (found, expected))
+        )
+
+
+@pytest.mark.parametrize('size', [1, 2])
+def test_the_sixth_derivative_of_a_complex_solve(size):
+    """It is holomorphic, so each gradient is the derivative's conjugate."""
+    t, c = leaf(0.5 + 0.25j, 'c16'), 0.5 + 0.25j
+    op = one_block(np.eye(size), 'c16') * t
+    y, expected = op.solve(to_paddle(np.ones(size, 'c16'))), size / c
+    for order in range(1, 7):
+        seed = to_paddle(np.ones(y.shape, 'c16'))
+        (grad,) = paddle.grad(y, t, seed, create_graph=True)
+        y, expected = grad.conj(), expected * -order / c
+        assert y.item() == pytest.approx(expected)
+
+
 BASE, CORNER = np.array([[2.0, 1], [1, 3]]), np.array([[1.0, 0], [0, 0]])
+
+
 LOSSES = {
     'product': lambda op, z: (op @ z).sum(),
     'rmatmul': lambda op, z: op.rmatmul(z).sum(),
@@ -25,10 +96,6 @@ LOSSES = {
     'cholesky': lambda op, z: (op.cholesky() @ z).sum(),
     'slogdet': lambda op, z: op.slogdet()[1] * z.sum(),
 }
-
-
-def leaf(array):
-    return to_paddle(np.array(array, 'float64'), stop_gradient=False)
 
 
 @pytest.mark.parametrize('constant_seed', [False, True])
@@ -188,3 +255,38 @@ def test_the_history_is_freed_with_its_result(name):
         assert alive() is None
     finally:
         gc.enable()
+
+
+SCALED = {
+    'product': lambda a, b, c: a @ b,
+    'reversed product': lambda a, b, c: b @ a,
+    'scaled': lambda a, b, c: a * c,
+    'scaled by a constant': lambda a, b, c: b * c.detach(),
+    'divided': lambda a, b, c: a / c,
+}
+
+
+@pytest.mark.parametrize('path', ['default', 'python_path'])
+@pytest.mark.parametrize('kind', ['list', 'stack', 'beside a sparse block'])
+@pytest.mark.parametrize('name', SCALED)
+def test_nor_does_a_constant_factor(name, kind, path, request):
+    """The blocks of `a` are constants, which only another gradient reads."""
+    if path != 'default':
+        request.getfixturevalue(path)
+    found = []
+    for changes in (False, True):
+        array = BASE[None] if kind == 'stack' else BASE
+        constant, trained, c = to_paddle(array), leaf(array), leaf([3])
+        coo = to_paddle(BASE).to_sparse_coo(2)
+        more = [coo] * ('sparse' in kind)
+        a, b = BlockDiag(constant, *more), BlockDiag(trained, *more)
+        loss = SCALED[name](a, b, c).to_dense().sum()
+        if changes:
+            constant.set_value(-array)
+            coo.values().scale_(2.0)
+            c.detach().scale_(2.0)
+        loss.backward()
+        found.append(
+            [x.grad.tolist() for x in (trained, c) if x.grad is not None]
+        )
+    assert found[0] == found[1] != []

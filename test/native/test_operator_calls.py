@@ -1,4 +1,4 @@
-"""What the kernel takes of a BlockDiag, and what it refuses."""
+"""Which calls of BlockDiag the extension takes, and how its calls may fail."""
 
 import ctypes
 import sys
@@ -12,8 +12,7 @@ from tensor_test_utils import to_paddle
 
 import paddle
 from paddle_blockpad import BlockDiag
-from paddle_blockpad._operator import dispatch
-from paddle_blockpad._operator.kernel_matrices import KernelMatrices
+from paddle_blockpad._operator.on_extension import ArrangedMatrices
 from paddle_blockpad._paddle import autocast
 from paddle_blockpad.native import chosen_arithmetic as chosen
 
@@ -40,7 +39,7 @@ def test_a_second_pass_needs_retain_graph():
         out.backward()
 
 
-@pytest.mark.parametrize('error', [KeyboardInterrupt, SystemExit])
+@pytest.mark.parametrize('error', [KeyboardInterrupt, SystemExit, TimeoutError])
 def test_an_interrupt_in_a_rule_arrives_as_what_it_is(arithmetic, error):
     block = parameter(2)
     out = BlockDiag(block, block).slogdet()[1]
@@ -52,6 +51,15 @@ def test_an_interrupt_in_a_rule_arrives_as_what_it_is(arithmetic, error):
             out.backward()
             block.grad.numpy()  # It arrives here at the latest.
     np.testing.assert_allclose(block.grad.numpy() * 3, [[4, -2], [-2, 4]], 1e-6)
+
+
+def test_an_error_of_the_rule_itself_ends_the_backward_pass(arithmetic):
+    block = parameter(2)
+    out = BlockDiag(block).slogdet()[1]
+    with mock.patch.object(arithmetic, 'inverse', side_effect=KeyError('own')):
+        with pytest.raises(ValueError, match='own'):
+            out.backward()
+    assert block.grad is None
 
 
 def test_an_interrupt_at_any_line_of_a_rule_leaves_training_as_it_was():
@@ -121,7 +129,7 @@ def test_the_backward_of_solve_factors_nothing(arithmetic):
         out.backward()
 
 
-@pytest.mark.parametrize('odd', [(0, 0), (513, 513)])
+@pytest.mark.parametrize('odd', [(0, 0), (1024, 1024)])
 @pytest.mark.parametrize('member', MEMBERS)
 def test_one_odd_block_costs_no_python_for_the_others(member, odd):
     def calls(count):
@@ -162,7 +170,7 @@ def test_a_ragged_list_costs_no_python_for_each_block():
     assert calls(700) == calls(7)
 
 
-def reaches_the_kernel(op, member='product', dtype='float32'):
+def reaches_the_extension(op, member='product', dtype='float32'):
     spy = mock.Mock(wraps=chosen.kernel)
     with mock.patch.object(chosen, 'kernel', spy):
         MEMBERS[member](op, paddle.ones(op.shape[-1:], dtype))
@@ -173,16 +181,16 @@ def test_what_is_left_to_paddle(monkeypatch):
     def eye(n, dtype='float32'):
         return BlockDiag(paddle.eye(n).astype(dtype))
 
-    for member, largest in (
-        ('product', dispatch.LARGEST_TO_MULTIPLY),
-        ('solve', dispatch.LARGEST_TO_FACTOR),
-    ):
-        assert reaches_the_kernel(eye(largest), member)
-        assert not reaches_the_kernel(eye(largest + 1), member)
-    assert not reaches_the_kernel(eye(2, 'int32'), dtype='int32')
-    assert not reaches_the_kernel(eye(2), dtype='float64')
+    assert reaches_the_extension(eye(1024), 'solve')
+    assert not reaches_the_extension(eye(1025), 'solve')
+    assert reaches_the_extension(eye(1025), 'product')
+    # Beside many small blocks, Paddle's ops would lose more than they gain.
+    crowd = BlockDiag([paddle.eye(1025), *[paddle.eye(1)] * 2000])
+    assert reaches_the_extension(crowd, 'solve')
+    assert not reaches_the_extension(eye(2, 'int32'), dtype='int32')
+    assert not reaches_the_extension(eye(2), dtype='float64')
     monkeypatch.setattr(autocast, 'is_on', lambda: True)
-    assert not reaches_the_kernel(eye(2))
+    assert not reaches_the_extension(eye(2))
 
 
 def outcome(member, array, count):
@@ -271,19 +279,18 @@ def test_threads_give_the_same_values_and_name_the_first_fault(threads):
 def test_sizes_that_do_not_fit_never_reach_the_arithmetic(arithmetic):
     def matrices(*sizes, shapes=None):
         tensors = [paddle.ones(list(shape)) for shape in shapes or sizes]
-        return KernelMatrices(arithmetic.Arrangement.listed(sizes), tensors)
+        return ArrangedMatrices(arithmetic.Arrangement.listed(sizes), tensors)
 
     square, wide = matrices((2, 2)), matrices((2, 3))
     for message, call in (
-        ('sizes of the matrices', lambda: wide.times(wide, wide.layout())),
-        ('sizes of the matrices', lambda: square.times(wide, square.layout())),
-        ('sizes of the matrices', lambda: square.in_layout(wide.layout())),
-        ('sizes of the matrices', wide.inverse),
-        ('sizes of the matrices', wide.factored),
+        ('sizes of the matrices', lambda: wide.times(wide, wide.as_target())),
         (
-            'outside its matrix',
-            lambda: wide.arrangement.within([(0, 1)], (2, 3)),
+            'sizes of the matrices',
+            lambda: square.times(wide, square.as_target()),
         ),
+        ('sizes of the matrices', lambda: square.moved_to(wide.as_target())),
+        ('sizes of the matrices', wide.inverse),
+        ('sizes of the matrices', matrices((9, 10)).factored),
         ('sizes of the matrices', wide.slogdet),
         ('numbers of matrices', lambda: square.times(matrices((2, 2), (2, 2)))),
         ('do not fit the blocks', matrices((3, 3), shapes=[(2, 2)]).cholesky),

@@ -1,4 +1,4 @@
-"""The kernel's arithmetic against NumPy, around the edges of its tiles.
+"""The extension's results against NumPy, around the edges of its tiles.
 
 A vector has 4 or 8 elements. A tile is 6 rows by 2 vectors, and a panel has 128
 terms and 192 rows. Factors are tiny to 8 rows, and in panels of 16 from 49 on.
@@ -140,6 +140,21 @@ def test_vectors_and_operators(drawn_operator):
     assert_close(op @ operand, m @ x)
     assert_close(op.T.rmatmul(operand), m @ x)
     assert_close((op.T @ op).to_dense(), adjoint(m) @ m)
+
+
+@pytest.mark.parametrize('dtype', DTYPES)
+@pytest.mark.parametrize('shape', [(131, 301), (1100, 129)])
+def test_a_large_block_and_a_vector(shape, dtype):
+    """Long rows have their own loops. The batch makes the gradient a sum."""
+    random = np.random.default_rng(0)
+    m = random.normal(size=(2, *shape)).astype(dtype)
+    op = BlockDiag(to_paddle(m), batched=True)
+    x, operand = drawn(shape[1:], op.blocks[0], random)
+    out = op @ operand
+    assert_close(out, m @ x)
+    g, grad = drawn(out.shape, out, random)
+    out.backward(grad)
+    assert_close(operand.grad, np.einsum('bij,bi->j', m, g))
 
 
 @given(operators(True, dominant), SIZES)
