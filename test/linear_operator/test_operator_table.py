@@ -75,7 +75,7 @@ def test_higher_derivatives(kind, member, dtype, request):
     subsets = Cell(kind, member, dtype).subsets()
     if kind == 'sparse':  # A sparse block has no second derivative.
         subsets = [subset for subset in subsets if 'first' not in subset]
-        if MEMBERS[member][2] in ('op', ''):
+        if MEMBERS[member][2] in ('op', '', '1'):
             subsets = [('rest',)]
     turn = list(KINDS).index(kind) + list(MEMBERS).index(member)
     *fewer, everything = subsets

@@ -145,7 +145,7 @@ class _Factored(ArrangedMatrices):
 
     def _solve(
         self, b: ArrangedMatrices, target: Any, upper: bool | None
-    ) -> ArrangedMatrices:
+    ) -> Any:
         target = target or self._packed(b)
         substitute = chosen.kernel.substitute
         return _solved(
