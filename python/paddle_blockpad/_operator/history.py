@@ -109,7 +109,10 @@ def with_result_rule(
         again = with_result_rule(result, rule, *copies, copies=copies)
         return rule(grad, again, *inputs)
 
-    out = result.with_tensors([x.clone() for x in result.tensors])
+    # On 2.6, the clone of an empty tensor has no memory, and is unusable.
+    out = result.with_tensors(
+        [x.detach() if 0 in x.shape else x.clone() for x in result.tensors]
+    )
     copies = copies or [each.snapshot() for each in inputs]
     return _attach(out, with_result, inputs, wanted, copies)
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import abc
-import dataclasses
 import functools
 import itertools
 import math
@@ -27,7 +26,6 @@ if TYPE_CHECKING:
     from .._paddle.types import Shape
 
 
-@dataclasses.dataclass
 class Cache:
     """What an operator computes once, and shares with its transpose.
 
@@ -35,12 +33,13 @@ class Cache:
     may both compute a value, but neither can see half of one.
     """
 
-    # The extension's Arrangement of the blocks, by the value of `transposed`.
-    arrangements: dict[bool, Any] = dataclasses.field(default_factory=dict)
-    # The key and the result of the last call of on_extension._strips.
-    last_strips: tuple[Any, Any] = (None, None)
-    # The blocks with the sparse ones joined into runs. It is never transposed.
-    sparse_runs: Storage | None = None
+    def __init__(self) -> None:
+        # The extension's Arrangement of the blocks, for each `transposed`.
+        self.arrangements: dict[bool, Any] = {}
+        # The key and the result of the last call of on_extension._strips.
+        self.last_strips: tuple[Any, Any] = None, None
+        # The same blocks, not transposed, with the sparse ones joined in runs.
+        self.sparse_runs: Storage | None = None
 
 
 class Storage(abc.ABC):
