@@ -84,3 +84,12 @@ def test_the_checkpoints_and_pickles_of_format_4_open():
             seen = [(x.is_sparse_coo(), x.is_sparse_csr()) for x in own]
             assert seen == list(map(tuple, kinds))
         assert not stored['operators']['trainable'][0].blocks[0].stop_gradient
+
+
+def test_the_checkpoints_and_pickles_of_format_5_open():
+    for stored in checkpoint_and_pickle('4fb96ac'):
+        op = stored['operator']
+        assert op.T.blocks.is_sparse_coo()
+        assert op.T.to_dense().tolist() == [[1, 2, 0, 0], [0, 0, 0, 3]]
+        assert (op.name, op.parts['dense'].tolist()) == ('mine', [4])
+        assert op.parts['sparse'].to_dense().tolist() == [[1, 0], [0, 1]]

@@ -1,4 +1,4 @@
-"""BlockDiag, beside the best lines that a user would write instead."""
+"""The cases that compare BlockDiag with hand-written Paddle and PyTorch."""
 
 from __future__ import annotations
 
@@ -21,8 +21,8 @@ _random = np.random.default_rng(0)
 _SQUARES = _random.integers(1, 26, 150).tolist()
 _OBLONGS = _random.integers(1, 26, (150, 2)).tolist()
 
-# The member, the blocks' shapes, and the operand's shape but for the axis that
-# meets the matrix.
+# Each case has a method of BlockDiag, the blocks' shapes, and the operand's
+# shape without the axis that meets the matrix.
 CASES: dict[str, Any] = {
     '6,000 of 3x3 @ a vector': ('matmul', [(6000, 3, 3)], []),
     '64 of 64x64 @ 64 columns': ('matmul', [(64, 64, 64)], [64]),
@@ -47,7 +47,7 @@ CASES: dict[str, Any] = {
 
 
 def _by_hand(library: Any, member: str, blocks: Any, x: Any) -> dict[str, Any]:
-    """One batched op and a loop, as far as they apply."""
+    """Return the calls that a user would write: a batched op, or a loop."""
     join = torch.cat if library is torch else paddle.concat
     if member == 'slogdet':
         return {'batched': lambda: library.linalg.slogdet(blocks[0])[1].sum()}
@@ -80,7 +80,10 @@ def _tensors(library: Any, arrays: list[Any], trainable: bool) -> list[Any]:
 
 
 def _finished(rivals: Rivals, backward: bool) -> Rivals:
-    """Check that all agree, and add the backward pass."""
+    """Check that the rivals agree, and return them with the Python path added.
+
+    If `backward`, each call also runs the backward pass.
+    """
     results = [call().detach().numpy() for call in rivals.values()]
     for result in results:
         np.testing.assert_allclose(result, results[0], 1e-3, 1e-3)
@@ -94,10 +97,13 @@ def _finished(rivals: Rivals, backward: bool) -> Rivals:
 
 
 def dense_case(name: str, backward: bool, held: bool = True) -> Rivals:
-    """Unless the operator is `held`, each call makes it from the blocks."""
+    """Return the rivals for one of CASES.
+
+    Unless the operator is `held`, each call makes it again from the blocks.
+    """
     member, shapes, rest = CASES[name]
     arrays = [_random.standard_normal(s, 'float32') for s in shapes]
-    # Near the identity, so that Paddle's own slogdet does not overflow.
+    # Keep the blocks near the identity, so that Paddle's slogdet stays finite.
     arrays = [
         0.2 * a / a.shape[-1] + np.eye(a.shape[-2], a.shape[-1], 0, np.float32)
         for a in arrays
@@ -122,8 +128,12 @@ def dense_case(name: str, backward: bool, held: bool = True) -> Rivals:
 
 
 def graphs_case(backward: bool, layers: bool) -> Rivals:
-    """64 features on 256 graphs of 10 to 40 nodes: one product, or else two
-    `layers` of convolution."""
+    """Return the rivals for 256 graphs of 10 to 40 nodes, with 64 features.
+
+    The call is a network of two graph convolutions if `layers`, and otherwise
+    one sparse product. Most of the network's time goes to its dense products,
+    so that case mainly compares Paddle's matmul with PyTorch's.
+    """
     arrays = [
         (_random.random((n, n)) < 0.2).astype('float32') / n
         for n in _random.integers(10, 41, 256).tolist()
@@ -132,7 +142,8 @@ def graphs_case(backward: bool, layers: bool) -> Rivals:
     op, whole = BlockDiag(blocks), BlockDiag(blocks).to_dense().to_sparse_coo(2)
     rows, columns = whole.indices().unbind()
     edges = whole.values().detach().unsqueeze(1)
-    edges.stop_gradient = not backward  # Or send_ue_recv's backward raises.
+    # The backward of send_ue_recv raises unless the edges are trainable too.
+    edges.stop_gradient = not backward
     theirs = torch.tensor(op.to_dense().numpy()).to_sparse()
     shapes = (op.shape[0], 64), (64, 64), (64, 64)
     arrays = [0.1 * _random.standard_normal(s, 'float32') for s in shapes]
@@ -157,7 +168,7 @@ def graphs_case(backward: bool, layers: bool) -> Rivals:
 
 
 def cases() -> dict[str, Any]:
-    """For each name, a function that takes `backward` and gives the rivals."""
+    """Return a function for each case, from `backward` to the rivals."""
     partial, ragged = functools.partial, '150 square, to 25 @ 16 columns'
     return {
         **{name: partial(dense_case, name) for name in CASES},
@@ -168,7 +179,7 @@ def cases() -> dict[str, Any]:
 
 
 def best_of_each(times: dict[str, float]) -> dict[str, float]:
-    """Each library's fastest way, under the names of the other tables."""
+    """Return each library's best time, labelled as in the other tables."""
     labels = {'Python': 'Python', 'native': 'BlockDiag'}
     labels |= {'stock': 'Paddle', 'PyTorch': 'PyTorch'}
     return {
