@@ -310,7 +310,7 @@ class BlockDiag:
     @untraced
     def __mul__(self, c: complex | Tensor) -> BlockDiag:
         """Return M * c, for a number or a tensor of shape [] or [1]."""
-        arguments.check_scalar(c, 'scaled', 'For a matrix product, use @.')
+        c = arguments.read_scalar(c, 'scaled', 'For a matrix product, use @.')
         factor, dtype = self._as_tensor(c)
         if kind_of(c):  # The backward pass must not see a later change of c.
             factor = tracked.copy(factor)
@@ -322,7 +322,7 @@ class BlockDiag:
     @untraced
     def __truediv__(self, c: complex | Tensor) -> BlockDiag:
         """Return M / c, for a number or a tensor of shape [] or [1]."""
-        arguments.check_scalar(c, 'divided', 'Or use solve.')
+        c = arguments.read_scalar(c, 'divided', 'Or use solve.')
         divisor, dtype = self._as_tensor(c, inexact)
         return self._elementwise(lambda x: divide(x, divisor), dtype)
 

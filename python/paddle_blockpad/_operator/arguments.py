@@ -13,6 +13,7 @@ from .._paddle.promotion import inexact
 from .._paddle.sizes import broadcast_shapes
 from .._paddle.tensors import check_dense, describe, is_integer, kind_of
 from .grouping import Grouping, group_by_size
+from .ops.moves import reshape
 from .storage import Listed
 
 if TYPE_CHECKING:
@@ -56,15 +57,18 @@ def is_number(c: object) -> bool:
     return isinstance(c, (numbers.Complex, np.bool_))
 
 
-def check_scalar(c: Any, verb: str, hint: str) -> None:
-    """Raise unless c is a number, or a tensor of shape [] or [1]."""
+def read_scalar(c: Any, verb: str, hint: str) -> Any:
+    """Return c, and raise unless it is a number or has shape [] or [1]."""
     dense = kind_of(c) == 'dense'
+    if dense and list(c.shape) == [-1]:
+        return reshape(c, [1])  # This checks the length when the graph runs.
     if not (is_number(c) or (dense and list(c.shape) in ([], [1]))):
         got = f'a Tensor of shape {list(c.shape)}' if dense else describe(c)
         raise TypeError(
             f'A BlockDiag is {verb} by a number or a Tensor of shape [] or '
             f'[1], but got {got}. {hint}'
         )
+    return c
 
 
 def refuse_tensor(symbol: str, other: object) -> None:
