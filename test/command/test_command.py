@@ -1,3 +1,5 @@
+"""The paddle-blockpad command."""
+
 import json
 import site
 import sys
@@ -12,7 +14,7 @@ from paddle_blockpad.native import choice, chosen
 
 PROGRAM = """
 import json, os, sys
-assert 'paddle' not in sys.modules  # So that a program can set its flags.
+assert 'paddle' not in sys.modules  # The program can still set Paddle's flags.
 import paddle
 x = paddle.ones([1])
 joined = paddle.block_diag(x, x).tolist()
@@ -20,6 +22,20 @@ script = os.path.basename(sys.argv[0])
 print(json.dumps([__name__, sys.argv[1:], script, joined]))
 sys.exit(7)
 """
+# This prints "installed" if importing Paddle calls install(). It imports an
+# empty stand-in from the working directory, because Paddle takes seconds.
+IMPORT_FAKE_PADDLE = """
+import sys, paddle_blockpad
+paddle_blockpad.install = lambda pad: print('installed')
+sys.path.insert(0, '')
+import paddle
+"""
+
+
+@pytest.fixture
+def fake_paddle(tmp_path, monkeypatch):
+    (tmp_path / 'paddle.py').touch()
+    monkeypatch.chdir(tmp_path)
 
 
 @pytest.mark.parametrize('target', [['program.py'], ['-m', 'program']])
@@ -41,17 +57,32 @@ def test_run_keeps_argv_and_exit_status(tmp_path, target):
         '{0} -m paddle_blockpad run -m paddle_blockpad run program.py',
     ],
 )
-def test_run_wires_child_processes(tmp_path, child):
-    (tmp_path / 'program.py').write_text(PROGRAM)
+def test_run_reaches_child_processes(fake_paddle, tmp_path, child):
+    (tmp_path / 'program.py').write_text(IMPORT_FAKE_PADDLE)
     parent = f'import os; os.system({child.format(sys.executable)!r})'
-    result = command('run', '-c', parent, cwd=tmp_path)
-    assert json.loads(result.stdout)[-1] == [[1, 0], [0, 1]]
+    assert command('run', '-c', parent).stdout == 'installed\n'
 
 
-def test_without_run_python_starts_as_ever():
+def test_without_run_python_does_not_import_the_package():
     program = 'import sys; print("paddle_blockpad" in sys.modules)'
     assert python('-c', program).stdout == 'False\n'
     assert command('run', '-I', '-c', program).stdout == 'True\n'
+
+
+@pytest.mark.parametrize(
+    ('value', 'is_on'),
+    [
+        ('1', True),
+        ('0', False),
+        ('false', False),
+        ('No', False),
+        ('OFF', False),
+    ],
+)
+def test_the_values_of_the_run_variable(fake_paddle, value, is_on):
+    env = {'PADDLE_BLOCKPAD_RUN': value}
+    result = python('-c', IMPORT_FAKE_PADDLE, env=env)
+    assert result.stdout == ('installed\n' if is_on else '')
 
 
 def test_run_refuses_to_go_on_without_its_hook(monkeypatch, capsys):
@@ -94,19 +125,19 @@ def test_importing_the_package_leaves_paddle_for_later():
     assert command('run', '-c', program).stdout.startswith('2 paddle_blockpad')
 
 
-def test_run_passes_over_a_finder_without_find_spec():
+def test_run_passes_over_a_finder_without_find_spec(fake_paddle):
     program = (
         'import sys\n'
         'class Old:\n'
         '    def find_module(self, name, path=None): return None\n'
         'sys.meta_path.insert(1, Old())\n'
-        'import paddle; print(paddle.block_diag.__module__)'
     )
-    assert command('run', '-c', program).stdout.startswith('paddle_blockpad')
+    result = command('run', '-c', program + IMPORT_FAKE_PADDLE)
+    assert result.stdout == 'installed\n'
 
 
 @pytest.mark.parametrize('place', [0, 1])
-def test_run_beside_a_finder_that_asks_all_others(place):
+def test_run_beside_a_finder_that_asks_all_others(fake_paddle, place):
     program = (
         'import sys\n'
         'class Asking:\n'
@@ -115,9 +146,9 @@ def test_run_beside_a_finder_that_asks_all_others(place):
         '        specs = (f.find_spec(*arguments) for f in others)\n'
         '        return next(filter(None, specs), None)\n'
         f'sys.meta_path.insert({place}, Asking())\n'
-        'import paddle; print(paddle.block_diag.__module__)'
     )
-    assert command('run', '-c', program).stdout.startswith('paddle_blockpad')
+    result = command('run', '-c', program + IMPORT_FAKE_PADDLE)
+    assert result.stdout == 'installed\n'
 
 
 @pytest.mark.parametrize(
@@ -139,7 +170,7 @@ def test_run_leaves_the_programs_own_options_alone(options):
 def test_run_routes_f_pad_unless_told_not_to(options):
     program = (
         'import paddle; x = paddle.ones([1], "bool");'
-        'paddle.nn.functional.pad(x, [1, 0])'  # Stock has no kernel for it.
+        'paddle.nn.functional.pad(x, [1, 0])'  # Stock cannot pad bool.
     )
     command('run', *options, '-c', program, status=int('--no-pad' in options))
 
@@ -158,7 +189,7 @@ def test_run_says_what_to_type_for_a_command(typed, right):
 
 
 @pytest.mark.parametrize('platform', ['darwin', 'win32'])
-def test_the_kernel_is_for_linux(platform, monkeypatch, capsys):
+def test_the_extensions_are_for_linux(platform, monkeypatch, capsys):
     monkeypatch.setattr(sys, 'platform', platform)
     with pytest.raises(SystemExit, match='1'):
         cli.main(['build'])
@@ -167,11 +198,13 @@ def test_the_kernel_is_for_linux(platform, monkeypatch, capsys):
     assert 'for Linux only' in choice.choose().reason
 
 
-def test_check():
+def test_check(capsys):
     lines = command('check', '--device', 'cpu').stdout.splitlines()
     assert lines[0].endswith('on cpu')
     assert [line.split()[0] for line in lines[1:]] == ['ok'] * 67
-    assert 'gpu:99' in command('check', '--device=gpu:99', status=2).stderr
+    with pytest.raises(SystemExit, match='2'):
+        cli.main(['check', '--device=gpu:99'])
+    assert 'gpu:99' in capsys.readouterr().err
 
 
 def test_check_finds_a_wrong_op(monkeypatch, capsys):
@@ -190,14 +223,17 @@ def test_usage():
     assert 'invalid choice' in command('walk', status=2).stderr
 
 
-def test_status_and_build_without_a_compiler(tmp_path):
-    env = {'XDG_CACHE_HOME': str(tmp_path), 'PADDLE_BLOCKPAD_NATIVE': '1'}
-    text = command('status', env=env).stdout
+def test_status_and_build_without_a_compiler(tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv('XDG_CACHE_HOME', str(tmp_path))
+    monkeypatch.setenv('PADDLE_BLOCKPAD_NATIVE', '1')
+    monkeypatch.setenv('CXX', 'no-such-c++')
+    assert cli.main(['status']) == 0
+    text = capsys.readouterr().out
     assert f'Paddle {paddle.__version__} (tested)' in text
-    assert 'path: Python (there is no build' in text
-    result = command('build', env={**env, 'CXX': 'no-such-c++'}, status=1)
-    assert 'apt install g++' in result.stderr
+    assert 'path: Python. There is no build' in text
+    assert cli.main(['build']) == 1
+    assert 'apt install g++' in capsys.readouterr().err
     program = 'import paddle; print(paddle.block_diag(paddle.ones([1])).item())'
-    result = command('run', '-c', program, env={**env, 'CXX': 'no-such-c++'})
+    result = command('run', '-c', program)
     assert (result.stdout, 'blockpad:' in result.stderr) == ('1.0\n', False)
     assert not list(tmp_path.iterdir())

@@ -8,10 +8,12 @@ import itertools
 
 import pytest
 from differential import Outcome, assert_no_worse, assert_right, cases
-from programs import PROGRAMS, RANDOM
+from programs import CONVERTED, PROGRAMS, RANDOM
 from support import IS_2_6
 
 NAMES = [*PROGRAMS, *list(RANDOM)[:6]]
+# These have no convolution, so they are right with oneDNN in any format.
+WITHOUT_A_LAYOUT = 'no convolution', 'between linears', 'only cropped'
 WAYS = [
     ('package', 'compiled'),
     ('Python path', 'eager'),
@@ -41,7 +43,7 @@ def test_a_gradient_in_eval_mode(users, name):
 def check_serving(users, name, unknown):
     with users.saved('package', False, name, unknown) as serve:
         bare = serve('stock', 'paddle')
-        if name.endswith('C'):  # Otherwise the package changes no setting.
+        if name.endswith('C') and not name.startswith(WITHOUT_A_LAYOUT):
             assert_right(serve('package', 'paddle'))
         else:
             assert_right(bare)
@@ -60,7 +62,6 @@ def test_serving(users, name, unknown):
     [
         ('a crop after a convolution, NLC', ''),
         ('a crop after a convolution, NHWC', ''),
-        ('a crop before a bias, NDHWC', ''),
         ('a crop after a softmax, NDHWC', 'NLDHW'),
         ('a crop after a sine, NHWC', 'NLDHW'),
         ('a crop after a pooling, NHWC', 'N'),
@@ -75,12 +76,47 @@ def test_serving_a_delicate_network(users, name, unknown):
     check_serving(users, name, unknown)
 
 
+def test_a_convolution_that_onednn_gets_wrong_by_itself(users):
+    """A server without the package is wrong here, also without the pad."""
+    with users.saved(
+        'package', False, 'a crop before a bias, NDHWC', ''
+    ) as serve:
+        assert_right(serve('package', 'paddle'))
+
+
+IRS = [False] if IS_2_6 else [False, True]
+
+
+@pytest.mark.parametrize(
+    ('name', 'declared', 'runtime'),
+    zip(
+        NAMES[::2],
+        itertools.cycle(['smaller', 'larger']),
+        itertools.cycle(['paddle', 'jit.load', 'paddle']),
+    ),
+)
+def test_serving_at_other_sizes(users, name, declared, runtime):
+    with users.saved('package', False, name, declared) as serve:
+        assert_right(serve('package', runtime))
+
+
+@pytest.mark.parametrize(('name', 'unknown'), cases(CONVERTED))
+def test_loops_and_no_grad(users, name, unknown):
+    with users.saved('package', False, name, unknown) as serve:
+        assert_right(serve('package', 'paddle'))
+    assert_no_worse(
+        users.train('package', False, 'compiled', name, unknown),
+        lambda: users.train('stock', False, 'compiled', name, unknown),
+    )
+
+
 @pytest.mark.parametrize('layout', ['NLC', 'NHWC'])
 def test_a_bare_server_where_stock_crashes(users, layout):
-    """Beside a crash, a wrong result would count as no worse."""
+    """Beside stock's crash, a wrong result would count as no worse."""
     name = f'a fill on any axis, {layout}'
     with users.saved('package', False, name, 'N') as serve:
-        assert_right(serve('stock', 'paddle'))
+        outcome, details = serve('stock', 'paddle')
+    assert outcome < Outcome.WRONG, details
 
 
 @pytest.mark.parametrize(
@@ -97,7 +133,7 @@ def test_the_older_ir_on_paddle_3(users, name, unknown):
     assert_no_worse(bare, lambda: users.on_stock(True, 'paddle', name, unknown))
 
 
-@pytest.mark.parametrize('older_ir', [False, True][: 2 - IS_2_6])
+@pytest.mark.parametrize('older_ir', IRS)
 @pytest.mark.parametrize(
     'name', ['between linears, NLC', 'channels, NCHW', 'bias, NHWC']
 )

@@ -1,4 +1,4 @@
-"""Markdown tables and the plot."""
+"""Format the benchmark's results as Markdown tables and as a plot."""
 
 from __future__ import annotations
 
@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import geometric_mean
 
-README = Path(__file__).parents[2] / 'README.md'
-PAGE = README.parent / 'docs' / 'benchmark.md'
+PAGE = Path(__file__).parents[2] / 'docs' / 'benchmark.md'
 COLOURS = {
     'stock': '#b5b5b5',
     'patches 1-2': '#e0a458',
@@ -16,7 +15,7 @@ COLOURS = {
 }
 
 
-def _duration(seconds: float) -> str:
+def duration(seconds: float) -> str:
     for unit, size in (('s', 1), ('ms', 1e-3)):
         if seconds >= size:
             return f'{_number(seconds / size)} {unit}'
@@ -24,14 +23,19 @@ def _duration(seconds: float) -> str:
 
 
 def _number(value: float) -> str:
-    if isinstance(value, int):  # A count.
+    if isinstance(value, int):  # A count needs no decimal places.
         return str(value)
     return f'{value:.{2 if value < 10 else 1 if value < 100 else 0}f}'
 
 
 @dataclass
 class Table:
-    """Figures by case and rival. With a `base`, times shown over that one's."""
+    """A table of results, with a row for each case and a column for each rival.
+
+    rows[case][rival] is the measured value. If `base` names a rival, the values
+    are times, and each is shown divided by that rival's time. If `mean` is
+    true, the table ends with the geometric mean of each column.
+    """
 
     title: str
     base: str | None = None
@@ -39,16 +43,15 @@ class Table:
     rows: dict[str, dict[str, float]] = field(default_factory=dict)
 
     def ratios(self, rival: str) -> list[float]:
-        """For the cases that this rival takes part in."""
+        """Return one rival's column, relative to `base` if the table has one.
+
+        Cases that this rival did not run are left out.
+        """
         return [
             row[rival] / row[self.base] if self.base else row[rival]
             for row in self.rows.values()
             if rival in row
         ]
-
-    def as_list(self, rival: str) -> str:
-        ratios = zip(self.rows, map(_number, self.ratios(rival)))
-        return ''.join(f'- {case}: {ratio}\n' for case, ratio in ratios)
 
     def markdown(self) -> str:
         rivals = [r for r in next(iter(self.rows.values())) if r != self.base]
@@ -61,7 +64,7 @@ class Table:
             ]
         if self.base:
             times = [row[self.base] for row in self.rows.values()]
-            columns[f'Time of {self.base}'] = list(map(_duration, times))
+            columns[f'Time of {self.base}'] = list(map(duration, times))
         lines = [list(columns), ['---'] * len(columns)]
         lines += map(list, zip(*columns.values()))
         if self.mean:
@@ -73,38 +76,8 @@ class Table:
         return f'### {self.title}\n\n{body}\n'
 
 
-def headlines(tables: list[Table], columns: dict[str, str]) -> str:
-    """The geometric means of some rivals, under the headings given for them."""
-    lines = [f'| | {" | ".join(columns.values())} |']
-    lines.append('|---' * (len(columns) + 1) + '|')
-    for table in tables:
-        ratios = map(table.ratios, columns)
-        means = (_number(geometric_mean(r)) if r else '' for r in ratios)
-        lines.append(f'| {table.title} | {" | ".join(means)} |')
-    return '\n'.join(lines) + '\n'
-
-
-def rewrite_quotes(
-    tables: list[Table],
-    models: Table,
-    pull_requests: dict[str, dict[str, dict[str, float]]],
-) -> None:
-    """The README's headlines, and each pull request's times by case."""
-    columns = {'native': 'The package', 'Python': 'Without a compiler'}
-    columns |= {'patches 1-2': 'First two patches', 'stock': 'Stock'}
-    rewrite(README, 'headlines', headlines(tables, columns))
-    rewrite(README, 'models', models.as_list('installed'))
-    for name, rows in pull_requests.items():
-        lines = ['| Case | Before | After |', '|---|---|---|']
-        for case, row in rows.items():
-            before, after = (_duration(row[k]) for k in ('Before', 'After'))
-            lines.append(f'| {case} | {before} | {after} |')
-        page = PAGE.parent / 'upstream' / 'pull-requests' / f'{name}.md'
-        rewrite(page, 'figures', '\n'.join(lines) + '\n')
-
-
 def rewrite(page: Path, section: str, text: str) -> None:
-    """Put `text` between the marks of that section."""
+    """Put `text` between the page's `<!-- section -->` and `<!-- end -->`."""
     start, end = f'<!-- {section} -->\n', '<!-- end -->\n'
     before, rest = page.read_text('utf-8').split(start)
     after = rest.split(end, 1)[1]
@@ -112,6 +85,7 @@ def rewrite(page: Path, section: str, text: str) -> None:
 
 
 def plot(tables: list[Table], path: Path) -> None:
+    """Save a bar chart of four tables, with each time relative to PyTorch's."""
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(11, 6.5), layout='constrained')
@@ -141,5 +115,7 @@ def plot(tables: list[Table], path: Path) -> None:
         axes.legend(
             title='geometric mean', loc='upper left', bbox_to_anchor=(1, 1)
         )
-    figure.supxlabel("Time over PyTorch's; left of the line is faster")
+    figure.supxlabel(
+        "Time divided by PyTorch's time. Left of the line is faster."
+    )
     figure.savefig(path, dpi=110)

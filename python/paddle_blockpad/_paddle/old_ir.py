@@ -1,4 +1,8 @@
-"""Ops of the older IR, where Paddle's own functions do not serve."""
+"""Build ops in the older IR, the graph format of Paddle 2.6 and .pdmodel files.
+
+Paddle's own functions refuse some inputs that these ops take, or let the
+predictor run them on oneDNN.
+"""
 
 from __future__ import annotations
 
@@ -16,14 +20,11 @@ if TYPE_CHECKING:
 
     from .types import Shape, Size
 
-# The largest int32 that float32 holds. SOT rounds a constant to that (2.6).
-_TO_THE_END = 2**31 - 128
-
 
 def append_op(
     name: str, like: Tensor, inputs: dict[str, Any], attrs: dict[str, Any]
 ) -> Tensor:
-    """Its result has the dtype of `like`."""
+    """Add an op to the graph, and return its result, in the dtype of `like`."""
     helper = private.LayerHelper(name)
     out = helper.create_variable_for_type_inference(like.dtype)
     helper.append_op(
@@ -33,7 +34,7 @@ def append_op(
 
 
 def as_vector(sizes: Shape) -> Tensor:
-    """Ints and 0-D tensors as one int32 tensor."""
+    """Join ints and 0-D tensors into a 1-D int32 tensor, in either IR."""
     return paddle.concat(
         [
             paddle.full([1], n, 'int32')
@@ -45,52 +46,74 @@ def as_vector(sizes: Shape) -> Tensor:
 
 
 def concat_op(parts: Sequence[Tensor], axis: int) -> Tensor:
-    """paddle.concat refuses the complex inputs that its kernel takes."""
+    """Concatenate like paddle.concat, but also accept complex tensors."""
     if parts[0].persistable:
-        # A pass of the predictor crashes if no op produces the first input.
+        # The predictor crashes while optimising a concat whose first input is a
+        # parameter. So give it a copy.
         parts = [paddle.assign(parts[0]), *parts[1:]]
     inputs = {'X': parts}
     shape = [max(sizes) for sizes in zip(*(part.shape for part in parts))]
     lengths = [part.shape[axis] for part in parts]
     shape[axis] = -1 if -1 in lengths else sum(lengths)
     if dtype_name(parts[0]) == 'float32':
-        # oneDNN's concat crashes on empty inputs (onednn-empty-concat.md).
+        # oneDNN's concat crashes on empty inputs (onednn-empty-concat.md). The
+        # predictor does not use it if the axis is a tensor.
         inputs['AxisTensor'] = [paddle.full([1], axis, 'int32')]
     out = append_op('concat', parts[0], inputs, {'axis': axis})
     private.set_shape(out.desc, shape)
     return out
 
 
+def pad3d_op(x: Tensor, paddings: Any, data_format: str) -> Tensor:
+    """Pad x with zeros, by a list of ints or by an int32 tensor."""
+    inputs = {'X': x}
+    attrs = {'mode': 'constant', 'value': 0.0, 'data_format': data_format}
+    if not isinstance(paddings, list):
+        inputs['Paddings'], paddings = paddings, []
+    return append_op('pad3d', x, inputs, {'paddings': paddings, **attrs})
+
+
 def slice_op(x: Tensor, axis: int, start: Size, end: Size) -> Tensor:
+    """Slice one axis of x, with an op that stays off oneDNN.
+
+    oneDNN's slice permutes the axes of a channels-last tensor (2.6;
+    onednn-layout.md). The predictor does not use it if `end` is a tensor.
+    """
     if dtype_name(x) != 'float32' or not isinstance(end, int):
         return paddle.slice(x, [axis], [start], [end])
-    # oneDNN's slice permutes the axes of a channels-last tensor. If an earlier
-    # op did, an end that counts from the front would hide the wrong size.
-    stop = end if x.shape[axis] == -1 else (end - x.shape[axis] or _TO_THE_END)
-    out = paddle.slice(x, [axis], [start], [paddle.full([1], stop, 'int32')])
+    out = paddle.slice(x, [axis], [start], [paddle.full([1], end, 'int32')])
     shape = [*x.shape[:axis], end - start, *x.shape[axis + 1 :]]
     private.set_shape(out.desc, shape)
     return out
 
 
-def split_op(x: Tensor, sections: list[int], axis: int) -> list[Tensor]:
-    """A split that stays off oneDNN, by taking its axis as a tensor.
+def split_op(x: Tensor, sections: Shape, axis: int) -> list[Tensor]:
+    """Split one axis of x, with an op that stays off oneDNN.
 
-    oneDNN's would cut a channels-last tensor along the wrong axis (2.6;
-    onednn-layout.md).
+    oneDNN's split cuts a channels-last tensor along the wrong axis (2.6;
+    onednn-layout.md). The predictor does not use it if the axis is a tensor.
     """
     helper = private.LayerHelper('split')
     parts = [
         helper.create_variable_for_type_inference(x.dtype) for _ in sections
     ]
+    inputs = {
+        'X': x,
+        'AxisTensor': as_vector([axis]),
+        'SectionsTensorList': [as_vector([n]) for n in sections],
+    }
+    known = [n if isinstance(n, int) else -1 for n in sections]
+    attrs = {'sections': known, 'axis': axis}  # Paddle Lite reads these.
     helper.append_op(
-        type='split',
-        inputs={'X': x, 'AxisTensor': paddle.full([1], axis, 'int32')},
-        outputs={'Out': parts},
-        attrs={'sections': sections, 'axis': axis},
+        type='split', inputs=inputs, outputs={'Out': parts}, attrs=attrs
     )
-    for part, size in zip(parts, sections):
-        private.set_shape(
-            part.desc, [*x.shape[:axis], size, *x.shape[axis + 1 :]]
-        )
+    for part, size in zip(parts, known):
+        shape = [*x.shape[:axis], size, *x.shape[axis + 1 :]]
+        private.set_shape(part.desc, shape)
     return parts
+
+
+def named(x: Tensor, name: str) -> Tensor:
+    """Return x under the name that an op called `name` would give it."""
+    unique = paddle.utils.unique_name.generate(f'{name}.tmp')
+    return private.rename_variable(x.block, x.name, unique)

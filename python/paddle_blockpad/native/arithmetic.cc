@@ -4,6 +4,8 @@
 // jobs, and those in arithmetic/ do the jobs. All are parts of this translation
 // unit.
 
+#include "portability.h"  // This must come before any of Paddle's headers.
+
 #include "operator/dense.h"
 #include "operator/rules.h"
 #include "operator/sparse.h"

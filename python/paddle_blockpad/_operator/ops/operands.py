@@ -56,9 +56,9 @@ def tied(a: Tensor, b: Tensor) -> Iterable[Tensor]:
     """Return a and b as parts of one tensor, so that both need a gradient.
 
     If only one input needs a gradient, the backward of solve crashes, and that
-    of send_ue_recv raises (2.6 to 3.3; one-sided-backward.md). This matters in
-    graphs and for distributed tensors. Elsewhere the inputs arrive detached,
-    because rules.py supplies the backward.
+    of send_ue_recv raises (2.6 to 3.3; solve-backward.md and
+    send-ue-recv-backward.md). This matters in graphs and for distributed
+    tensors. Elsewhere the inputs are detached, since rules.py has the backward.
     """
     if not (needs_gradient(a) or needs_gradient(b)):
         return a, b

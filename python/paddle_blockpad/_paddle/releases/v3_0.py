@@ -1,8 +1,8 @@
-"""Paddle 3.0.
+"""What Paddle 3.0 does differently from 3.1.
 
-The CPU's concat crashes if all its inputs are empty. It survives along the
-first axis, with fewer than ten inputs. So where no input is sure to have an
-element, the methods here keep to that.
+On the CPU, its concat crashes if all inputs are empty, unless it joins fewer
+than ten inputs along the first axis. So if the inputs may all be empty, the
+methods here transpose the axis to the front, and join at most nine at a time.
 """
 
 from __future__ import annotations
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
     from paddle import Tensor
 
-    from ..types import Map, Shape, Size
+    from ..types import Shape, Size
 
 
 def _all_may_be_empty(shapes: Iterable[Shape]) -> bool:
@@ -37,14 +37,17 @@ def _swap_with_first(x: Tensor, axis: int) -> Tensor:
 
 
 class Paddle30(Paddle32):
-    # The backward of concat or split crashes on one, or drops its gradient.
+    # The backward of concat or split crashes on an empty tensor, or drops its
+    # gradient.
     trains_empty_tensors = False
     concat_crashes_if_empty = True
 
     def to_float64(self, x: Tensor) -> Tensor:
         if x.shape[-1] == 0 and -1 not in x.shape:
             # The backward of cast raises for an empty last axis.
-            return paddle.zeros(x.shape, 'float64')
+            out = paddle.zeros(x.shape, 'float64')
+            out.stop_gradient = x.stop_gradient
+            return out
         return super().to_float64(x)
 
     def concat(self, parts: Sequence[Tensor], axis: int) -> Tensor:
@@ -63,14 +66,13 @@ class Paddle30(Paddle32):
         shapes: Sequence[Shape | None],
         axis: int,
         make: Callable[[Shape], Tensor],
-        tag: Map,
         may_be_empty: bool,
     ) -> Tensor:
         inputs = [x.shape, *filter(None, shapes)]
         if not (axis and may_be_empty and _all_may_be_empty(inputs)):
-            return super().concat_fills(x, shapes, axis, make, tag, False)
-        # The fills are made with that axis first, since oneDNN cannot transpose
-        # an empty tensor.
+            return super().concat_fills(x, shapes, axis, make, False)
+        # Build the fills already transposed, because oneDNN cannot transpose an
+        # empty tensor.
         before, after = ([make(_swapped(s, axis))] if s else [] for s in shapes)
         out = self.concat_op([*before, _swap_with_first(x, axis), *after], 0)
-        return tag(self.after_transpose(_swap_with_first(out, axis)))
+        return self.after_transpose(_swap_with_first(out, axis))
