@@ -26,8 +26,8 @@ quickstart: $(VENV)/paddle-$(PADDLE)
 # complex128 blocks never use the extension. test_values checks first
 # derivatives, which the test of higher derivatives checks too.
 REPEATED = (test_operator_table and (complex128 or test_values) and not sparse)
-# The tests in test_operator_parts already run with and without the extension.
-REPEATED := ($(REPEATED) or test_operator_parts)
+# The tests in test_operator_backends already run with and without the extension.
+REPEATED := ($(REPEATED) or test_operator_backends)
 
 test: $(VENV)/paddle-$(PADDLE) $(VENV)/has-test
 	$(PYTEST)

@@ -1,8 +1,8 @@
-// The extension for BlockDiag's arithmetic on eager CPU tensors of float32 and
-// float64. It is separate from kernel.cc so that a program that does not use
-// BlockDiag never has to compile it.
-//
-// The headers contain the implementation, and are compiled as part of this file.
+// The extension that computes for BlockDiag, on eager CPU tensors of float32
+// and float64. It is separate from the first extension, so that a program that
+// only pads never has to compile it. The headers in operator/ turn tensors into
+// jobs, and those in arithmetic/ do the jobs. All are parts of this translation
+// unit.
 
 #include "portability.h"  // This must come before any of Paddle's headers.
 
@@ -19,14 +19,14 @@ PYBIND11_MODULE(blockpad_arithmetic, m) {
       .def_readonly("covers", &Arrangement::covers)
       .def("transposed", &Arrangement::Transposed)
       .def("diagonals", &Arrangement::Diagonals)
-      .def("within", &Arrangement::Within)
-      .def("with_batch", &Arrangement::WithBatch)
+      .def("in_one_matrix", &Arrangement::InOneMatrix)
       .def("strips", &Arrangement::Strips)
       .def("packed", &Arrangement::Packed)
-      .def("extremes", &Arrangement::Extremes);
+      .def("widest", &Arrangement::Widest);
+  m.attr("LARGEST_TINY") = arithmetic::TinyFactors<float>::kLargest;
   m.def("sizes_of", &SizesOf);
-  m.def("fit", &Fit);
-  m.def("layout_of", &LayoutOf);
+  m.def("largest_block", &LargestBlock);
+  m.def("as_target", &AsTarget);
   m.def("times", &Times);
   m.def("copy", &Copy);
   m.def("solve", &Solve);

@@ -1,4 +1,4 @@
-"""Operators of which the kernel takes only some blocks, against NumPy."""
+"""The extension beside Paddle's ops, on blocks of which some are empty."""
 
 import numpy as np
 import pytest
@@ -6,21 +6,9 @@ from block_diag_test_utils import reference
 from tensor_test_utils import to_paddle
 
 import paddle
-from paddle_blockpad import BlockDiag, linear_operator
-from paddle_blockpad._operator import dispatch
+from paddle_blockpad import BlockDiag
 
-SIZES = [
-    2,
-    6,
-    0,
-    2,
-    3,
-    2,
-    7,
-    6,
-    2,
-    0,
-]  # From 6 rows on, Paddle's ops take over.
+SIZES = [2, 9, 0, 2, 3, 2, 2, 0]
 MEMBERS = {
     'vector': lambda op, x: op @ x[:, 0],
     'matrix': lambda op, x: op @ x,
@@ -38,19 +26,9 @@ MEMBERS = {
 }
 
 
-@pytest.fixture(autouse=True)
-def small_limits(monkeypatch):
-    for module in (dispatch, linear_operator):
-        monkeypatch.setattr(module, 'LARGEST_TO_MULTIPLY', 5)
-        monkeypatch.setattr(module, 'LARGEST_TO_FACTOR', 5)
-
-
 def operator(kind):
     random = np.random.default_rng(0)
-    leads = [
-        (2,) if n == {'batched': 7, 'small batched': 3}.get(kind) else ()
-        for n in SIZES
-    ]
+    leads = [(2,) if (kind, n) == ('batched', 3) else () for n in SIZES]
     arrays = [
         random.random((*b, n, n)) + n * np.eye(n) for b, n in zip(leads, SIZES)
     ]
@@ -75,9 +53,7 @@ def two_orders(name, kind):
     return [x.numpy() for x in (out, *first, *second)]
 
 
-@pytest.mark.parametrize(
-    'kind', ['list', 'cut', 'result', 'batched', 'small batched']
-)
+@pytest.mark.parametrize('kind', ['list', 'cut', 'result', 'batched'])
 @pytest.mark.parametrize('name', MEMBERS)
 def test_members_and_two_orders_are_as_on_paddles_ops(name, kind, request):
     ours = two_orders(name, kind)
@@ -92,7 +68,7 @@ def test_members_and_two_orders_are_as_on_paddles_ops(name, kind, request):
         [(2, 0), (1, 2), (0, 3)],
         [(1, 1), (0, 2)],
         [(3, 0), (2, 2)],
-        [(1, 6), (2, 1)],
+        [(1, 0), (0, 1), (1, 1), (2, 0)],
     ],
     ids=str,
 )
@@ -107,11 +83,36 @@ def test_oblong_and_empty_blocks(shapes):
     np.testing.assert_allclose(left.numpy(), x.numpy() @ m)
     np.testing.assert_allclose(right.numpy(), m @ y.numpy())
     np.testing.assert_allclose(op.T @ op, m.T @ m)
+    np.testing.assert_allclose(op @ op.T, m @ m.T)
     np.testing.assert_allclose(paddle.grad(right, y)[0].numpy(), m.sum(0))
 
 
-@pytest.mark.parametrize('number', [4, 7])
+@pytest.mark.parametrize('number', [4, 6])
 def test_an_error_has_the_blocks_own_number(number):
     blocks = [to_paddle(np.eye(n) * (i != number)) for i, n in enumerate(SIZES)]
     with pytest.raises(ValueError, match=f'^Block {number} is singular.$'):
         BlockDiag(blocks).inverse()
+
+
+def test_an_operator_and_its_transpose_take_turns():
+    """They share the cache of their strips, whose sizes are the same here."""
+    m, x = np.array([[1.0, 2], [3, 4]]), np.array([[1.0, 0], [1, 5]])
+    op, operand = BlockDiag(to_paddle(m)), to_paddle(x)
+    batch = BlockDiag(to_paddle(m[None]), batched=True)
+    for ours, theirs in (op, m), (batch, m[None]):
+        for a, dense in [(ours, theirs), (ours.T, theirs.swapaxes(-1, -2))] * 2:
+            np.testing.assert_array_equal(a @ operand, dense @ x)
+        for a, dense in [(ours, theirs), (ours.T, theirs.swapaxes(-1, -2))] * 2:
+            np.testing.assert_array_equal(a.rmatmul(operand), x @ dense)
+
+
+@pytest.mark.parametrize('batched_side', [0, 1])
+def test_every_block_of_a_product_has_the_batch_of_either_side(batched_side):
+    sides = [[paddle.eye(2), paddle.eye(0), paddle.eye(1)] for _ in range(2)]
+    sides[batched_side][0] = paddle.eye(2).expand([3, 2, 2])
+    a, b = (BlockDiag(side, batched=True) for side in sides)
+    for out in (a @ b, a.solve(b)):
+        assert [list(x.shape) for x in out.blocks] == [
+            [3, n, n] for n in (2, 0, 1)
+        ]
+        np.testing.assert_array_equal(out, [np.eye(3)] * 3)
