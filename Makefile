@@ -11,7 +11,7 @@ SHORT ?= test/legacy_test test/block_diag test/pad test/linear_operator test/mas
 PYTEST = $(BIN)/pytest --numprocesses=$(JOBS) --maxprocesses=8 --dist=worksteal
 
 .PHONY: quickstart test test-short test-oldest-python test-networks \
-	test-native test-kernel test-sanitized test-lite test-all lint check-newest-gcc \
+	test-native test-copying test-sanitized test-lite test-all lint check-newest-gcc \
 	unpack carry patches check-patches verify benchmark benchmark-graphs pictures
 
 # Keep the builds of the C++ extensions out of the developer's own cache.
@@ -57,8 +57,8 @@ test-native: $(VENV)/paddle-$(PADDLE) $(VENV)/has-test $(VENV)/has-native
 
 # Test only the extension for padding and block_diag. It declares one of Paddle's
 # classes by hand, so CI runs it on every Paddle release.
-test-kernel: $(VENV)/paddle-$(PADDLE) $(VENV)/has-test
-	PADDLE_BLOCKPAD_NATIVE=1 $(BIN)/pytest test/native/test_kernel.py -k 'not every_row'
+test-copying: $(VENV)/paddle-$(PADDLE) $(VENV)/has-test
+	PADDLE_BLOCKPAD_NATIVE=1 $(BIN)/pytest test/native/test_copying.py -k 'not every_row'
 
 # Check that the newest GCC, which is stricter than older ones, accepts the C++.
 check-newest-gcc: $(VENV)/paddle-$(PADDLE) build/gcc/has-gcc

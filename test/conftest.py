@@ -25,7 +25,7 @@ os.environ['MIN_GRAPH_SIZE'] = '0'
 os.environ['ORT_DISABLE_TELEMETRY'] = '1'
 paddle_blockpad.install()
 del os.environ['PADDLE_BLOCKPAD_RUN']  # It must not reach pytest's workers.
-if os.environ.get('PADDLE_BLOCKPAD_NATIVE') == '1' and status().kernel is None:
+if os.environ.get('PADDLE_BLOCKPAD_NATIVE') == '1' and status().module is None:
     raise pytest.UsageError(
         f'The C++ extension is not available: {status().reason}'
     )
@@ -99,8 +99,8 @@ def python_path(monkeypatch):
     """Turn the C++ extension off for one test. A GPU runs this code too."""
     from paddle_blockpad.native import chosen_arithmetic
 
-    monkeypatch.setattr(chosen, 'kernel', None)
-    monkeypatch.setattr(chosen_arithmetic, 'kernel', None)
+    monkeypatch.setattr(chosen, 'extension', None)
+    monkeypatch.setattr(chosen_arithmetic, 'extension', None)
 
 
 @pytest.fixture

@@ -167,7 +167,7 @@ def _status() -> int:
     found = {'Eager CPU path': status(), 'BlockDiag path': status(ARITHMETIC)}
     for title, (module, reason, _) in found.items():
         print(f'{title}: {"native" if module else "Python"}. {reason}')
-    if any(each.kernel for each in found.values()):
+    if any(each.module for each in found.values()):
         print('Graphs, and tensors on other devices, take the Python path.')
     return 0
 

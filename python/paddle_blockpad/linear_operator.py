@@ -20,7 +20,7 @@ from ._operator.ops.operands import arithmetic_dtype, solver_dtype
 from ._operator.paddle_matrices import add, divide, multiply
 from ._operator.sparse import made_dense, product as sparse_product
 from ._operator.storage import Cut, Listed, Stacked, Storage
-from ._paddle import autocast, graph, sparse, tracked
+from ._paddle import autocast, axes, graph, sparse, tracked
 from ._paddle.constants import constant
 from ._paddle.promotion import inexact, promoted_dtype
 from ._paddle.tensors import as_dtype, dtype_name, kind_of, needs_gradient
@@ -241,7 +241,7 @@ class BlockDiag:
         """
         storage = self._storage
         if storage.has_sparse:  # Fail before any block is made dense.
-            storage.reserve(math.prod(storage.shape[-2:]))
+            storage.check_fits_in_memory(math.prod(storage.shape[-2:]))
         blocks = made_dense(storage).as_given()
         out = block_diag(blocks, batched=bool(storage.batch))
         return swap(out) if storage.transposed else out
@@ -366,7 +366,7 @@ class BlockDiag:
         addend, dtype = self._as_tensor(d)
         if needs_gradient(addend):
             addend = tracked.copy(addend)
-        self._storage.reserve(batch=addend.shape[:-1])
+        self._storage.check_fits_in_memory(batch=addend.shape[:-1])
         blocks = self._group_tensors(dtype_name(addend))
         outs = per_group.add_diagonal(grouping, blocks, addend)
         return self._result(outs, dtype)
@@ -650,7 +650,7 @@ class BlockDiag:
     def _factor(self, method: str) -> BlockDiag:
         """Return the operator with each block's inverse or Cholesky factor."""
         storage = self._square()
-        storage.reserve()
+        storage.check_fits_in_memory()
         outs = dispatch.choose([storage]).blockwise(method, [storage])
         return self._with(storage.with_results(outs))
 
@@ -666,7 +666,7 @@ class BlockDiag:
         left, right = sides = self._paired(other, symbol)
         pairs = zip(left.grouping.groups, right.grouping.groups)
         count = sum(len(a.members) * a.size[0] * b.size[1] for a, b in pairs)
-        left.reserve(count, right.batch)
+        left.check_fits_in_memory(count, right.batch)
         outs = dispatch.choose(sides).blockwise(method, sides, *options)
         return self._with(left.with_results(outs))
 
@@ -717,7 +717,7 @@ class BlockDiag:
 
 def _transposed(block: Tensor) -> Tensor:
     if kind_of(block) == 'dense':
-        return swap(graph.lift(graph.variable(block), 2))
+        return swap(axes.with_rank(graph.variable(block), 2))
     if block.ndim == 1:
         block = paddle.sparse.reshape(block, [1, block.shape[0]])
     return paddle.sparse.transpose(block, swapped_axes(block.ndim, -1))

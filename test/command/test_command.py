@@ -210,7 +210,7 @@ def test_check(capsys):
 def test_check_finds_a_wrong_op(monkeypatch, capsys):
     right = C_ops.pad
     monkeypatch.setattr(C_ops, 'pad', lambda x, sides, _: right(x, sides, 1.0))
-    monkeypatch.setattr(chosen, 'kernel', None)
+    monkeypatch.setattr(chosen, 'extension', None)
     assert cli.main(['check']) == 1
     printed = capsys.readouterr().out
     assert 'FAILED  ZeroPad, float32: AssertionError' in printed

@@ -12,7 +12,7 @@ from patchset.base import git
 from support import EXAMPLES, ROOT, python
 
 from paddle_blockpad import __version__
-from paddle_blockpad.native.extensions import ARITHMETIC, FOLDER, KERNEL
+from paddle_blockpad.native.extensions import ARITHMETIC, COPYING, FOLDER
 
 
 @pytest.fixture
@@ -70,7 +70,7 @@ def test_wheel(checkout, tmp_path):
         (metadata,) = (name for name in names if name.endswith('METADATA'))
         text = archive.read(metadata).decode()
     assert 'paddle_blockpad/py.typed' in names
-    for source in (*KERNEL.sources, *ARITHMETIC.sources):
+    for source in (*COPYING.sources, *ARITHMETIC.sources):
         assert f'paddle_blockpad/native/{source.relative_to(FOLDER)}' in names
     (paddle_line,) = re.findall('Requires-Dist: paddlepaddle.*', text)
     assert 'extra ==' in paddle_line

@@ -1,4 +1,4 @@
-"""The backward of the pads and of block_diag is Paddle's, or the kernel's."""
+"""The backward pass of the pads and of block_diag runs no Python code."""
 
 import sys
 

@@ -44,7 +44,7 @@ def test_compiled_functions_may_be_dropped(tmp_path, names):
 @pytest.mark.parametrize('shapes', [[(2, 3), (4, 2)], [(2, 2)] * 30])
 @pytest.mark.parametrize('sharded', ['blocks', 'operand'])
 def test_distributed_tensors(shapes, sharded, request):
-    if sharded == 'blocks' or chosen.kernel is None:
+    if sharded == 'blocks' or chosen.extension is None:
         errors = AttributeError, ValueError
         mark = paddle_fault('2.6.2', raises=errors, reason='stock fails too')
         request.applymarker(mark)

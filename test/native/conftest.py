@@ -5,19 +5,19 @@ from paddle_blockpad.native import chosen
 
 
 @pytest.fixture(scope='session')
-def kernel():
-    return chosen.kernel
+def extension():
+    return chosen.extension
 
 
 @pytest.fixture(scope='session')
 def arithmetic():
     from paddle_blockpad.native import chosen_arithmetic
 
-    return chosen_arithmetic.kernel
+    return chosen_arithmetic.extension
 
 
 @pytest.fixture(scope='module')
-def only_the_kernel():
+def only_the_extension():
     """BlockDiag fails if it goes group by group, or to Paddle's sparse op."""
     from paddle_blockpad._operator.paddle_matrices import PaddleMatrices
 

@@ -24,7 +24,7 @@ from support import command, python
 import paddle
 from paddle_blockpad import cli
 from paddle_blockpad.native import build, choice, compiler, extensions, loader
-from paddle_blockpad.native.extensions import ARITHMETIC, KERNEL
+from paddle_blockpad.native.extensions import ARITHMETIC, COPYING
 
 # This prints a result, and whether the first extension is in use.
 PROGRAM = (
@@ -45,21 +45,22 @@ class Cache:
     """An empty cache, and a fake compiler that logs its calls."""
 
     def __init__(self, root, monkeypatch):
-        kernel, arithmetic = (
-            choice.status(each).kernel.__file__ for each in (KERNEL, ARITHMETIC)
+        copying, arithmetic = (
+            choice.status(each).module.__file__
+            for each in (COPYING, ARITHMETIC)
         )
-        self.real_library = Path(kernel)
+        self.real_library = Path(copying)
         self.calls, self.script = root / 'calls', root / 'c++'
         self.calls.touch()
         self.copy_real_library = (
             f'case "$*" in *arithmetic.cc*) from={arithmetic};; '
-            f'*) from={kernel};; esac; {FIND_OUTPUT}; cp "$from" "$out"'
+            f'*) from={copying};; esac; {FIND_OUTPUT}; cp "$from" "$out"'
         )
         self.set_compiler(self.copy_real_library)
         monkeypatch.setenv('XDG_CACHE_HOME', str(root / 'a cache'))
         monkeypatch.setenv('CXX', str(self.script))
         monkeypatch.setenv('PADDLE_BLOCKPAD_NATIVE', '1')
-        self.folder = KERNEL.cache_folder
+        self.folder = COPYING.cache_folder
 
     def set_compiler(self, shell_code):
         self.script.write_text(
@@ -112,7 +113,7 @@ def test_each_extension_is_built_once_when_it_is_needed(cache):
     (line,) = run_program(native=True)
     assert 'compiling the extension for padding and block_diag' in line
     assert 'takes about' in line and 'PADDLE_BLOCKPAD_NATIVE=0' in line
-    assert choice.status().kernel and not choice.status(ARITHMETIC).kernel
+    assert choice.status().module and not choice.status(ARITHMETIC).module
     result = python('-c', 'from paddle_blockpad import *')
     (line,) = our_lines(result.stderr)
     assert 'compiling the extension for BlockDiag' in line
@@ -136,7 +137,7 @@ def test_the_users_flags_do_not_reach_the_compiler(cache, monkeypatch):
     monkeypatch.setenv('CXX', f'env {cache.script} -Ofast')
     for name in ('CFLAGS', 'CXXFLAGS', 'CPPFLAGS', 'LDFLAGS'):
         monkeypatch.setenv(name, '-ffast-math -march=native')
-    assert choice.choose().kernel
+    assert choice.choose().module
     (line,) = cache.compilations
     assert not {'-Ofast', '-ffast-math', '-march=native'} & set(line.split())
 
@@ -153,7 +154,7 @@ def test_install_in_sitecustomize(cache, tmp_path):
 
 def test_a_program_that_embeds_python(cache, monkeypatch):
     monkeypatch.setattr(sys, 'executable', '/bin/false')
-    assert choice.choose().kernel
+    assert choice.choose().module
 
 
 def test_a_programs_build_neither_forks_python_nor_runs_paddle(
@@ -162,25 +163,25 @@ def test_a_programs_build_neither_forks_python_nor_runs_paddle(
     """Other threads and the default dtype can then not spoil a good build."""
     monkeypatch.delattr(os, 'fork')
     monkeypatch.delattr(paddle, 'to_tensor')
-    assert choice.choose().kernel
+    assert choice.choose().module
 
 
 @pytest.mark.parametrize('dtype', ['float16', 'bfloat16'])
 def test_a_build_under_another_default_dtype(cache, dtype, request):
     request.addfinalizer(lambda: paddle.set_default_dtype('float32'))
     paddle.set_default_dtype(dtype)
-    assert choice.choose().kernel
+    assert choice.choose().module
 
 
 def test_an_untested_release_is_built_only_by_the_command(
     cache, monkeypatch, printed
 ):
     monkeypatch.setattr(paddle, '__version__', '9.9.9')
-    assert (choice.choose().kernel, cache.compilations) == (None, [])
+    assert (choice.choose().module, cache.compilations) == (None, [])
     (line,) = printed()
     assert 'Run "paddle-blockpad build"' in line
     assert cli.main(['build']) == 0
-    assert choice.choose().kernel
+    assert choice.choose().module
 
 
 def test_the_command_rejects_a_wrong_gradient(cache, monkeypatch, capsys):
@@ -188,18 +189,18 @@ def test_the_command_rejects_a_wrong_gradient(cache, monkeypatch, capsys):
     monkeypatch.setattr(paddle, 'grad', lambda y, x, **k: right(2 * y, x, **k))
     assert cli.main(['build']) == 1
     assert 'wrong gradient' in capsys.readouterr().err
-    assert choice.choose().kernel is None
+    assert choice.choose().module is None
 
 
 def test_nobody_waits_for_another_build(cache, printed):
     cache.folder.mkdir(0o755, parents=True)
     with (cache.folder / 'lock').open('w') as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        assert choice.choose().kernel is None
+        assert choice.choose().module is None
         (line,) = printed()
         assert 'Another process is compiling it' in line
         assert cli.main(['build']) == 0
-    assert choice.status().kernel
+    assert choice.status().module
 
 
 def test_a_file_system_without_locks(cache, monkeypatch):
@@ -207,7 +208,7 @@ def test_a_file_system_without_locks(cache, monkeypatch):
         raise OSError(errno.ENOLCK, 'No locks available')
 
     monkeypatch.setattr(fcntl, 'flock', flock)
-    assert choice.choose().kernel
+    assert choice.choose().module
 
 
 @pytest.mark.parametrize(
@@ -222,8 +223,8 @@ def test_a_failed_build_is_not_repeated(
 ):
     cache.set_compiler(shell_code)
     monkeypatch.setattr(compiler, '_TIMEOUT_SECONDS', timeout)
-    assert choice.choose().kernel is choice.choose().kernel is None
-    log = build.failure_log(KERNEL)
+    assert choice.choose().module is choice.choose().module is None
+    log = build.failure_log(COPYING)
     assert [f'see {log}' in line for line in printed()] == [False, True, True]
     assert logged in log.read_text()
 
@@ -235,9 +236,9 @@ def test_the_command_repeats_a_failed_build(cache, tmp_path, capsys):
     assert cli.main(['build']) == 1
     assert 'no luck' in capsys.readouterr().err
     cause.unlink()
-    assert choice.choose().kernel is None
+    assert choice.choose().module is None
     assert cli.main(['build']) == 0
-    assert not build.failure_log(KERNEL).exists()
+    assert not build.failure_log(COPYING).exists()
 
 
 @pytest.mark.parametrize('change', ['upgraded in place', 'named in CXX'])
@@ -248,13 +249,13 @@ def test_a_changed_compiler_gets_a_new_try(
     cache, monkeypatch, shell_code, change
 ):
     cache.set_compiler(shell_code)
-    assert choice.choose().kernel is choice.choose().kernel is None
+    assert choice.choose().module is choice.choose().module is None
     assert len(cache.compilations) == 1
     if change == 'named in CXX':
         cache.script = cache.script.with_name('clang++')
         monkeypatch.setenv('CXX', str(cache.script))
     cache.set_compiler(cache.copy_real_library)
-    assert choice.choose().kernel
+    assert choice.choose().module
 
 
 def test_an_old_libstdcxx_blocks_only_its_own_environment(
@@ -265,11 +266,11 @@ def test_an_old_libstdcxx_blocks_only_its_own_environment(
 
     with monkeypatch.context() as old_environment:
         old_environment.setattr('importlib.util.module_from_spec', refuse)
-        assert choice.choose().kernel is choice.choose().kernel is None
+        assert choice.choose().module is choice.choose().module is None
         assert cli.main(['build']) == 1
     problems = [line for line in printed() if 'compiling' not in line]
     assert ['libstdcxx-ng' in line for line in problems] == [True] * 3
-    assert choice.choose().kernel
+    assert choice.choose().module
     assert len(cache.compilations) == 2  # One by a program, one by the command.
 
 
@@ -278,7 +279,7 @@ def test_a_full_cache_starts_no_compiler(cache, monkeypatch, printed):
         raise OSError(errno.ENOSPC, 'No space left on device')
 
     monkeypatch.setattr(Path, 'write_text', write_text)
-    assert (choice.choose().kernel, cache.compilations) == (None, [])
+    assert (choice.choose().module, cache.compilations) == (None, [])
     (line,) = printed()
     assert 'No space left' in line
 
@@ -286,7 +287,7 @@ def test_a_full_cache_starts_no_compiler(cache, monkeypatch, printed):
 def test_a_cache_that_cannot_be_written(cache, monkeypatch, printed):
     # Name a file as the cache, because root could write to any folder.
     monkeypatch.setenv('XDG_CACHE_HOME', str(cache.calls))
-    assert choice.choose().kernel is None
+    assert choice.choose().module is None
     (line,) = printed()
     assert 'cannot write to' in line
     assert 'cannot write to' in choice.status().reason
@@ -295,11 +296,11 @@ def test_a_cache_that_cannot_be_written(cache, monkeypatch, printed):
 def test_an_apostrophe_in_cxx(cache, tmp_path, monkeypatch, printed):
     path = shutil.copy(cache.script, tmp_path / "o'clock++")
     monkeypatch.setenv('CXX', str(path))
-    assert choice.choose().kernel is None
+    assert choice.choose().module is None
     (line,) = printed()
     assert 'double quotes' in line
     monkeypatch.setenv('CXX', f'"{path}"')
-    assert choice.choose().kernel
+    assert choice.choose().module
 
 
 @pytest.mark.parametrize(
@@ -308,7 +309,7 @@ def test_an_apostrophe_in_cxx(cache, tmp_path, monkeypatch, printed):
 )
 def test_no_error_stops_the_program(cache, monkeypatch, printed, owner, step):
     monkeypatch.setattr(owner, step, lambda *_: 1 / 0)
-    assert choice.choose().kernel is None
+    assert choice.choose().module is None
     assert 'ZeroDivisionError' in printed()[-1]
 
 
@@ -316,7 +317,7 @@ def test_a_closed_stderr_does_not_stop_the_program(cache, monkeypatch):
     cache.set_compiler('exit 1')
     with io.StringIO() as closed:
         monkeypatch.setattr(sys, 'stderr', closed)
-    assert choice.choose().kernel is None
+    assert choice.choose().module is None
 
 
 IN_GEVENTS_THREAD_POOL = """
@@ -358,40 +359,40 @@ def test_a_frozen_app_silently_takes_the_python_path(
         monkeypatch.setattr(choice, '__compiled__', (), raising=False)
     else:
         monkeypatch.setattr(extensions, 'FOLDER', tmp_path)
-    assert choice.choose().kernel is None
+    assert choice.choose().module is None
     assert (printed(), cache.compilations) == ([], [])
 
 
 def test_no_build_starts_for_another_device(cache, monkeypatch):
     monkeypatch.setattr(paddle, 'get_device', lambda: 'gpu:0')
-    assert (choice.choose().kernel, cache.folder.exists()) == (None, False)
+    assert (choice.choose().module, cache.folder.exists()) == (None, False)
 
 
 @pytest.mark.parametrize('value', ['0', 'false', 'No', 'OFF'])
 def test_the_variable_turns_the_extensions_off(monkeypatch, printed, value):
     monkeypatch.setenv('PADDLE_BLOCKPAD_NATIVE', value)
-    assert (choice.choose().kernel, printed()) == (None, [])
+    assert (choice.choose().module, printed()) == (None, [])
     assert 'PADDLE_BLOCKPAD_NATIVE' in choice.status().reason
 
 
 @pytest.mark.parametrize('value', ['', '1', 'true'])
 def test_other_values_leave_the_extensions_on(monkeypatch, value):
     monkeypatch.setenv('PADDLE_BLOCKPAD_NATIVE', value)
-    assert choice.choose().kernel
+    assert choice.choose().module
 
 
 def test_a_damaged_build_is_replaced(cache):
     library = cache.add_library(toolchain=compiler.toolchain_id())
     os.truncate(library, 20000)
     assert 'is damaged' in choice.status().reason
-    assert choice.choose().kernel
+    assert choice.choose().module
 
 
 def test_a_library_that_does_not_load_hides_no_other(cache):
     cache.add_library(b'text', toolchain='first')
     assert 'does not load' in choice.status().reason
     cache.add_library(toolchain='second')
-    assert choice.status().kernel
+    assert choice.status().module
 
 
 @pytest.mark.parametrize('part', ['library', 'folder'])
@@ -412,7 +413,7 @@ def test_whose_library_is_loaded(cache, monkeypatch, part, mode, owner, loads):
 
     monkeypatch.setattr(Path, 'stat', stat_with_owner)
     monkeypatch.setattr(os, 'geteuid', lambda: 1001)
-    assert bool(choice.status().kernel) == loads
+    assert bool(choice.status().module) == loads
 
 
 @pytest.mark.parametrize('part', ['library', 'folder'])
@@ -423,16 +424,16 @@ def test_the_remedy_for_a_group_writable_cache_works(
     library = cache.add_library()
     (library if part == 'library' else cache.folder).chmod(0o775)
     monkeypatch.setenv('CXX', 'no-such-c++')
-    assert choice.choose().kernel is None
+    assert choice.choose().module is None
     (line,) = printed()
     subprocess.run(re.search('"(chmod.*?)"', line)[1], shell=True, check=True)
-    assert choice.choose().kernel
+    assert choice.choose().module
 
 
 def test_a_build_is_trusted_under_any_umask(cache, request):
     before = os.umask(0)
     request.addfinalizer(lambda: os.umask(before))
-    assert choice.choose().kernel
+    assert choice.choose().module
 
 
 @pytest.mark.parametrize('home', ['/no-such-home', 'home'])
@@ -443,18 +444,18 @@ def test_nothing_is_loaded_from_the_working_directory(cache, monkeypatch, home):
     monkeypatch.chdir(root.parent)
     monkeypatch.setenv('XDG_CACHE_HOME', root.name)
     monkeypatch.setenv('HOME', home)
-    assert choice.status().kernel is None
+    assert choice.status().module is None
 
 
 def test_the_folder_depends_on_the_release_and_the_source(
     tmp_path, monkeypatch
 ):
-    folders = {KERNEL.cache_folder, ARITHMETIC.cache_folder}
+    folders = {COPYING.cache_folder, ARITHMETIC.cache_folder}
     monkeypatch.setattr(paddle, '__version__', '9.9.9')
-    folders.add(KERNEL.cache_folder)
-    (tmp_path / 'kernel.cc').write_text('// Another.')
+    folders.add(COPYING.cache_folder)
+    (tmp_path / 'copying.cc').write_text('// Another.')
     monkeypatch.setattr(extensions, 'FOLDER', tmp_path)
-    assert len({*folders, KERNEL.cache_folder}) == 4
+    assert len({*folders, COPYING.cache_folder}) == 4
 
 
 @pytest.mark.parametrize('how', [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])

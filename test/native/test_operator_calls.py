@@ -171,8 +171,8 @@ def test_a_ragged_list_costs_no_python_for_each_block():
 
 
 def reaches_the_extension(op, member='product', dtype='float32'):
-    spy = mock.Mock(wraps=chosen.kernel)
-    with mock.patch.object(chosen, 'kernel', spy):
+    spy = mock.Mock(wraps=chosen.extension)
+    with mock.patch.object(chosen, 'extension', spy):
         MEMBERS[member](op, paddle.ones(op.shape[-1:], dtype))
     return spy.times.called or spy.solve.called
 
@@ -226,7 +226,7 @@ def outcome(member, array, count):
 )
 def test_singular_nan_and_inf_are_as_on_the_python_path(array, member, count):
     ours = outcome(member, array, count)
-    with mock.patch.object(chosen, 'kernel', None):
+    with mock.patch.object(chosen, 'extension', None):
         theirs = outcome(member, array, count)
     if isinstance(theirs, str):
         assert ours == theirs

@@ -14,7 +14,7 @@ from tensor_test_utils import to_paddle
 import paddle
 from paddle_blockpad import BlockDiag
 
-pytestmark = pytest.mark.usefixtures('only_the_kernel')
+pytestmark = pytest.mark.usefixtures('only_the_extension')
 DTYPES = 'float32', 'float64'
 SMALL = [*range(1, 19), 23, 24, 25, 31, 32, 33]
 SIZES = st.sampled_from(SMALL) | st.sampled_from(

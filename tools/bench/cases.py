@@ -149,7 +149,7 @@ def block_diag_case(shapes: list[Any], backward: bool = True) -> Case:
     functions: dict[str, Any] = {
         'Python': on_python_path(paddle_blockpad.block_diag)
     }
-    if status().kernel:
+    if status().module:
         functions['native'] = paddle_blockpad.block_diag
     functions['patches 1-2'] = patched.modules(2)[0].block_diag
     functions['stock'] = paddle.block_diag
@@ -199,7 +199,7 @@ def pad_case(
         patched.modules(2)[1].pad, padding, 'constant', 0.0, data_format
     )
     functions = {'Python': on_python_path(lambda xs: ours(xs[0]))}
-    if status().kernel:
+    if status().module:
         functions['native'] = lambda xs: ours(xs[0])
     floating = dtype == 'float32'
     if floating:  # Paddle's own pad ops do not support int8.
@@ -303,7 +303,7 @@ def sparse_case(count: int, kind: str) -> Rivals:
         blocks = [block.to_sparse_csr() for block in blocks]
     join = paddle_blockpad.sparse_block_diag
     rivals: Rivals = {'Python': functools.partial(on_python_path(join), blocks)}
-    if status().kernel:
+    if status().module:
         rivals['native'] = functools.partial(join, blocks)
     expected = scipy.sparse.block_diag(arrays)
     for name, call in rivals.items():

@@ -43,10 +43,10 @@ def on_python_path(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
     """Return a version of `function` that runs without the C++ extension."""
 
     def call(inputs: Any) -> Any:
-        kernels = chosen.kernel, chosen_arithmetic.kernel
-        chosen.kernel = chosen_arithmetic.kernel = None
+        extensions = chosen.extension, chosen_arithmetic.extension
+        chosen.extension = chosen_arithmetic.extension = None
         out = function(inputs)
-        chosen.kernel, chosen_arithmetic.kernel = kernels
+        chosen.extension, chosen_arithmetic.extension = extensions
         return out
 
     return call

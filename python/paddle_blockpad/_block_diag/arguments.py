@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from .._paddle.types import Inputs
 
 
-class Blocks(NamedTuple):
+class CheckedBlocks(NamedTuple):
     tensors: list[Tensor]  # At least one.
     shapes: list[tuple[int, ...]]
     batch: list[int]  # What the axes before the last two broadcast to.
@@ -36,7 +36,7 @@ def read_blocks(
     batched: bool = False,
     sparse: bool = False,
     names: tuple[str, str] = ('block_diag', 'inputs'),
-) -> Blocks:
+) -> CheckedBlocks:
     """Check any call form. Sparse blocks are an error unless `sparse`.
 
     `names` are those of the caller and of its argument, for the errors.
@@ -53,7 +53,7 @@ def read_blocks(
     dtypes = [block.dtype for block in blocks]
     mixed = dtypes.count(dtypes[0]) < len(dtypes)
     dtype = promoted_dtype(blocks) if mixed else None
-    return Blocks(blocks, shapes, batch, stacked, dtype)
+    return CheckedBlocks(blocks, shapes, batch, stacked, dtype)
 
 
 def _gather_blocks(

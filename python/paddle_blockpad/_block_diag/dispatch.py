@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING
 from paddle import in_dynamic_mode
 
 from .._paddle import autocast
-from .._paddle.graph_size import one_op
+from .._paddle.graph_size import counted_as_one_op
 from .._paddle.promotion import promoted_dtype
 from .._paddle.releases import release
 from .._paddle.sparse import coo_tensor
-from .._paddle.to_static import one_call
+from .._paddle.to_static import as_paddle_function
 from ..native import chosen
 from . import eager, graph, sparse
 from .arguments import read_blocks
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from .._paddle.types import Inputs
 
 
-@one_call
+@as_paddle_function
 def block_diag(
     inputs: Inputs, more: tuple[object, ...], name: str | None, batched: bool
 ) -> Tensor:
@@ -35,11 +35,11 @@ def block_diag(
 
     `inputs` is the user's first positional argument, and `more` holds the rest.
     """
-    kernel = chosen.kernel
-    if kernel and batched is False and in_dynamic_mode():
+    extension = chosen.extension
+    if extension and batched is False and in_dynamic_mode():
         # Try the extension before checking anything in Python, to save time on
         # small calls. It does its own checks, and returns None if any fails.
-        out = kernel.join((inputs, *more) if more else inputs, False)
+        out = extension.join((inputs, *more) if more else inputs, False)
         if out is not None:
             return out
     blocks, shapes, batch, stacked, dtype = read_blocks(
@@ -48,31 +48,31 @@ def block_diag(
     if autocast.is_on():
         # Cast the blocks once, and then turn auto_cast off, so that it does
         # not cast again for each op that builds the result.
-        with one_op():
+        with counted_as_one_op():
             blocks = list(map(autocast.cast, blocks))
             inputs = blocks[0] if stacked else blocks
             with autocast.suspended():
                 return block_diag(inputs, (), name, batched)
     if not in_dynamic_mode():
         dtype = promoted_dtype(blocks)
-        with one_op():
+        with counted_as_one_op():
             if stacked:
                 return graph.from_stack(blocks[0], dtype)
             return graph.from_blocks(blocks, batch, dtype)
     if stacked:
-        out = kernel and kernel.join_stack(blocks[0])
+        out = extension and extension.join_stack(blocks[0])
         return eager.from_stack(blocks[0]) if out is None else out
     if dtype:
         blocks = [release.cast(block, dtype) for block in blocks]
-    out = kernel and kernel.join(blocks, True)
+    out = extension and extension.join(blocks, True)
     return eager.from_blocks(blocks, shapes, batch) if out is None else out
 
 
-@one_call
+@as_paddle_function
 def _require_dynamic_mode() -> None:
     """Raise NotImplementedError if a graph is being built.
 
-    The check needs its own `one_call` function. While to_static traces with
+    The check needs its own `as_paddle_function` function. While to_static traces with
     full_graph=False, in_dynamic_mode() is true except inside such a function.
     """
     if not in_dynamic_mode():
@@ -87,8 +87,10 @@ def sparse_block_diag(
 ) -> Tensor:
     """Return the block-diagonal matrix as a COO tensor. See functions.py."""
     _require_dynamic_mode()
-    if (kernel := chosen.kernel) and batched is False:
-        if entries := kernel.join_entries((inputs, *more) if more else inputs):
+    if (extension := chosen.extension) and batched is False:
+        if entries := extension.join_entries(
+            (inputs, *more) if more else inputs
+        ):
             return coo_tensor(*entries)
     blocks = read_blocks(inputs, more, name, batched, sparse=True)
     return sparse.from_blocks(*blocks)

@@ -53,7 +53,7 @@ class _Placement:
         """
         if 0 in self.shape:
             return eager.full(blocks[0], self.shape)
-        eager.reserve(math.prod(self.shape), blocks[0])
+        eager.check_fits_in_memory(math.prod(self.shape), blocks[0])
         ops, total = ops_for(blocks[0]), self.shape[-1]
         untouched = [0, 0] * (len(self.batch) + 1)
         strips = []
@@ -76,7 +76,7 @@ class _Placement:
         """
         if 0 in self.shape and not release.trains_empty_tensors:
             return zeros_from(blocks, self.shape)
-        eager.reserve(math.prod(self.shape), blocks[0])
+        eager.check_fits_in_memory(math.prod(self.shape), blocks[0])
         axis, total = len(self.batch), self.shape[-1]
         strips, rowless = [], []
         for block, (height, width), left in zip(blocks, self.sizes, self.lefts):
@@ -85,7 +85,7 @@ class _Placement:
                 if not self.all_2d:
                     block = tracked.expand(block, [*self.batch, height, width])
                 amounts = left, total - left - width
-                strips.append(tracked.between_fills(block, axis + 1, *amounts))
+                strips.append(eager.between_fills(block, axis + 1, *amounts))
             elif height:
                 strips.append(zeros_from([block], [*self.batch, height, total]))
             else:
@@ -126,7 +126,7 @@ def _scatter(x: Tensor, count: int, height: int, width: int) -> Tensor:
     whole rows. So one scatter op writes every block, however many there are.
     """
     size = count * height
-    eager.reserve(size * count * width, x)
+    eager.check_fits_in_memory(size * count * width, x)
     out = eager.full(x, [size * count, width])
     index = _diagonal_rows(count, height, place_name(out.place))
     C_ops.scatter_(out, index, C_ops.reshape(x, [size, width]), True)
@@ -167,7 +167,7 @@ def from_stack(stack: Tensor) -> Tensor:
     size = [count * height if count else 1, count * width]
     # Raise now if the result cannot fit in memory, before time and memory are
     # spent on splitting the stack into blocks.
-    eager.reserve(math.prod(size), stack)
+    eager.check_fits_in_memory(math.prod(size), stack)
     trains = needs_gradient(stack) and not stack.is_dist()
     if trains and count and (release.trains_empty_tensors or 0 not in shape):
         return _tracked_stack(stack)

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 import paddle
 
-from .._paddle import graph, onednn
+from .._paddle import axes, fills, graph, onednn, size_math
 from .._paddle.constants import constant
 from .._paddle.releases import release
 from .._paddle.sizes import (
@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 def _broadcast_to_batch(block: Tensor, sizes: Shape, batch: Shape) -> Tensor:
     """Return the block, of shape `sizes`, with its batch axes broadcast."""
     if any(map(is_zero, batch)):
-        return graph.full(block, [*batch, *sizes[-2:]])
+        return fills.full(block, [*batch, *sizes[-2:]])
     # For `expand`, a size of -1 leaves that axis as it is.
     shape = [
         -1 if size is goal or (isinstance(size, int) and size != 1) else goal
@@ -44,7 +44,7 @@ def _broadcast_to_batch(block: Tensor, sizes: Shape, batch: Shape) -> Tensor:
     ]
     if all(isinstance(size, int) and size == -1 for size in shape):
         return block
-    return graph.expand(block, [*shape, -1, -1])
+    return axes.expand(block, [*shape, -1, -1])
 
 
 def from_blocks(blocks: Sequence[Tensor], batch: Shape, dtype: str) -> Tensor:
@@ -61,7 +61,7 @@ def from_blocks(blocks: Sequence[Tensor], batch: Shape, dtype: str) -> Tensor:
 def _from_blocks(blocks: Sequence[Tensor], batch: Shape, dtype: str) -> Tensor:
     trainable = not all(block.stop_gradient for block in blocks)
     blocks = [graph.operand(as_dtype(block, dtype)) for block in blocks]
-    blocks = [graph.lift(block, len(batch) + 2) for block in blocks]
+    blocks = [axes.with_rank(block, len(batch) + 2) for block in blocks]
     # oneDNN's concat crashes if all its inputs are empty (2.6 to 3.3;
     # onednn-empty-concat.md). So keep the blocks off oneDNN if a strip may be
     # empty, which is when a declared size is 0 or unknown (-1).
@@ -74,8 +74,10 @@ def _from_blocks(blocks: Sequence[Tensor], batch: Shape, dtype: str) -> Tensor:
     # Sum the widths separately from the left and from the right. Subtracting
     # from the total would make every sum unknown as soon as one width is.
     widths = [size[-1] for size in sizes]
-    lefts = itertools.accumulate([0, *widths[:-1]], graph.total)
-    rights = [*itertools.accumulate([0, *widths[:0:-1]], graph.total)][::-1]
+    lefts = itertools.accumulate([0, *widths[:-1]], size_math.add_sizes)
+    rights = [*itertools.accumulate([0, *widths[:0:-1]], size_math.add_sizes)][
+        ::-1
+    ]
     if are_ints(widths) and rights[0] > 0:
         # A saved model may be run with other sizes than it declared. The zeros
         # keep their declared widths, so concat raises if the strips then differ
@@ -83,12 +85,14 @@ def _from_blocks(blocks: Sequence[Tensor], batch: Shape, dtype: str) -> Tensor:
         # amount, so check the first block's width at run time.
         declared = paddle.full([1], widths[0], 'int64')
         differs = run_time_shape(blocks[0])[-1:] != declared
-        rights[0] = graph.total(rights[0], graph.zero_or_error(differs))
+        rights[0] = size_math.add_sizes(
+            rights[0], size_math.zero_or_error(differs)
+        )
     strips = []
     for block, size, left, right in zip(blocks, sizes, lefts, rights):
         block = _broadcast_to_batch(block, size, batch)
         size = [*batch, *size[-2:]]
-        strip = graph.concat_fill(block, size, len(size) - 1, (left, right))
+        strip = fills.concat_fill(block, size, len(size) - 1, (left, right))
         # The second derivative of concat crashes on a constant input (3.0 to
         # 3.3; concat-second-derivative.md). So if any block is trainable, mark
         # every strip as trainable.
@@ -120,35 +124,40 @@ def _from_stack(stack: Tensor, dtype: str) -> Tensor:
     # empty. The code below handles an empty axis only if it was declared as
     # unknown or as 0.
     least = constant([int(size > 0) for size in x.shape], x).astype('int64')
-    found = found + graph.zero_or_error(found < least)
+    found = found + size_math.zero_or_error(found < least)
     sizes = [found[axis] for axis in range(3)]
     # `ends` is the shape of the result. With no blocks, that is (1, 0).
-    ends = [graph.product(sizes[0], size) for size in sizes[1:]]
-    ends[0] = graph.total(ends[0], _one_if_zero(sizes[0]))
+    ends = [size_math.multiply_sizes(sizes[0], size) for size in sizes[1:]]
+    ends[0] = size_math.add_sizes(ends[0], _one_if_zero(sizes[0]))
     # reshape reads a size of 0 as "keep this axis", so it cannot produce an
     # empty axis. Extend each empty axis to size 1, and crop the result at the
     # end.
     maybe_empty = [axis for axis, size in enumerate(x.shape) if size < 1]
     for axis in maybe_empty:
         extra = _one_if_zero(sizes[axis])
-        x = graph.concat_fill(x, sizes, axis, (0, extra))
-        sizes[axis] = graph.total(sizes[axis], extra)
+        x = fills.concat_fill(x, sizes, axis, (0, extra))
+        sizes[axis] = size_math.add_sizes(sizes[axis], extra)
     count, height, width = sizes
-    rows, columns = graph.product(count, height), graph.product(count, width)
+    rows, columns = (
+        size_math.multiply_sizes(count, height),
+        size_math.multiply_sizes(count, width),
+    )
     # Pad each block on the right to the width of the result, flatten it, and
     # append `width` more zeros. When all of this is read back as rows of the
     # result, those extra zeros shift each block `width` columns further right
     # than the block before it.
-    gap = graph.total(columns, graph.product(-1, width))
-    x = graph.concat_fill(x, sizes, 2, (0, gap), may_be_empty=False)
-    sizes = [count, graph.product(height, columns)]
+    gap = size_math.add_sizes(columns, size_math.multiply_sizes(-1, width))
+    x = fills.concat_fill(x, sizes, 2, (0, gap), may_be_empty=False)
+    sizes = [count, size_math.multiply_sizes(height, columns)]
     x = x.reshape(sizes)
-    x = graph.concat_fill(x, sizes, 1, (0, width), may_be_empty=False)
-    x = graph.window(x.reshape([-1]), 0, 0, graph.product(rows, columns))
+    x = fills.concat_fill(x, sizes, 1, (0, width), may_be_empty=False)
+    x = axes.slice_axis(
+        x.reshape([-1]), 0, 0, size_math.multiply_sizes(rows, columns)
+    )
     x = x.reshape([rows, columns])
     for axis, end in enumerate(ends):
         if {0, axis + 1}.intersection(maybe_empty):
-            x = graph.window(x, axis, 0, end)
+            x = axes.slice_axis(x, axis, 0, end)
     count, height, width = stack.shape
     declared = [
         count * n if min(count, n) >= 0 else -1 for n in (height, width)

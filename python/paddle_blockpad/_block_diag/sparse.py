@@ -201,7 +201,9 @@ def from_blocks(
     sizes = np.array([heights, widths], 'int64')
     all_dense = not any(map(is_sparse, blocks))
     stored = _stored_count(blocks, shapes, batch, all_dense)
-    eager.reserve(stored, blocks[0], 8 * len(shape) + blocks[0].element_size())
+    eager.check_fits_in_memory(
+        stored, blocks[0], 8 * len(shape) + blocks[0].element_size()
+    )
     if not batch and all_dense:
         rows, columns = np.tile(sizes, count)
         lefts = (columns.cumsum() - columns).repeat(rows)

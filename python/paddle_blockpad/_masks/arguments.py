@@ -8,7 +8,7 @@ import numpy as np
 
 import paddle
 
-from .._paddle import graph
+from .._paddle import axes, graph
 from .._paddle.tensors import describe, dtype_name, is_integer, kind_of
 
 if TYPE_CHECKING:
@@ -77,7 +77,7 @@ def read_lengths(x: Any, label: str, max_rank: int) -> tuple[Any, bool]:
     if rank == 0:
         raise ValueError(f'{label} must be at least 1-D, but got shape [].')
     if kind_of(value):
-        return graph.lift(value, 2), rank == 2
+        return axes.with_rank(value, 2), rank == 2
     rows = value if rank == 2 else [value]
     for i, row in enumerate(rows):
         if kind_of(row):

@@ -14,9 +14,9 @@ import numpy as np
 import paddle
 
 from .._paddle.constants import constant
-from .._paddle.eager import from_numpy, reserve
+from .._paddle.eager import from_numpy, check_fits_in_memory
 from .._paddle.tensors import as_dtype, is_eager
-from .._paddle.to_static import one_call
+from .._paddle.to_static import as_paddle_function
 from . import arguments, eager, graph
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ def _append_filler_lengths(
     return [[*row, size - total] for row, total in zip(rows, totals)], size
 
 
-@one_call
+@as_paddle_function
 def mask(
     lengths: object,
     causal: object,
@@ -99,7 +99,7 @@ def mask(
     return out if dtype == 'bool' else out.astype('float32').log().astype(dtype)
 
 
-@one_call
+@as_paddle_function
 def indices(lengths: object, causal: object) -> Tensor:
     """Compute block_diag_indices. Its docstring describes the arguments."""
     corner = arguments.read_causal(causal)
@@ -110,5 +110,5 @@ def indices(lengths: object, causal: object) -> Tensor:
     count = sum(n * (n + 1) // 2 if corner else n * n for n in rows[0])
     # Raise now if the result, two int64 indices for each entry, cannot fit in
     # memory.
-    reserve(2 * count, like, 8)
+    check_fits_in_memory(2 * count, like, 8)
     return from_numpy(eager.indices_on_host(rows[0], corner), like.place)

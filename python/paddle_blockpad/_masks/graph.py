@@ -12,7 +12,7 @@ import numpy as np
 
 import paddle
 
-from .._paddle import graph
+from .._paddle import size_math
 from .._paddle.releases import release
 
 if TYPE_CHECKING:
@@ -68,12 +68,12 @@ def positions(
     totals = lengths.sum(-1)
     size = paddle.tensor.max(totals) if size is None else size
     for wrong in (lengths < 0, totals > size):
-        faults = graph.total(faults, paddle.cast(wrong, 'int64').sum())
+        faults = size_math.add_sizes(faults, paddle.cast(wrong, 'int64').sum())
     # `not_negative` raises for -1 and passes 0 on. Negate a comparison and not
     # `faults` itself, because the predictor silently drops the `scale` op that
     # negates an integer sum (3.0 to 3.3; onednn-lost-scale.md).
-    zero = graph.not_negative(0 - paddle.cast(faults > 0, 'int64'))
-    return paddle.arange(0, graph.total(size, zero), dtype='int64')
+    zero = size_math.not_negative(0 - paddle.cast(faults > 0, 'int64'))
+    return paddle.arange(0, size_math.add_sizes(size, zero), dtype='int64')
 
 
 def mask_by_ops(
@@ -125,7 +125,7 @@ def mask_by_ops(
     elif causal:
         right = left + queries + one - sum_up_to_query(ends, rows)
         # This is min(right, end). ONNX's Min takes no integers below opset 12.
-        right = right - graph.positive_part(right - end)
+        right = right - size_math.positive_part(right - end)
     # A query in the filler may have no key. Let it attend to the mask's last
     # key, because softmax gives NaN for a query that attends to nothing.
     keyless = (right <= left).astype('int64')

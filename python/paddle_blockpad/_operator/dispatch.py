@@ -25,7 +25,7 @@ from typing import TYPE_CHECKING, Any
 
 from .._paddle import eager
 from .._paddle.tensors import is_eager
-from .._paddle.to_static import one_call
+from .._paddle.to_static import as_paddle_function
 from ..native import chosen_arithmetic as chosen
 from . import arguments, on_extension, on_paddle
 from .storage import Listed
@@ -54,7 +54,7 @@ def choose(
     block has rows, which is also about the cost of factoring the block.
     """
     if on_extension.is_usable():
-        if largest := chosen.kernel.largest_block(storages, operands):
+        if largest := chosen.extension.largest_block(storages, operands):
             work = largest**1.5 if columns is None else largest * columns
             share = len(storages[0].tensors) / _MANY_TENSORS
             if work <= MOST_MULTIPLICATIONS * max(1, share):
@@ -68,20 +68,22 @@ def sizes_of_plain_list(blocks: object) -> list[tuple[int, ...]] | None:
     The extension checks a list of float matrices much faster than Python does.
     For anything else, the result is None.
     """
-    return chosen.kernel.sizes_of(blocks) if on_extension.is_usable() else None
+    return (
+        chosen.extension.sizes_of(blocks) if on_extension.is_usable() else None
+    )
 
 
 def group_tensors(
     storage: Storage, dtype: str, are_read: bool = False
 ) -> list[Tensor]:
     """Return a tensor for each group, from the backend that is faster at it."""
-    storage.reserve()
+    storage.check_fits_in_memory()
     is_list = isinstance(storage, Listed)  # Other storages are grouped already.
     backend = choose([storage], columns=0) if is_list else on_paddle
     return backend.group_tensors(storage, dtype, are_read)
 
 
-@one_call
+@as_paddle_function
 def product(
     storage: Storage, tensors: list[Tensor], x: Tensor, on_rows: bool
 ) -> Tensor:
@@ -97,5 +99,5 @@ def product(
     height, width = storage.shape[-2:]
     columns = math.prod(shape) // width if width else 0
     if height > width and is_eager(x):
-        eager.reserve(columns * height, x)
+        eager.check_fits_in_memory(columns * height, x)
     return choose([storage], x, columns=columns).times(storage, x, on_rows)

@@ -62,7 +62,7 @@ def trainable(*inputs: Matrices) -> list[bool] | None:
     """Return which inputs are trainable, or None if no rule is needed."""
     if not (paddle.in_dynamic_mode() and paddle.is_grad_enabled()):
         return None
-    extension = chosen.kernel
+    extension = chosen.extension
     any_trainable = extension.any_trainable if extension else _any_trainable
     found = [any_trainable(each.tensors) for each in inputs]
     if any(found) and all(takes_rules(each.tensors[0]) for each in inputs):
@@ -138,7 +138,7 @@ def _attach(
             grad, read = grad.detached(), [x and x.detached() for x in read]
         return _tensors_of(rule(grad, *map(Input, read, targets)), wanted)
 
-    tensors, extension = _tensors_of(inputs, wanted), chosen.kernel
+    tensors, extension = _tensors_of(inputs, wanted), chosen.extension
     outs = extension and extension.attach(result.tensors, tensors, backward)
     return result.with_tensors(
         outs or [_hook(result.tensor, tensors, backward)]

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 def is_usable() -> bool:
     return (
-        chosen.kernel is not None
+        chosen.extension is not None
         and paddle.in_dynamic_mode()
         and not autocast.is_on()
     )
@@ -44,7 +44,7 @@ class ArrangedMatrices(Matrices):
         return ArrangedMatrices(self.arrangement, tensors)
 
     def as_target(self) -> Any:
-        return chosen.kernel.as_target(self)
+        return chosen.extension.as_target(self)
 
     def _packed(self, right: ArrangedMatrices) -> Any:
         """Return the target that packs results into one vector. They have the
@@ -64,13 +64,13 @@ class ArrangedMatrices(Matrices):
         self, other: ArrangedMatrices, target: Any = None, scale: float = 1.0
     ) -> ArrangedMatrices:
         target = target or self._packed(other)
-        tensors = chosen.kernel.times(self, other, target, scale)
+        tensors = chosen.extension.times(self, other, target, scale)
         out = ArrangedMatrices(target, tensors)
         return history.with_product_rule(out, product_rule(scale), self, other)
 
     def _copy(self, target: Any, weights: Weights) -> ArrangedMatrices:
         out = ArrangedMatrices(
-            target, chosen.kernel.copy(self, target, weights)
+            target, chosen.extension.copy(self, target, weights)
         )
         # Weighting elements is its own adjoint, so the backward is a copy too.
         return history.with_rule(
@@ -84,40 +84,44 @@ class ArrangedMatrices(Matrices):
         return self._copy(self._packed(self), weights)
 
     def factored(self) -> ArrangedMatrices:
-        if self.arrangement.widest() <= chosen.kernel.LARGEST_TINY:
+        if self.arrangement.widest() <= chosen.extension.LARGEST_TINY:
             return self  # Factoring again is faster than storing the factors.
         # The factors of a matrix have one more row, which holds the pivots.
         target = self.arrangement.packed(self.arrangement, 1)
-        factors = ArrangedMatrices(target, chosen.kernel.factor(self, target))
+        factors = ArrangedMatrices(
+            target, chosen.extension.factor(self, target)
+        )
         return _Factored(self, factors, False)
 
     def _solve(
         self, b: ArrangedMatrices, target: Any, upper: bool | None
     ) -> ArrangedMatrices:
         target = target or self._packed(b)
-        return _solved(target, *chosen.kernel.solve(self, b, target, upper))
+        return _solved(target, *chosen.extension.solve(self, b, target, upper))
 
     def _inverse(self, target: Any, lenient: bool) -> ArrangedMatrices:
         target = target or self._packed(self)
-        return _solved(target, *chosen.kernel.inverse(self, target, lenient))
+        return _solved(target, *chosen.extension.inverse(self, target, lenient))
 
     def _cholesky(self, target: Any) -> ArrangedMatrices:
         target = target or self._packed(self)
-        tensors, bad = chosen.kernel.cholesky(self, target)
+        tensors, bad = chosen.extension.cholesky(self, target)
         return _solved(target, tensors, bad, 'not positive definite')
 
     def _slogdet(self) -> tuple[Tensor, Tensor]:
-        return chosen.kernel.slogdet(self)
+        return chosen.extension.slogdet(self)
 
     def _sparse_times(
         self, positions: Any, x: ArrangedMatrices
     ) -> ArrangedMatrices:
-        return one_matrix(chosen.kernel.sparse_times(*positions, self, x))
+        return one_matrix(chosen.extension.sparse_times(*positions, self, x))
 
     def _sampled_product(
         self, right: ArrangedMatrices, positions: Any, target: Any
     ) -> ArrangedMatrices:
-        tensors = chosen.kernel.sampled_product(*positions, self, right, target)
+        tensors = chosen.extension.sampled_product(
+            *positions, self, right, target
+        )
         return ArrangedMatrices(target, tensors)
 
 
@@ -147,7 +151,7 @@ class _Factored(ArrangedMatrices):
         self, b: ArrangedMatrices, target: Any, upper: bool | None
     ) -> Any:
         target = target or self._packed(b)
-        substitute = chosen.kernel.substitute
+        substitute = chosen.extension.substitute
         return _solved(
             target, *substitute(self.factors, b, target, self.transposed)
         )
@@ -164,7 +168,7 @@ def _solved(
 
 def one_matrix(x: Tensor) -> ArrangedMatrices:
     """Return a 2-D tensor as a sequence of one matrix."""
-    listed = chosen.kernel.Arrangement.listed([tuple(x.shape)])
+    listed = chosen.extension.Arrangement.listed([tuple(x.shape)])
     return ArrangedMatrices(listed, [x])
 
 
@@ -176,7 +180,7 @@ def _by_group(left: Storage, right: Storage) -> Any:
     """Return the target that has a tensor for each group. The results have the
     heights of the blocks of `left`, and the widths of those of `right`."""
     pairs = zip(left.grouping.groups, right.grouping.groups)
-    return chosen.kernel.Arrangement.grouped(
+    return chosen.extension.Arrangement.grouped(
         [(a.members, (a.size[0], b.size[1]), a.stacked) for a, b in pairs]
     )
 

@@ -47,7 +47,7 @@ def _stored_tensors(storage: Storage, dtype: str, are_read: bool) -> list[Any]:
     """Return `group_tensors`, but without transposing them."""
     cast = [*map(dtype_name, storage.one_of_each_dtype())] != [dtype]
     if cast:
-        storage.reserve()
+        storage.check_fits_in_memory()
     tensors = storage.group_tensors(dtype if cast else None)
     if not (paddle.in_dynamic_mode() and paddle.is_grad_enabled()):
         return tensors

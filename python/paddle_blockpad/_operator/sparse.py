@@ -67,7 +67,7 @@ def made_dense(storage: Storage) -> Storage:
     """Return the storage with each sparse block replaced by a dense one."""
     if not storage.has_sparse:
         return storage
-    storage.reserve()
+    storage.check_fits_in_memory()
     return storage.with_tensors(list(map(_dense_block, storage.tensors)))
 
 
@@ -113,7 +113,7 @@ class SparseRun:
         if not on_extension.is_usable():
             return None
         values = ArrangedMatrices(self._arrangement, self._values())
-        if not chosen.kernel.largest_block([values], (x,)):
+        if not chosen.extension.largest_block([values], (x,)):
             return None
         positions = self._checked[::-1] if transposed else self._checked
         return values.sparse_times(positions, on_extension.one_matrix(x)).tensor
@@ -126,12 +126,14 @@ class SparseRun:
     def _arrangement(self) -> Any:
         """The values for the extension, as one row for each block."""
         sizes = [(1, len(view)) for view in self._views]
-        return chosen.kernel.Arrangement.listed(sizes)
+        return chosen.extension.Arrangement.listed(sizes)
 
     @functools.cached_property
     def _checked(self) -> list[Any]:
         """The rows and the columns for the extension, which checks them."""
-        return list(map(chosen.kernel.Coordinates, self._indices, self.shape))
+        return list(
+            map(chosen.extension.Coordinates, self._indices, self.shape)
+        )
 
 
 def _join_runs(storage: Storage) -> Storage:

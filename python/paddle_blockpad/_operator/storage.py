@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import paddle
 
-from .._paddle import eager, graph, tracked
+from .._paddle import axes, eager, graph, tracked
 from .._paddle.promotion import promoted_dtype
 from .._paddle.sizes import are_ints, broadcast_shapes, is_zero, sizes_of
 from .._paddle.tensors import as_dtype, is_eager, kind_of, needs_gradient
@@ -97,7 +97,9 @@ class Storage(abc.ABC):
         """Return the dtype that the blocks and `others` are promoted to."""
         return promoted_dtype([*self.one_of_each_dtype(), *others])
 
-    def reserve(self, count: int | None = None, batch: Shape = ()) -> None:
+    def check_fits_in_memory(
+        self, count: int | None = None, batch: Shape = ()
+    ) -> None:
         """Raise now if there is no memory for a result.
 
         It has `count` elements for each matrix, by default as many as the
@@ -106,16 +108,18 @@ class Storage(abc.ABC):
         batch = broadcast_shapes(self.batch, list(batch))
         count = self.grouping.elements if count is None else count
         count *= math.prod(max(size, 0) for size in batch)
-        if count >= eager.FEWEST_TO_RESERVE:
+        if count >= eager.FEWEST_TO_CHECK:
             if kinds := list(filter(is_eager, self.one_of_each_dtype())):
-                eager.reserve(count, max(kinds, key=paddle.Tensor.element_size))
+                eager.check_fits_in_memory(
+                    count, max(kinds, key=paddle.Tensor.element_size)
+                )
 
     @property
     def arrangement(self) -> Any:
         """Where the blocks are in the tensors, in the extension's terms."""
         known = self.cache.arrangements
         if self.transposed not in known:
-            own = self._arranged(chosen.kernel.Arrangement)
+            own = self._arranged(chosen.extension.Arrangement)
             known[self.transposed] = (
                 own.transposed() if self.transposed else own
             )
@@ -285,4 +289,4 @@ def _as_matrix(block: Tensor, batch: Shape) -> Tensor:
         block = reshape(block, size)
     if are_ints(batch) and list(block.shape)[:-2] == batch:
         return block
-    return graph.expand(block, [*batch, *size])
+    return axes.expand(block, [*batch, *size])

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from .._paddle import graph
+from .._paddle import size_math
 from .._paddle.sizes import are_ints, is_zero, run_time_shape
 
 if TYPE_CHECKING:
@@ -65,7 +65,9 @@ def checked_length(x: Tensor, axis: int, pair: Amounts, strict: bool) -> Size:
     """
     size = run_time_shape(x)[axis]
     if not strict:
-        return graph.not_negative(graph.total(size, *pair))
-    added = list(map(graph.positive_part, pair))
-    kept = graph.total(size, *(n - plus for n, plus in zip(pair, added)))
-    return graph.total(graph.not_negative(kept), *added)
+        return size_math.not_negative(size_math.add_sizes(size, *pair))
+    added = list(map(size_math.positive_part, pair))
+    kept = size_math.add_sizes(
+        size, *(n - plus for n, plus in zip(pair, added))
+    )
+    return size_math.add_sizes(size_math.not_negative(kept), *added)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import paddle
 
-from .._paddle import graph, onednn
+from .._paddle import axes, fills, onednn, size_math
 from .._paddle.eager import MAX_RANK
 from .._paddle.releases import release
 from .._paddle.sizes import is_zero, run_time_shape
@@ -34,7 +34,7 @@ def build(x: Tensor, amounts: Amounts, value: Fill, strict: bool) -> Tensor:
         added = [
             max(n, 0)
             if isinstance(n, int)
-            else graph.total(graph.positive_part(n), 1)
+            else size_math.add_sizes(size_math.positive_part(n), 1)
             for n in pair
         ]
         # Add the fills before cropping. Otherwise the crop could leave an empty
@@ -44,7 +44,7 @@ def build(x: Tensor, amounts: Amounts, value: Fill, strict: bool) -> Tensor:
         )
         if may_crop(pair):
             length = checked_length(x, axis, pair, strict)
-            out = graph.window(out, axis, added[0] - pair[0], length)
+            out = axes.slice_axis(out, axis, added[0] - pair[0], length)
         x = out
     return x
 
@@ -59,10 +59,12 @@ def _add_fills(x: Tensor, axis: int, lengths: Amounts, value: Fill) -> Tensor:
     shape = run_time_shape(x)
     if release.concat_crashes_if_empty and min(x.shape) > 0:
         # Those releases only get their slow, safe concat for unknown sizes.
-        shape = shape + graph.zero_or_error(shape < paddle.ones([1], 'int64'))
+        shape = shape + size_math.zero_or_error(
+            shape < paddle.ones([1], 'int64')
+        )
 
     def make_fill(sizes: Shape) -> Tensor:
-        fill = graph.full(x, sizes, value)
+        fill = fills.full(x, sizes, value)
         if release.runs_on_onednn(x):
             # This transpose moves no axis. It is here because oneDNN's
             # transpose raises for an empty tensor, before concat can crash.
@@ -70,5 +72,5 @@ def _add_fills(x: Tensor, axis: int, lengths: Amounts, value: Fill) -> Tensor:
         return fill
 
     sizes = [0 if i == axis else shape[i] for i in range(x.ndim)]
-    shapes = graph.fill_shapes(sizes, axis, lengths)
+    shapes = fills.fill_shapes(sizes, axis, lengths)
     return release.concat_fills(x, shapes, axis, make_fill, may_be_empty=True)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import paddle
 
-from .._paddle import graph, old_ir, onednn, private
+from .._paddle import axes, fills, old_ir, onednn, private, size_math
 from .._paddle.kernels import ops_for
 from .._paddle.private import C_ops
 from .._paddle.sizes import are_ints, declare_shape, run_time_shape
@@ -77,7 +77,7 @@ def _negated_border(x: Tensor, pad_with_zeros: Map, value: Fill) -> Tensor:
     ones = paddle.scale(x.astype('bool').astype(x.dtype), 0.0, 1.0)
     ones.stop_gradient = True
     inside = pad_with_zeros(ones)
-    if isinstance(value, float) and graph.fits_float32(value):
+    if isinstance(value, float) and fills.fits_float32(value):
         if math.isfinite(value):
             return paddle.scale(inside, value, -value)
         if math.isinf(value) and dtype_name(x) == 'float32':
@@ -86,7 +86,7 @@ def _negated_border(x: Tensor, pad_with_zeros: Map, value: Fill) -> Tensor:
             return paddle.scale(paddle.scale(inside, large, -large), 1e30)
     # This suits any fill, but PaddleSlim does not prune through `where`.
     shape = run_time_shape(inside)
-    fill = graph.full(inside, [shape[i] for i in range(x.ndim)], value)
+    fill = fills.full(inside, [shape[i] for i in range(x.ndim)], value)
     declare_shape(fill, inside.shape)
     border = paddle.where(
         inside.astype('bool'), paddle.zeros_like(inside), -fill
@@ -117,7 +117,7 @@ def _pad_with_zeros(
     checked = list(amounts)
     for axis, pair in crops.items():
         length = checked_length(x, axis, pair, strict)
-        unpadded = graph.total(run_time_shape(x)[axis], pair[0])
+        unpadded = size_math.add_sizes(run_time_shape(x)[axis], pair[0])
         checked[2 * axis + 1] = length - unpadded
     return _run_pad3d(x, checked, data_format)
 
@@ -150,7 +150,7 @@ def _crop(x: Tensor, axis: int, pair: list[int], length: Tensor) -> Tensor:
     front, back = (max(-n, 0) for n in pair)
     kept = x.shape[axis] - front - back
     if private.in_pir_mode() or -1 in x.shape or paddle.is_complex(x):
-        return graph.window(x, axis, front, length)
+        return axes.slice_axis(x, axis, front, length)
     # PaddleSlim prunes through split but not through slice.
     sections = [front] * (front > 0) + [length] + [back] * (back > 0)
     parts = old_ir.split_op(x, sections, axis)

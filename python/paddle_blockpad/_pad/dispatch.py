@@ -9,8 +9,8 @@ from paddle import in_dynamic_mode
 
 from .._paddle import autocast, old_ir, private
 from .._paddle.eager import full
-from .._paddle.graph_size import one_op
-from .._paddle.to_static import one_call
+from .._paddle.graph_size import counted_as_one_op
+from .._paddle.to_static import as_paddle_function
 from ..native import chosen
 from .arguments import SKIPPED_AXES, check_crops, read_call
 from .eager import pad_eagerly
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from .._paddle.types import Amounts, Fill, Padding
 
 
-@one_call
+@as_paddle_function
 def zero_pad(
     x: Tensor | None,
     input: Tensor | None,
@@ -45,14 +45,14 @@ def zero_pad(
     if mode != 'constant':
         options = mode, value, data_format
         return paddle.nn.functional.pad(x, padding, *options, name=name)
-    if (kernel := chosen.kernel) and in_dynamic_mode():
+    if (extension := chosen.extension) and in_dynamic_mode():
         # The extension checks the usual call itself, which is faster than
         # checking it in Python. It returns None for any other call.
         if (skipped := SKIPPED_AXES.get((n_dim, data_format))) is not None:
-            out = kernel.pad_last_axes(x, padding, skipped, value)
+            out = extension.pad_last_axes(x, padding, skipped, value)
             if out is not None:
                 return out
-    with one_op():
+    with counted_as_one_op():
         amounts, pad3d_format = read_call(x, padding, data_format, n_dim)
         fill = read_fill(value, x, 'pad3d')
         return pad_axes(x, amounts, fill, pad3d_format, name)
@@ -76,9 +76,9 @@ def pad_axes(
         strict: If false, a crop may also remove fill from the opposite side.
         stock_op: The op whose entry in auto_cast's lists applies to this call.
     """
-    if (kernel := chosen.kernel) and in_dynamic_mode():
+    if (extension := chosen.extension) and in_dynamic_mode():
         fill = None if value is None else full(x, [1], value)
-        if (out := kernel.pad(x, amounts, fill)) is not None:
+        if (out := extension.pad(x, amounts, fill)) is not None:
             return out
     if autocast.is_on():
         x = autocast.cast(x, stock_op)

@@ -56,7 +56,7 @@ class _Plan:
         for axis, before, after in self.steps:
             if max(before, after) > 0:
                 added = max(before, 0), max(after, 0)
-                out = tracked.between_fills(out, axis, *added, value)
+                out = eager.between_fills(out, axis, *added, value)
             elif out is wide:  # See tracked.copy for why this comes first.
                 out = tracked.copy(out)
             is_new = min(before, after) >= 0
@@ -88,7 +88,7 @@ def pad_eagerly(
     """Return x padded by a (before, after) pair for each axis."""
     shape = tuple(x.shape)
     plan = _plan(shape, tuple(amounts))
-    eager.reserve(plan.count, x)
+    eager.check_fits_in_memory(plan.count, x)
     if distributed := x.is_dist():
         x = _unsharded_along(x, padded_axes(amounts))
     # A program asks for higher derivatives with set_prim_eager_enabled(True).

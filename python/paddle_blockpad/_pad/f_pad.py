@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from paddle import in_dynamic_mode
 
-from .._paddle.graph_size import one_op
+from .._paddle.graph_size import counted_as_one_op
 from .._paddle.releases import release
 from .._paddle.tensors import dtype_name, kind_of
 from ..native import chosen
@@ -76,10 +76,10 @@ def _constant(
     name: str | None,
 ) -> Tensor | None:
     """Return x padded with a constant, or None to leave the call to Paddle."""
-    if (kernel := chosen.kernel) and in_dynamic_mode():
+    if (extension := chosen.extension) and in_dynamic_mode():
         # The extension checks the usual call itself, which is faster than
         # checking it in Python. It returns None for any other call.
-        out = kernel.f_pad(x, pad, value, data_format, pad_from_left_axis)
+        out = extension.f_pad(x, pad, value, data_format, pad_from_left_axis)
         if out is not None:
             return out
     if kind_of(x) != 'dense' or x.ndim == 0:
@@ -87,7 +87,7 @@ def _constant(
     rank, listed = x.ndim, isinstance(pad, (list, tuple))
     from_left = release.pads_from_left_axis(pad_from_left_axis)
     options = rank, listed, data_format, from_left
-    with one_op():
+    with counted_as_one_op():
         if listed and set(map(type, pad)) == {int}:
             amounts, pad3d_format = _read_ints(*options, *pad)
         else:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import paddle
 
-from .._paddle import graph, old_ir, onednn, private
+from .._paddle import fills, graph, old_ir, onednn, private
 from .._paddle.private import C_ops
 from .._paddle.releases import release
 from .._paddle.sizes import are_ints, declare_shape, is_zero
@@ -80,7 +80,7 @@ def _pad3d_format(
     # On Paddle 3.0, a concat of unknown size needs transposes, which take
     # longer than the pad. Integers stay on concat there, because ONNX's Pad
     # only takes them from opset 11 on.
-    is_usual = graph.is_plain(value) and 'float' in dtype_name(x)
+    is_usual = fills.is_plain(value) and 'float' in dtype_name(x)
     return data_format if release.concat_crashes_if_empty and is_usual else None
 
 

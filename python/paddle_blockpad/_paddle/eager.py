@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 
 MAX_RANK = 6  # The ops pad, crop and slice take no more axes than this.
-FEWEST_TO_RESERVE = 2**18
+FEWEST_TO_CHECK = 2**18
 
 
 @functools.cache
@@ -42,14 +42,16 @@ def _let_malloc_reuse_blocks() -> None:
     np.empty(31 << 20, 'uint8')
 
 
-def reserve(count: int, like: Tensor, item: int | None = None) -> None:
+def check_fits_in_memory(
+    count: int, like: Tensor, item: int | None = None
+) -> None:
     """Raise at once if there is no memory for an output of `count` elements.
 
     An element has `item` bytes, or by default as many as one of `like`. Without
     this check, Paddle's size arithmetic could overflow, and an output that is
     made in parts would fill the memory before it failed.
     """
-    if count < FEWEST_TO_RESERVE:
+    if count < FEWEST_TO_CHECK:
         return
     size = count * (item or like.element_size())
     if size >= 2**63:

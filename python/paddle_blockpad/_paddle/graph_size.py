@@ -54,7 +54,7 @@ def _counted(surplus: list[int]) -> Iterator[None]:
     surplus.append(max(_ops_so_far() - before - 1, 0))
 
 
-def one_op() -> contextlib.AbstractContextManager[None]:
+def counted_as_one_op() -> contextlib.AbstractContextManager[None]:
     """Return a context manager inside which all ops count as one for SOT."""
     surplus = _surplus.get()
     # Counting reads the whole graph, which is slow. So stop once there are so

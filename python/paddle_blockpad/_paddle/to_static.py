@@ -20,7 +20,7 @@ if _skip := private.optional('skip_in_sot', 'full_graph=False may fail'):
 _break_graph = private.optional('break_graph', 'full_graph=False may fail')
 
 
-def one_call(function: Function) -> Function:
+def as_paddle_function(function: Function) -> Function:
     """Make to_static treat `function` as it treats Paddle's own functions.
 
     to_static then calls the function while it builds the graph. Otherwise it

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 import paddle
 
 from . import graph
-from .eager import MAX_RANK, between_fills as between_fills
+from .eager import MAX_RANK
 from .kernels import ops_for
 from .private import C_ops
 from .releases import release

@@ -119,7 +119,7 @@ Matrix From(Matrix m, int64_t top, int64_t left) {
 // what autograd needs. The other blocks are constants, so the map puts zeros in
 // their places. `shapes` has the shape of every block, and `trainable` has the
 // indices of the trainable ones.
-struct Blocks : LinearMap {
+struct BlockDiagMap : LinearMap {
   Shape batch, out_shape;
   std::vector<Shape> shapes;
   std::vector<size_t> trainable;
@@ -183,7 +183,7 @@ py::object Join(py::handle inputs, bool batched) {
   }
   Tensors blocks, trainable;
   blocks.reserve(PySequence_Fast_GET_SIZE(inputs.ptr()));
-  Blocks map;
+  BlockDiagMap map;
   int64_t height = 0, width = 0;
   for (Py_ssize_t i = 0; i < PySequence_Fast_GET_SIZE(inputs.ptr()); ++i) {
     const py::handle input = PySequence_Fast_GET_ITEM(inputs.ptr(), i);
@@ -216,7 +216,7 @@ py::object Join(py::handle inputs, bool batched) {
   return Tracked(std::move(out), trainable, [&] {
     map.shapes.reserve(blocks.size());
     for (const Tensor& t : blocks) map.shapes.push_back(t.shape());
-    return std::make_shared<Blocks>(std::move(map));
+    return std::make_shared<BlockDiagMap>(std::move(map));
   });
 }
 

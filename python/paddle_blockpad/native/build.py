@@ -14,7 +14,7 @@ from pathlib import Path
 import paddle
 
 from . import ExtensionError, compiler
-from .extensions import KERNEL, Extension
+from .extensions import COPYING, Extension
 from .loader import library_name, load, load_from_cache
 
 NO_COMPILER = (
@@ -80,8 +80,8 @@ def _passes_trial(extension: Extension, library: Path) -> bool:
     copy = library.with_stem('trial')
     shutil.copy(library, copy)
     module = load(extension, copy)
-    if extension is not KERNEL:
-        return True  # It shares autograd.h with KERNEL, which is built first.
+    if extension is not COPYING:
+        return True  # It shares autograd.h with COPYING, which is built first.
     x = paddle.to_tensor([3.0], 'float32', place='cpu', stop_gradient=False)
     out = module.join([x, x], False)
     (first,) = paddle.grad(out * out, x, create_graph=True)

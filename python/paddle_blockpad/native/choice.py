@@ -15,7 +15,7 @@ import paddle
 from .. import _settings
 from .._paddle.releases import is_supported
 from . import LINUX_ONLY, ExtensionError, compiler
-from .extensions import KERNEL, Extension
+from .extensions import COPYING, Extension
 from .loader import LoadError, load_from_cache, toolchain_of
 
 if TYPE_CHECKING:
@@ -26,12 +26,12 @@ class Status(NamedTuple):
     """The outcome of the decision.
 
     Attributes:
-        kernel: The loaded extension, or None for the Python path.
+        module: The loaded extension, or None for the Python path.
         reason: Where the extension is from, or why there is none.
         is_problem: Whether a program should tell its user the reason.
     """
 
-    kernel: ModuleType | None
+    module: ModuleType | None
     reason: str
     is_problem: bool = False
 
@@ -106,12 +106,12 @@ def _decide(extension: Extension, may_build: bool) -> Status:
     return Status(None, reason, is_problem=True)
 
 
-def status(extension: Extension = KERNEL) -> Status:
+def status(extension: Extension = COPYING) -> Status:
     """Return what the cache offers this process now. This never compiles."""
     return _decide(extension, may_build=False)
 
 
-def choose(extension: Extension = KERNEL) -> Status:
+def choose(extension: Extension = COPYING) -> Status:
     """Return the extension, after compiling it if that is needed and possible.
 
     If something is wrong that the user can mend, print one line about it.

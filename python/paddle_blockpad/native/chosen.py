@@ -8,4 +8,4 @@ from typing import Any
 
 from .choice import choose
 
-kernel: Any = choose().kernel
+extension: Any = choose().module

@@ -11,4 +11,4 @@ from . import chosen
 from .choice import choose
 from .extensions import ARITHMETIC
 
-kernel: Any = chosen.kernel and choose(ARITHMETIC).kernel
+extension: Any = chosen.extension and choose(ARITHMETIC).module

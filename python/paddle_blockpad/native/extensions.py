@@ -60,6 +60,8 @@ class Extension(NamedTuple):
         return Path(root, 'paddle-blockpad', name)
 
 
-KERNEL = Extension('kernel', 'the extension for padding and block_diag', '*.h')
+COPYING = Extension(
+    'copying', 'the extension for padding and block_diag', '*.h'
+)
 ARITHMETIC = Extension('arithmetic', 'the extension for BlockDiag', '**/*.h')
-EXTENSIONS = KERNEL, ARITHMETIC
+EXTENSIONS = COPYING, ARITHMETIC

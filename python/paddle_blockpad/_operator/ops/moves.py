@@ -14,7 +14,7 @@ import numpy as np
 
 import paddle
 
-from ..._paddle import autograd, eager, graph, tracked
+from ..._paddle import autograd, eager, graph, size_math, tracked
 from ..._paddle.constants import constant
 from ..._paddle.kernels import ops_for
 from ..._paddle.private import C_ops
@@ -124,7 +124,7 @@ def as_one_matrix(function: Map, x: Tensor, on_rows: bool) -> Tensor:
     """
     x = x if on_rows else swap(x)
     *lead, width = sizes_of(x)
-    out = function(reshape(x, [graph.product(*lead), width]))
+    out = function(reshape(x, [size_math.multiply_sizes(*lead), width]))
     out = reshape(out, [*lead, out.shape[-1]])
     return out if on_rows else swap(out)
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import paddle
 
-from ..._paddle import graph
+from ..._paddle import axes, size_math
 from ..._paddle.kernels import listed_for
 from ..._paddle.promotion import inexact
 from ..._paddle.sizes import are_ints, broadcast_shapes, sizes_of
@@ -43,13 +43,13 @@ def same_batch(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
     matmul-batch-rank.md).
     """
     if a.ndim != b.ndim:
-        a, b = graph.lift(a, b.ndim), graph.lift(b, a.ndim)
+        a, b = axes.with_rank(a, b.ndim), axes.with_rank(b, a.ndim)
     if paddle.in_dynamic_mode() or (
         a.shape[:-2] == b.shape[:-2] and -1 not in a.shape[:-2]
     ):
         return a, b
     shape = [*broadcast_shapes(sizes_of(a)[:-2], sizes_of(b)[:-2]), -1, -1]
-    return graph.expand(a, shape), graph.expand(b, shape)
+    return axes.expand(a, shape), axes.expand(b, shape)
 
 
 def tied(a: Tensor, b: Tensor) -> Iterable[Tensor]:
@@ -66,7 +66,7 @@ def tied(a: Tensor, b: Tensor) -> Iterable[Tensor]:
     # Join columns, because a concat of vectors has no distributed backward
     # (distributed-concat.md).
     both = concat([reshape(a, [-1, 1]), reshape(b, [-1, 1])], 0)
-    ends = [graph.product(*shape) for shape in shapes]
+    ends = [size_math.multiply_sizes(*shape) for shape in shapes]
     if are_ints(ends):
         return map(reshape, split(both, ends, 0), shapes)
     return map(reshape, (both[: ends[0]], both[ends[0] :]), shapes)

@@ -1,4 +1,4 @@
-"""COO blocks through the kernel, against the Python path and SciPy."""
+"""COO blocks through the extension, against the Python path and SciPy."""
 
 from unittest import mock
 
@@ -22,7 +22,7 @@ def parts(out):
 
 
 @given(st.data(), st.sampled_from(['uint8', 'int16', 'float32', 'float64']))
-def test_both_paths_store_the_same(kernel, data, dtype):
+def test_both_paths_store_the_same(extension, data, dtype):
     blocks = []
     for _ in range(data.draw(st.integers(1, 4))):
         shape = [data.draw(st.integers(1, 4)) for _ in range(2)]
@@ -33,16 +33,16 @@ def test_both_paths_store_the_same(kernel, data, dtype):
         _, values = data.draw(views([len(cells)], dtype, small=True))
         blocks.append(coo(paddle.to_tensor(cells).T, values, shape))
     results = []
-    for path in (None, kernel):
-        with mock.patch.object(chosen, 'kernel', path):
+    for path in (None, extension):
+        with mock.patch.object(chosen, 'extension', path):
             results.append(parts(paddle.sparse.block_diag(blocks)))
     assert results[0] == results[1]
 
 
-def test_it_takes_sorted_blocks_and_empty_ones(kernel):
+def test_it_takes_sorted_blocks_and_empty_ones(extension):
     arrays = [np.eye(2, 3), np.zeros((2, 1)), np.tri(300) * np.arange(300)]
     blocks = [paddle.to_tensor(a).to_sparse_coo(2) for a in arrays]
-    where, values, shape = kernel.join_entries(blocks)
+    where, values, shape = extension.join_entries(blocks)
     theirs = list(map(scipy.sparse.coo_array, arrays))
     expected = scipy.sparse.block_diag(theirs)
     assert tuple(shape) == expected.shape
@@ -73,7 +73,7 @@ def trainable():
         lambda: coo([[0], [0]], [1.0], [2**32, 2**31 - 1]),
     ],
 )
-def test_it_leaves_the_rest_to_python(kernel, other):
+def test_it_leaves_the_rest_to_python(extension, other):
     block = paddle.eye(2).to_sparse_coo(2)
-    assert kernel.join_entries([block, block]) is not None
-    assert kernel.join_entries([block, other()]) is None
+    assert extension.join_entries([block, block]) is not None
+    assert extension.join_entries([block, other()]) is None

@@ -12,7 +12,7 @@
 #include "pad_calls.h"
 #include "sparse.h"
 
-PYBIND11_MODULE(blockpad_kernel, m) {
+PYBIND11_MODULE(blockpad_copying, m) {
   m.def("join", &Join);
   m.def("join_stack", &JoinStack);
   m.def("join_entries", &JoinEntries);

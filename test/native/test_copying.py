@@ -1,4 +1,4 @@
-"""The kernel against the Python path, bit for bit, and its own guards."""
+"""The extension against the Python path, bit for bit, and its own guards."""
 
 import itertools
 from unittest import mock
@@ -17,14 +17,14 @@ from paddle_blockpad._pad import f_pad
 from paddle_blockpad.native import chosen
 
 
-def taking(kernel):
-    return mock.patch.object(chosen, 'kernel', kernel)
+def taking(extension):
+    return mock.patch.object(chosen, 'extension', extension)
 
 
-def compare(kernel, data, function, inputs, dtype, small=False):
+def compare(extension, data, function, inputs, dtype, small=False):
     """Outputs with and without autograd, and gradients, on both paths."""
     results, grad = [], None
-    for path in (None, kernel):
+    for path in (None, extension):
         with taking(path):
             outs = [function(inputs)]
             if dtype in FLOATING:
@@ -44,7 +44,7 @@ def compare(kernel, data, function, inputs, dtype, small=False):
 
 
 @given(st.data(), block_shapes(), st.sampled_from(DTYPES))
-def test_block_diag(kernel, data, call, dtype):
+def test_block_diag(extension, data, call, dtype):
     shapes, batched = call
     blocks = [data.draw(views(shape, dtype))[1] for shape in shapes]
 
@@ -53,18 +53,18 @@ def test_block_diag(kernel, data, call, dtype):
 
     # The Python path widens a bfloat16 gradient, which changes a NaN's bits.
     small = batched or dtype == 'bfloat16'
-    compare(kernel, data, join, blocks, dtype, small)
+    compare(extension, data, join, blocks, dtype, small)
 
 
 @given(st.data(), pad_calls(), st.sampled_from(DTYPES))
-def test_padding(kernel, data, call, dtype):
+def test_padding(extension, data, call, dtype):
     shape, *args = call
     _, x = data.draw(views(shape, dtype))
     layer, small = zero_pad(*args), dtype == 'bfloat16'
-    compare(kernel, data, lambda xs: layer(xs[0]), [x], dtype, small)
+    compare(extension, data, lambda xs: layer(xs[0]), [x], dtype, small)
 
 
-# Around each size at which the kernel takes other moves, in bytes.
+# Around each size at which the extension takes other moves, in bytes.
 ROW_BYTES = [*range(1, 70), 95, 96, 97, 128, *range(224, 290)]
 WIDTHS = ['uint8', 'float16', 'float32', 'float64', 'complex128']
 
@@ -77,7 +77,7 @@ def layouts(array):
 
 
 @pytest.mark.parametrize('dtype', WIDTHS)
-def test_every_row_length_and_gap(kernel, case, dtype):
+def test_every_row_length_and_gap(extension, case, dtype):
     item = np.dtype(dtype).itemsize
     lengths = sorted({-(-size // item) for size in ROW_BYTES})
     for length, gap in zip(lengths * 2, [2] * len(lengths) + lengths[::-1]):
@@ -91,18 +91,18 @@ def test_every_row_length_and_gap(kernel, case, dtype):
                 [gap, 0, 0, 0, 1, 0],
             ),
         ):
-            out = kernel.pad_last_axes(x, padding, 0, 0.0)
+            out = extension.pad_last_axes(x, padding, 0, 0.0)
             case.assert_same(out, pads.reference(array, padding))
 
 
 @pytest.mark.parametrize('dtype', WIDTHS)
-def test_every_row_length_of_a_block(kernel, case, dtype):
+def test_every_row_length_of_a_block(extension, case, dtype):
     item = np.dtype(dtype).itemsize
     for length in sorted({-(-size // item) for size in ROW_BYTES}):
         array = random_bits((2, 3, length), dtype, length)
         for stack in layouts(array):
             stack.stop_gradient = dtype == 'uint8'
-            out = kernel.join_stack(stack)
+            out = extension.join_stack(stack)
             expected = np.zeros((6, 2 * length), dtype)
             expected[:3, :length], expected[3:, length:] = array
             case.assert_same(out, expected)
@@ -110,7 +110,7 @@ def test_every_row_length_of_a_block(kernel, case, dtype):
                 case.assert_same(paddle.grad(out, stack, out)[0], array)
 
 
-def test_a_layers_unusual_call_is_left_to_python(kernel):
+def test_a_layers_unusual_call_is_left_to_python(extension):
     x = paddle.ones([2, 2])
     for padding in (
         [1],
@@ -121,13 +121,13 @@ def test_a_layers_unusual_call_is_left_to_python(kernel):
         [0, 2**70],
         1,
     ):
-        assert kernel.pad_last_axes(x, padding, 0, 0.0) is None
-    assert kernel.pad_last_axes(x, [1] * 4, 1, 0.0) is None
-    assert kernel.pad_last_axes(x.sum(), [], 0, 0.0) is None
+        assert extension.pad_last_axes(x, padding, 0, 0.0) is None
+    assert extension.pad_last_axes(x, [1] * 4, 1, 0.0) is None
+    assert extension.pad_last_axes(x.sum(), [], 0, 0.0) is None
 
 
-def test_eager_calls_reach_the_kernel_and_graphs_do_not(kernel):
-    spy, x = mock.Mock(wraps=kernel), paddle.ones([2, 2])
+def test_eager_calls_reach_the_extension_and_graphs_do_not(extension):
+    spy, x = mock.Mock(wraps=extension), paddle.ones([2, 2])
     leaf = paddle.to_tensor([1.0], stop_gradient=False)
     with taking(spy):
         TensorCase().run_static(
@@ -140,55 +140,57 @@ def test_eager_calls_reach_the_kernel_and_graphs_do_not(kernel):
     assert names == {'join', 'join_stack', 'pad_last_axes'}
 
 
-def test_a_large_output_is_an_ordinary_tensor(kernel):
+def test_a_large_output_is_an_ordinary_tensor(extension):
     array = np.random.default_rng(0).random((600, 600), 'float32')
-    out = kernel.join([paddle.to_tensor(array)] * 2, False)
+    out = extension.join([paddle.to_tensor(array)] * 2, False)
     view = out[600:, 600:]
     out.scale_(2.0)
     del out
-    kernel.join([paddle.zeros([600, 600])] * 2, False)
+    extension.join([paddle.zeros([600, 600])] * 2, False)
     np.testing.assert_array_equal(view.numpy(), 2 * array)
 
 
-def test_offsets_beyond_32_bits(kernel):
+def test_offsets_beyond_32_bits(extension):
     tall = paddle.ones([2**16 + 1, 1], 'uint8')
     wide = paddle.full([1, 2**16], 7, 'uint8')
-    out = kernel.join([tall, wide], False)
+    out = extension.join([tall, wide], False)
     assert list(out.shape) == [2**16 + 2, 2**16 + 1]
-    corner = kernel.pad(out, [-(2**16), 0, 0, 2 - 2**16], None)
+    corner = extension.pad(out, [-(2**16), 0, 0, 2 - 2**16], None)
     assert corner.tolist() == [[1, 0, 0], [0, 7, 7]]
 
 
-def test_overflow_is_caught_before_any_write(kernel):
+def test_overflow_is_caught_before_any_write(extension):
     one = paddle.ones([1, 1, 1])
     with pytest.raises(ValueError, match=r'2\*\*63'):
-        kernel.pad(one, [2**31 - 1] * 6, None)
+        extension.pad(one, [2**31 - 1] * 6, None)
     huge = [one.as_strided(shape, [0, 0]) for shape in ([2**31, 1], [1, 2**31])]
     with pytest.raises(ValueError, match=r'2\*\*63'):
-        kernel.join(huge, False)
+        extension.join(huge, False)
 
 
-def test_it_declines_what_it_cannot_read(kernel):
+def test_it_declines_what_it_cannot_read(extension):
     x = paddle.ones([2, 2])
     for other in (None, x.to_sparse_coo(2), x.astype('int32'), paddle.Tensor()):
-        assert kernel.join([x, other], False) is None
-    assert kernel.join([x[None], x], False) is None
-    assert kernel.join([paddle.ones([n, 1, 1]) for n in (2, 3)], True) is None
-    assert kernel.pad(x, [1, 1], None) is None
-    assert kernel.pad(x, [-3, 5, 0, 0], None) is None
-    assert kernel.pad(x, [1] * 4, paddle.ones([1], 'int8')) is None
+        assert extension.join([x, other], False) is None
+    assert extension.join([x[None], x], False) is None
+    assert (
+        extension.join([paddle.ones([n, 1, 1]) for n in (2, 3)], True) is None
+    )
+    assert extension.pad(x, [1, 1], None) is None
+    assert extension.pad(x, [-3, 5, 0, 0], None) is None
+    assert extension.pad(x, [1] * 4, paddle.ones([1], 'int8')) is None
 
 
-def test_a_gradient_of_another_shape_is_refused(kernel):
+def test_a_gradient_of_another_shape_is_refused(extension):
     x = paddle.to_tensor([1.0], stop_gradient=False)
-    out = kernel.join([x, x], False)
+    out = extension.join([x, x], False)
     out.register_hook(lambda grad: grad[:1])
     with pytest.raises(ValueError, match='shape differs'):
         out.backward()
 
 
 @pytest.mark.parametrize('seed', range(4))
-def test_f_pad_is_read_as_in_python(kernel, seed):
+def test_f_pad_is_read_as_in_python(extension, seed):
     random, taken = np.random.default_rng(seed), 0
     values = [
         0,
@@ -213,7 +215,7 @@ def test_f_pad_is_read_as_in_python(kernel, seed):
         amounts = random.integers(-(seed % 2), 3, count).tolist()
         value, layout = (v[random.integers(len(v))] for v in (values, formats))
         call = x, amounts, value, layout, bool(random.integers(2))
-        if (out := kernel.f_pad(*call)) is not None:
+        if (out := extension.f_pad(*call)) is not None:
             with taking(None):
                 expected = f_pad.pad(*call[:2], 'constant', *call[2:]).numpy()
             assert out.numpy().shape == expected.shape
@@ -260,12 +262,12 @@ def large_calls():
 
 
 @pytest.mark.parametrize('threads', [2, 3])
-def test_threads_write_the_same_bytes(kernel, threads):
+def test_threads_write_the_same_bytes(extension, threads):
     with taking(None):
         expected = large_calls()
     paddle.base.core.set_num_threads(threads)
     try:
-        with taking(kernel):
+        with taking(extension):
             assert large_calls() == expected
     finally:
         paddle.base.core.set_num_threads(1)

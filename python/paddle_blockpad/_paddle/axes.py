@@ -1,0 +1,48 @@
+"""Slice, add and broadcast the axes of a tensor in a graph, for any dtype."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import paddle
+
+from .eager import MAX_RANK
+from .graph import taken_by, unfused
+from .releases import release
+from .size_math import add_sizes
+from .tensors import as_dtype, dtype_name
+
+if TYPE_CHECKING:
+    from paddle import Tensor
+
+    from .types import Shape, Size
+
+
+def slice_axis(x: Tensor, axis: int, start: Size, size: Size) -> Tensor:
+    """Return `size` elements of x along one axis, beginning at `start`."""
+    if len(x.shape) <= MAX_RANK:
+        return release.slice(x, axis, start, add_sizes(start, size))
+    index = paddle.cumsum(paddle.ones([size], 'int64')) + (start - 1)
+    # In a graph, paddle.index_select refuses bool tensors.
+    wide = x.astype('int32') if dtype_name(x) == 'bool' else x
+    out = paddle.index_select(taken_by('index_select', wide), index, axis)
+    return as_dtype(out, dtype_name(x))
+
+
+def with_rank(x: Tensor, rank: int) -> Tensor:
+    """Return x with leading axes of size 1 added, so that it has this rank."""
+    axes = list(range(rank - len(x.shape)))
+    if not axes:
+        return x
+    # Reshape a 0-D tensor instead of unsqueezing it, because paddle2onnx 2.1
+    # may export it with shape [1].
+    if len(x.shape) == 0:
+        return x.reshape([1] * rank)
+    # The predictor loses an unsqueeze that follows a multiply (3.0 to 3.3;
+    # onednn-lost-unsqueeze.md).
+    wide = taken_by('unsqueeze2', unfused(x, ('transpose', 'multiply')))
+    return as_dtype(wide.unsqueeze(axes), dtype_name(x))
+
+
+def expand(x: Tensor, shape: Shape) -> Tensor:
+    return release.expand(x, list(shape))

@@ -1,0 +1,101 @@
+"""Build constant tensors in a graph, and join them to another tensor."""
+
+from __future__ import annotations
+
+import functools
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+import paddle
+
+from . import private
+from .constants import constant
+from .releases import release
+from .sizes import is_zero
+from .tensors import as_dtype, dtype_name
+
+if TYPE_CHECKING:
+    from paddle import Tensor
+
+    from .types import Fill, Shape
+
+
+def is_plain(value: Fill) -> bool:
+    """Return whether the value can be stored in an op's attribute.
+
+    A tensor cannot. Nor can NaN in PIR, because the saved model would not load
+    (3.0 to 3.3). Nor can -0.0, because Paddle confuses that attribute with 0.0
+    (2.6 to 3.3).
+    """
+    if not isinstance(value, (int, float)) or str(value) == '-0.0':
+        return False
+    return not (math.isnan(value) and private.in_pir_mode())
+
+
+def fits_float32(value: float) -> bool:
+    """Return whether rounding to float32 leaves the number as it is."""
+    with np.errstate(over='ignore'):
+        return math.isnan(value) or float(np.float32(value)) == value
+
+
+def _element(value: float) -> Tensor:
+    """Return a tensor of shape [1] that holds exactly this number."""
+    if isinstance(value, int):
+        return constant(np.array([value], 'int64'), None)
+    if is_plain(value):
+        return release.constant(np.array([value], 'float64'))
+    factor = math.inf if math.isnan(value) else -1
+    out = paddle.zeros([1], 'float32') * paddle.full([1], factor, 'float32')
+    return paddle.abs(out) if math.isnan(value) else out
+
+
+def full(like: Tensor, shape: Shape, value: Fill = 0.0) -> Tensor:
+    """Return a tensor of this shape, filled with `value`, in the dtype of
+    `like`.
+
+    If `value` is a tensor, it gets no gradient.
+    """
+    if isinstance(value, (int, float)):
+        # Paddle may round a number to float32 before the op gets it (2.6 to
+        # 3.3). Pass a tensor if that would change the value.
+        if not (is_plain(value) and fits_float32(value)):
+            value = _element(value)
+    if not isinstance(value, (int, float)):
+        value = as_dtype(value, dtype_name(like))
+    out = release.full(shape, value, like.dtype)
+    # Mark the result as trainable if `like` is, because the second derivative
+    # of concat crashes on a constant input (3.0 to 3.3).
+    out.stop_gradient = like.stop_gradient
+    return out
+
+
+def fill_shapes(shape: Shape, axis: int, pair: Shape) -> list[Shape | None]:
+    """Return the shapes of two fills whose lengths along `axis` are `pair`.
+
+    A fill that is known to have no length gets None instead of a shape.
+    """
+    return [
+        None if is_zero(n) else [*shape[:axis], n, *shape[axis + 1 :]]
+        for n in pair
+    ]
+
+
+def concat_fill(
+    x: Tensor,
+    shape: Shape,
+    axis: int,
+    pair: Shape,
+    value: Fill = 0.0,
+    may_be_empty: bool = True,
+) -> Tensor:
+    """Return x with fills added before and after it along one axis.
+
+    `shape` is the shape of x, and `pair` has the lengths of the two fills. Pass
+    may_be_empty=False if x is sure to have elements, which is faster on Paddle
+    2.6 and 3.0.
+    """
+    shapes = fill_shapes(shape, axis, pair)
+    make = functools.partial(full, x, value=value)
+    return release.concat_fills(x, shapes, axis, make, may_be_empty)

@@ -1,0 +1,89 @@
+"""Arithmetic and run-time checks on sizes, which may be tensors in a graph."""
+
+from __future__ import annotations
+
+import functools
+import operator
+from typing import TYPE_CHECKING
+
+import paddle
+
+from .releases import release
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from paddle import Tensor
+
+    from .types import Shape, Size
+
+
+def _combine(
+    how: Callable[[Size, Size], Size], neutral: int, sizes: Shape
+) -> Size:
+    """Add or multiply sizes, which may be ints or tensors.
+
+    The ints are combined first, and the result is made a tensor. Arithmetic
+    between a tensor and an int would use the scale op. paddle2onnx exports that
+    op in float32, which rounds above 2**24, and the predictor may drop it (3.0
+    to 3.3; onednn-lost-scale.md).
+    """
+    known, terms = neutral, []
+    for size in sizes:
+        if isinstance(size, int):
+            known = how(known, size)
+        else:
+            terms.append(size)
+    if not terms:
+        return known
+    if known != neutral:
+        terms.append(release.size_constant(known))
+    return functools.reduce(how, terms)
+
+
+def add_sizes(*sizes: Size) -> Size:
+    """Return the sum of ints and 0-D int64 tensors."""
+    return _combine(operator.add, 0, sizes)
+
+
+def multiply_sizes(*sizes: Size) -> Size:
+    return _combine(operator.mul, 1, sizes)
+
+
+def positive_part(n: Size) -> Size:
+    """Return max(n, 0).
+
+    This avoids paddle.maximum, because ONNX's Max only takes integers from
+    opset 12 on.
+    """
+    if isinstance(n, int):
+        return max(n, 0)
+    return n * (n > paddle.zeros([], n.dtype)).astype(n.dtype)
+
+
+def not_negative(size: Size) -> Size:
+    """Return `size`, and raise at run time if it is negative.
+
+    Without this check, slice would silently clamp the size.
+    """
+    if isinstance(size, int):
+        return size
+    # Paddle has no assert op that exports to ONNX. Instead, reshape one element
+    # to two if the size is negative, which fails in every engine. The gather
+    # keeps ONNX Runtime from optimising that reshape away. All these tensors
+    # are 1-D, because Paddle Lite has no 0-D constants.
+    size = size.reshape([1])
+    fault = (size < paddle.zeros([1], size.dtype)).astype('int32')
+    return paddle.gather(size.reshape(fault + 1), fault)[0]
+
+
+def zero_or_error(faults: Tensor) -> Tensor:
+    """Return a 0-D zero, and raise at run time if any of `faults` is true.
+
+    Add the zero to a size that the graph uses, or Paddle drops the check.
+    """
+    # Paddle 3.3 cannot build a sum in the older IR, so add them one by one.
+    counts = faults.astype('int64')
+    return not_negative(
+        0 - add_sizes(*(counts[i] for i in range(counts.shape[0])))
+    )
