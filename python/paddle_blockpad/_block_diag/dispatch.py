@@ -72,8 +72,9 @@ def block_diag(
 def _require_dynamic_mode() -> None:
     """Raise NotImplementedError if a graph is being built.
 
-    The check needs its own `as_paddle_function` function. While to_static traces with
-    full_graph=False, in_dynamic_mode() is true except inside such a function.
+    This must be a function of its own, with the decorator above. While
+    to_static traces with full_graph=False, in_dynamic_mode() is true everywhere
+    except inside such a function.
     """
     if not in_dynamic_mode():
         raise NotImplementedError(

@@ -14,7 +14,7 @@ import numpy as np
 import paddle
 
 from .._paddle.constants import constant
-from .._paddle.eager import from_numpy, check_fits_in_memory
+from .._paddle.eager import check_fits_in_memory, from_numpy
 from .._paddle.tensors import as_dtype, is_eager
 from .._paddle.to_static import as_paddle_function
 from . import arguments, eager, graph
