@@ -39,6 +39,8 @@ def test_a_csr_block_gets_a_csr_gradient(loss):
     block = trainable_csr()
     y = loss(block)
     for passes in (1, 2, 3):
+        (alone,) = paddle.grad(y, block, retain_graph=True)
+        assert alone.values().tolist() == [5, 1]
         y.backward(retain_graph=True)
         assert block.grad.is_sparse_csr()
         assert block.grad.to_dense().tolist() == [[0, 5 * passes], [passes, 0]]
@@ -81,21 +83,10 @@ def test_a_csr_block_that_also_goes_to_a_sparse_op_raises():
         paddle.autograd.backward(outs)
     assert block.grad is None
     # In separate passes, each gradient arrives.
+    paddle.grad((BlockDiag(block) @ x).sum(), block)
     paddle.sparse.square(block).backward()
     (BlockDiag(block) @ x).sum().backward()
     assert block.grad.values().tolist() == [5, 7]
-
-
-def test_paddle_grad_raises_where_it_could_lose_a_gradient():
-    block, x = trainable_csr(), paddle.ones([2])
-    x.stop_gradient = False
-    outs = [(BlockDiag(block) @ x).sum(), paddle.sparse.square(block)]
-    assert paddle.grad(outs[0], x, retain_graph=True)[0].tolist() == [3, 2]
-    with pytest.raises(SystemError) as caught:  # Paddle wraps our error in one.
-        paddle.grad(outs, block)
-    assert 'Call backward()' in str(caught.value.__cause__)
-    (BlockDiag(block) @ x).sum().backward()
-    assert block.grad.values().tolist() == [1, 1]
 
 
 def test_two_threads_make_the_first_product(monkeypatch):

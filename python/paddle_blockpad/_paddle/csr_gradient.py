@@ -7,8 +7,6 @@ sum to CSR.
 
 Paddle's own sparse ops send CSR gradients. If one of those reaches the block
 first, Paddle silently drops the COO gradients that follow, so the hook raises.
-paddle.grad runs no hook on a leaf, so nothing could detect that loss. Therefore
-it raises for a CSR block that is a leaf.
 """
 
 from __future__ import annotations
@@ -30,44 +28,27 @@ if TYPE_CHECKING:
 # giving one block two hooks.
 _hooked: Any = weakref.WeakValueDictionary()
 _lock = threading.Lock()
-
-
-class _BackwardPass(threading.local):
-    """The state of the backward pass that runs in this thread."""
-
-    def __init__(self) -> None:
-        # These are the ids of the blocks that were sent a COO gradient, and
-        # whose hook has not run yet.
-        self.sent: set[int] = set()
-
-
-_pass = _BackwardPass()
+# The ids of the blocks that were sent a COO gradient in this backward pass.
+_sent: set[int] = set()
 
 
 def _note_gradient(block_id: int, grad: Tensor) -> None:
-    if not _pass.sent:
-        private.after_backward(_check_that_hooks_ran)
-    _pass.sent.add(block_id)
-
-
-def _check_that_hooks_ran() -> None:
-    if _pass.sent:
-        _pass.sent.clear()
-        raise RuntimeError(
-            'paddle.grad cannot give a reliable gradient for a CSR block. Call '
-            'backward() and read block.grad, or use a COO block instead.'
-        )
+    if not _sent:
+        private.after_backward(_sent.clear)
+    _sent.add(block_id)
 
 
 def _to_csr(
     reference: weakref.ref[Tensor], block_id: int, grad: Tensor
 ) -> Tensor:
-    """Return the block's gradient as CSR. This is the hook on the block."""
+    """Return the block's gradient as CSR. This is the hook on the block.
+
+    paddle.grad runs no hook on a leaf, and so returns COO for one.
+    """
     if not grad.is_sparse_csr():
-        _pass.sent.discard(block_id)
         grad = C_ops.sparse_to_sparse_csr(grad.detach())
-    elif block_id in _pass.sent:
-        _pass.sent.clear()  # Paddle skips its last hooks after an error.
+    elif block_id in _sent:
+        _sent.clear()  # Paddle skips its last hooks after an error.
         raise RuntimeError(
             'A trainable CSR block also went to an op of paddle.sparse, and '
             'Paddle cannot add the two gradients. Use a COO block instead.'
@@ -88,8 +69,10 @@ def values_of(block: Tensor) -> Tensor:
             _hooked[id(block)] = block
             hook = functools.partial(_to_csr, weakref.ref(block), id(block))
             private.register_grad_hook(block, hook)
-    # Scaling by 1 links the result to the block, and its backward passes on a
-    # gradient of either format. The link's data is then replaced by COO.
+    # Paddle only has a backward for the values of a COO tensor. So make a
+    # tensor, `link`, that holds the block as COO but sends its gradient to the
+    # block. It is made by scaling the block by 1, because the backward of that
+    # op accepts both COO and CSR gradients.
     link = C_ops.sparse_scale(block, 1.0, 0.0, True)
     coo = C_ops.sparse_to_sparse_coo(block.detach(), block.ndim)
     private.share_data_with(coo, link)
