@@ -39,7 +39,7 @@ test: $(VENV)/paddle-$(PADDLE) $(VENV)/has-test
 
 # Run a sample of the tests whose outcome can differ between Paddle releases.
 test-short: $(VENV)/paddle-$(PADDLE) $(VENV)/has-test
-	$(PYTEST) --sample=$(SAMPLE) $(SHORT) -k 'not dropped and not 10_000'
+	$(PYTEST) --sample=$(SAMPLE) $(SHORT) -k 'not 10_000'
 
 # This uses unittest, because the pinned pytest does not run on Python 3.9.
 test-oldest-python: build/lite/has-lite

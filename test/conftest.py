@@ -11,6 +11,7 @@ import contextlib
 import gc
 import os
 import random
+import sys
 
 import pytest
 from hypothesis import settings
@@ -23,6 +24,9 @@ from paddle_blockpad.native.choice import status
 # eagerly.
 os.environ['MIN_GRAPH_SIZE'] = '0'
 os.environ['ORT_DISABLE_TELEMETRY'] = '1'
+# Paddle records the Python stack for every op of a graph, which is slow under
+# pytest's deep stack. pytest's own tracebacks ignore this limit.
+sys.tracebacklimit = 12
 paddle_blockpad.install()
 del os.environ['PADDLE_BLOCKPAD_RUN']  # It must not reach pytest's workers.
 if os.environ.get('PADDLE_BLOCKPAD_NATIVE') == '1' and status().module is None:

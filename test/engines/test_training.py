@@ -3,42 +3,39 @@
 import numpy as np
 import pytest
 from block_diag_test_utils import BlockDiagCase, reference
-from support import paddle_fault, python
+from support import IS_2_6, paddle_fault
 from tensor_test_utils import FLOATING, sample, to_paddle
 
 import paddle
 import paddle.distributed as dist
+import paddle_blockpad
 from paddle import nn
 from paddle.jit import to_static
 from paddle_blockpad.native import chosen
 
-COMPILE_AND_DROP = """
-import gc, sys, paddle_blockpad, paddle
 
-if sys.argv[1] == 'installed':
-    paddle_blockpad.install()
-    pad = lambda x: paddle.concat([x, x * 0], 1)
-else:
-    pad = paddle_blockpad.ZeroPad2D(1)
-gc.disable()  # So stock Paddle 3 crashes every time.
-for _ in range(300):
+def values_point_into_their_block():
+    """Return whether Block.kwargs has the fault of freed-values.md.
 
-    def step(x):
-        return pad(x).sum()
-
-    x = paddle.ones([1, 1, 2, 2])
-    x.stop_gradient = False
-    compiled = paddle.jit.to_static(step, full_graph=True)
-    compiled(x).backward()
-    assert x.grad.tolist() == [[[[1, 1], [1, 1]]]]
-print('lived')
-"""
+    The crash itself depends on memory addresses, so look for its cause. For a
+    pointer into the block, pybind11 returns the same Python object each time.
+    """
+    program = paddle.pir.Program()
+    with paddle.pir_utils.IrGuard(), paddle.static.program_guard(program):
+        kind = paddle.static.data('x', [1]).type()
+    block = program.global_block()
+    block.add_kwarg('y', kind)
+    return block.kwargs()['y'] is block.kwargs()['y']
 
 
-@pytest.mark.parametrize('names', ['installed', 'own'])
-def test_compiled_functions_may_be_dropped(tmp_path, names):
-    (tmp_path / 'program.py').write_text(COMPILE_AND_DROP)
-    assert python(tmp_path / 'program.py', names).stdout == 'lived\n'
+@pytest.mark.parametrize('by', [] if IS_2_6 else ['install', 'a first graph'])
+def test_compiled_functions_may_be_freed(case, stock, by):
+    assert values_point_into_their_block()
+    if by == 'install':
+        paddle_blockpad.install()
+    else:
+        case.run_static(paddle_blockpad.ZeroPad1D(1), [sample([1])])
+    assert not values_point_into_their_block()
 
 
 @pytest.mark.parametrize('shapes', [[(2, 3), (4, 2)], [(2, 2)] * 30])
