@@ -70,9 +70,10 @@ class BlockDiag:
             [0.25, 0.25, 0.125]
     """
 
-    # This makes a NumPy number leave `c * op` to __rmul__.
+    # This makes NumPy defer to our __rmul__ in `np.float32(2) * block_diag_op`.
     __array_ufunc__ = None
-    # This is the only attribute. Any other one belongs to a subclass or a user.
+    # BlockDiag itself sets no other instance attribute. Copying and pickling
+    # treat any other attribute as data of a subclass or a user, and keep it.
     _storage: Storage
 
     @untraced
@@ -130,7 +131,8 @@ class BlockDiag:
         return op
 
     def __getstate__(self) -> dict[str, Any]:
-        # docs/design.md lists the formats, which every later version must read.
+        # Every later version must be able to load this state. docs/design.md
+        # lists all formats that have been written so far.
         attributes = dict(vars(self))
         storage = attributes.pop('_storage')
         stored = storage.T if storage.transposed else storage
@@ -145,7 +147,8 @@ class BlockDiag:
         return saving.converted(state, saving.pack)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        # Older formats lack 'cut', 'batched' or 'attributes'.
+        # Pickles from older versions may lack the keys 'cut', 'batched' and
+        # 'attributes', so those are read with `get`.
         with saving.eager_mode():
             state = saving.converted(state, saving.unpack)
             blocks, batched = state['_blocks'], state.get('batched', False)
@@ -160,7 +163,8 @@ class BlockDiag:
         return self._with(self._storage)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> BlockDiag:
-        # Register the copy first, because an attribute may refer back to self.
+        # Put the copy into `memo` before copying the attributes, because an
+        # attribute may refer back to `self`.
         other = memo[id(self)] = object.__new__(type(self))
         attributes = dict(vars(self))
         storage = attributes.pop('_storage')
@@ -201,7 +205,7 @@ class BlockDiag:
     @property
     @untraced
     def blocks(self) -> tuple[Tensor, ...] | Tensor:
-        """The blocks as a tuple, or as one tensor if they were given so."""
+        """The blocks: a tuple, or one (n, h, w) tensor if given as a stack."""
         stored, transposed = self._storage.as_given(), self._storage.transposed
         if kind_of(stored):
             return _transposed(stored) if transposed else stored
@@ -240,7 +244,9 @@ class BlockDiag:
                 [[1.0, 0.0], [0.0, 1.0]]
         """
         storage = self._storage
-        if storage.has_sparse:  # Fail before any block is made dense.
+        # Check that the whole matrix fits in memory before spending time and
+        # memory on making the sparse blocks dense.
+        if storage.has_sparse:
             storage.check_fits_in_memory(math.prod(storage.shape[-2:]))
         blocks = made_dense(storage).as_given()
         out = block_diag(blocks, batched=bool(storage.batch))
@@ -312,7 +318,9 @@ class BlockDiag:
         """Return M * c, for a number or a tensor of shape [] or [1]."""
         c = arguments.read_scalar(c, 'scaled', 'For a matrix product, use @.')
         factor, dtype = self._as_tensor(c)
-        if kind_of(c):  # The backward pass must not see a later change of c.
+        # Copy a tensor `c`, because the user may overwrite it before the
+        # backward pass reads it.
+        if kind_of(c):
             factor = tracked.copy(factor)
         trains = needs_gradient(factor)
         return self._elementwise(lambda x: multiply(x, factor), dtype, trains)
@@ -589,18 +597,22 @@ class BlockDiag:
         return as_dtype(as_dtype(x, arithmetic_dtype(dtype, x)).sum(-1), dtype)
 
     def _with(self, storage: Storage) -> BlockDiag:
-        """Return an operator with this class and attributes, on new blocks."""
+        """Return a shallow copy of `self` whose blocks come from `storage`."""
         other = object.__new__(type(self))
         vars(other).update(vars(self), _storage=storage)
         return other
 
     def _result(self, tensors: list[Tensor], dtype: str) -> BlockDiag:
-        """Return the operator that has these tensors, one for each group."""
+        """Wrap the output of an operation as a BlockDiag of `dtype`.
+
+        `tensors[i]` holds the new blocks for
+        `self._storage.grouping.groups[i]`.
+        """
         tensors = [as_dtype(x, dtype) for x in tensors]
         return self._with(self._storage.with_results(tensors))
 
     def _square(self) -> Storage:
-        """Return the blocks as dense ones, and raise unless they are square."""
+        """Check that all blocks are square, and return a dense Storage."""
         arguments.check_square(self._storage.grouping)
         return made_dense(self._storage)
 
@@ -614,8 +626,13 @@ class BlockDiag:
     def _as_tensor(
         self, c: Any, result_of: Callable[[str], str] = str
     ) -> tuple[Tensor, str]:
-        """Return a number or a tensor c in the dtype to compute in, and the
-        dtype of the result. `result_of` may change the promoted dtype."""
+        """Return `(tensor, dtype)` for combining `c` with the blocks.
+
+        `c` is a number or a tensor. `tensor` is `c` in the dtype to compute in,
+        which may be wider than `dtype`, the dtype of the final result.
+        `result_of` adjusts the promoted dtype: for example, division passes
+        `inexact` so that integers give floats.
+        """
         if arguments.is_number(c):
             own = result_of(self._storage.dtype())
             number, dtype = arguments.read_number(c, own)
@@ -631,7 +648,9 @@ class BlockDiag:
             return self._sparse_times(x, on_rows)
         return dispatch.product(storage, storage.tensors, x, on_rows)
 
-    @untraced  # SOT cannot hold a sparse tensor in its graph.
+    # SOT, Paddle's bytecode tracer, must skip this method, because its graph
+    # cannot hold a sparse tensor.
+    @untraced
     def _sparse_times(self, x: Tensor, on_rows: bool) -> Tensor:
         return sparse_product(self._storage, x, on_rows)
 
@@ -648,7 +667,10 @@ class BlockDiag:
     @untraced
     @autocast.suspended()
     def _factor(self, method: str) -> BlockDiag:
-        """Return the operator with each block's inverse or Cholesky factor."""
+        """Return a BlockDiag of each block's inverse or Cholesky factor.
+
+        `method` is 'inverse' or 'cholesky'.
+        """
         storage = self._square()
         storage.check_fits_in_memory()
         outs = dispatch.choose([storage]).blockwise(method, [storage])
@@ -662,7 +684,7 @@ class BlockDiag:
     def _with_operator(
         self, symbol: str, method: str, other: BlockDiag, *options: Any
     ) -> BlockDiag:
-        """Return the product or the solution for each pair of blocks."""
+        """Return `self @ other` or `self.solve(other)`, block by block."""
         left, right = sides = self._paired(other, symbol)
         pairs = zip(left.grouping.groups, right.grouping.groups)
         count = sum(len(a.members) * a.size[0] * b.size[1] for a, b in pairs)
@@ -686,10 +708,12 @@ class BlockDiag:
     def _elementwise(
         self, f: Map, dtype: str, are_read: bool = False
     ) -> BlockDiag:
-        """Return the operator with f applied to each element of the blocks.
+        """Return a BlockDiag with `f` applied to each element of the blocks.
 
-        f must map 0 to 0, so that in eager mode a sparse block stays sparse.
-        `are_read` says that the backward pass of f reads the blocks.
+        `f` must map 0 to 0, because in eager mode it is applied only to the
+        stored values of a sparse block. Pass `are_read=True` if the backward
+        pass of `f` reads the blocks. They are then copied, in case the user
+        overwrites them first.
         """
         storage = self._storage
         working = arithmetic_dtype(dtype, storage.tensors[0])

@@ -58,10 +58,11 @@ def is_number(c: object) -> bool:
 
 
 def read_scalar(c: Any, verb: str, hint: str) -> Any:
-    """Return c, and raise unless it is a number or has shape [] or [1]."""
+    """Return `c` if it is a number or has shape [] or [1], and raise if not."""
     dense = kind_of(c) == 'dense'
     if dense and list(c.shape) == [-1]:
-        return reshape(c, [1])  # This checks the length when the graph runs.
+        # The length is unknown, so let reshape check it when the graph runs.
+        return reshape(c, [1])
     if not (is_number(c) or (dense and list(c.shape) in ([], [1]))):
         got = f'a Tensor of shape {list(c.shape)}' if dense else describe(c)
         raise TypeError(
@@ -94,7 +95,10 @@ def check_square(grouping: Grouping) -> None:
 
 
 def check_diagonal(d: Any, own: list[int]) -> None:
-    """Raise unless d fits the diagonal of a matrix of shape `own`."""
+    """Raise unless `d` can be added to a matrix's diagonal.
+
+    `own` is the shape of that matrix.
+    """
     if is_number(d):
         return
     if kind_of(d) != 'dense':
@@ -110,11 +114,12 @@ def check_diagonal(d: Any, own: list[int]) -> None:
 
 
 def read_number(c: Any, dtype: str) -> tuple[complex, str]:
-    """Return c as a Python number, and the dtype of its product with `dtype`.
+    """Return `c` as a Python number, and the dtype of `tensor * c`.
 
-    As in NumPy, a number can make the dtype floating or complex, but does not
-    widen it. NumPy's own numbers are converted, because Paddle would read a
-    uint16 as a bfloat16.
+    `dtype` is the dtype of that tensor. As in NumPy, a number can make the
+    result floating or complex, but does not increase its precision. NumPy
+    scalars become Python numbers, because Paddle would read a np.uint16 as a
+    bfloat16.
     """
     if isinstance(c, (bool, np.bool_)):
         return bool(c), dtype
@@ -136,8 +141,10 @@ def read_number(c: Any, dtype: str) -> tuple[complex, str]:
 def _check_batch(
     name: str, shape: Sequence[int], own: list[int], rank: int = 2
 ) -> None:
-    """Raise unless `shape`, without its last `rank` axes, broadcasts with the
-    batch of a matrix of shape `own`."""
+    """Raise unless `shape[:-rank]` broadcasts with `own[:-2]`.
+
+    `shape` belongs to the argument called `name`, and `own` to the BlockDiag.
+    """
     try:
         broadcast_shapes(list(shape)[:-rank], own[:-2])
     except ValueError:
@@ -150,9 +157,10 @@ def _check_batch(
 def check_operand(
     x: Tensor, name: str, own: list[int], on_rows: bool
 ) -> Sequence[int]:
-    """Return the shape of x, and raise unless it fits a matrix of shape `own`.
+    """Return the shape of x, and raise unless x can be multiplied by M.
 
-    The product to fit is x @ M if `on_rows`, and M @ x otherwise.
+    `own` is the shape of the matrix M. The product is `x @ M` if `on_rows` is
+    true, and `M @ x` otherwise.
     """
     check_dense(x, name)
     shape, size = x.shape, own[-1 - on_rows]
@@ -168,9 +176,10 @@ def check_operand(
 
 
 def _check_fit(symbol: str, *sides: Iterable[tuple[int, BlockSize]]) -> None:
-    """Raise unless the blocks of two operators fit in the operation `symbol`.
+    """Raise unless two operators' block sizes suit the operation `symbol`.
 
-    Each of the two sides lists the index and the size of its blocks.
+    `sides` is the left and the right operand. Each is an iterable of
+    `(block index, (height, width))`.
     """
     for a, b in itertools.zip_longest(*sides):
         if not (a and b):
@@ -201,10 +210,11 @@ def _regrouped(storage: Storage, partners: list[BlockSize]) -> Storage:
 
 
 def paired(left: Storage, right: Storage, symbol: str) -> list[Storage]:
-    """Return two operators' storages with their blocks in the same groups.
+    """Return `[left, right]`, regrouped so that their groups of blocks match.
 
-    `symbol` is '+', '-', '@' or 'solve'. It is a ValueError if the sizes of the
-    blocks do not fit in that operation.
+    Group i then has the same block indices on both sides, so one op can combine
+    the two. `symbol` is '+', '-', '@' or 'solve'. Raise ValueError if the sizes
+    of the blocks do not suit that operation.
     """
     _check_batch('the other side', right.shape, left.shape)
     if not _same_members(left.grouping.groups, right.grouping.groups):

@@ -35,23 +35,27 @@ if TYPE_CHECKING:
 
     from .storage import Storage
 
-# If one block takes more multiplications than this, the call goes to Paddle's
-# BLAS and LAPACK, which are better tuned for large matrices. Solving with a
-# block of 1,024 rows counts as exactly this many.
+# If one block needs more multiplications than this, use Paddle's ops instead of
+# our C++ extension, because Paddle's BLAS and LAPACK are better tuned for large
+# matrices. Solving with a 1024 x 1024 block is exactly at this limit.
 MOST_MULTIPLICATIONS = 2**30
-# Paddle's ops cost Python time for each tensor. So with more tensors than this,
-# the limit above rises in proportion, and a large block cannot slow them down.
+# With more tensors than this, MOST_MULTIPLICATIONS is raised in proportion to
+# their number. Paddle's ops cost Python time for each tensor, so one large
+# block should not move thousands of small ones off the C++ extension.
 _MANY_TENSORS = 1024
 
 
 def choose(
     storages: list[Storage], *operands: Tensor, columns: int | None = None
 ) -> Any:
-    """Return the backend for a call on these blocks and operands.
+    """Return the module that should compute a call: on_extension or on_paddle.
 
-    The extension takes eager CPU tensors that are all float32 or all float64.
-    The call multiplies each block by `columns` vectors. None means as many as a
-    block has rows, which is also about the cost of factoring the block.
+    The C++ extension accepts only eager CPU tensors that are all float32 or all
+    float64. It is also skipped if a block needs too much work.
+
+    `columns` is used to estimate that work. It is the number of vectors that
+    each block is multiplied by. None stands for factoring each block, which
+    takes about n**3 multiplications for n rows.
     """
     if on_extension.is_usable():
         if largest := chosen.extension.largest_block(storages, operands):
@@ -63,10 +67,10 @@ def choose(
 
 
 def sizes_of_plain_list(blocks: object) -> list[tuple[int, ...]] | None:
-    """Return the blocks' sizes, if they are a list that needs no more checks.
+    """Return each block's (height, width), or None if Python must check them.
 
-    The extension checks a list of float matrices much faster than Python does.
-    For anything else, the result is None.
+    This is a fast path for a list or tuple of float32 or float64 matrices on
+    the CPU, which the C++ extension validates much faster than Python does.
     """
     return (
         chosen.extension.sizes_of(blocks) if on_extension.is_usable() else None
@@ -76,9 +80,15 @@ def sizes_of_plain_list(blocks: object) -> list[tuple[int, ...]] | None:
 def group_tensors(
     storage: Storage, dtype: str, are_read: bool = False
 ) -> list[Tensor]:
-    """Return a tensor for each group, from the backend that is faster at it."""
+    """Return one tensor for each group of blocks, using the faster backend.
+
+    Pass `are_read=True` if a backward pass will read the returned tensors. They
+    then share no memory with the user's tensors, which may change before then.
+    """
     storage.check_fits_in_memory()
-    is_list = isinstance(storage, Listed)  # Other storages are grouped already.
+    # Only Listed needs its blocks stacked, which the C++ extension does faster.
+    # The other Storage classes already hold one tensor for each group.
+    is_list = isinstance(storage, Listed)
     backend = choose([storage], columns=0) if is_list else on_paddle
     return backend.group_tensors(storage, dtype, are_read)
 
@@ -89,8 +99,9 @@ def product(
 ) -> Tensor:
     """Return x @ M if `on_rows`, and M @ x otherwise.
 
-    `tensors` are those of the storage. They are an argument of their own so
-    that SOT sees them, and replaces them with the inputs of its graph.
+    M is the matrix that `storage` holds. Pass `storage.tensors` as `tensors`.
+    They are a separate argument so that SOT, Paddle's bytecode tracer, sees
+    them and replaces them with the inputs of its graph.
     """
     if tensors is not storage.tensors:
         storage = storage.with_tensors(tensors)

@@ -31,7 +31,8 @@ _FEWEST_TO_STACK, _LARGEST_TO_STACK = 4, 64 * 64
 
 
 class Group(NamedTuple):
-    members: Sequence[int]  # The indices of its blocks, in ascending order.
+    # The indices of the group's blocks, in ascending order.
+    members: Sequence[int]
     size: BlockSize
     stacked: bool
 
@@ -39,10 +40,14 @@ class Group(NamedTuple):
 def group_by_size(
     sizes: Sequence[BlockSize], partners: Sequence[BlockSize] = ()
 ) -> list[Group]:
-    """Return the groups for blocks of these sizes, in order of first block.
+    """Return the groups of blocks that one op can compute together.
 
-    `partners` are the sizes of a second operator's blocks. Two blocks then
-    share a group only if their partners can share one too.
+    Small blocks of one size form a group if there are enough of them. Any other
+    block is a group by itself. The groups are sorted by their first block.
+
+    For an operation on two BlockDiags, `partners[i]` is the size of block i of
+    the other one. Blocks i and j then share a group only if `partners[i]` and
+    `partners[j]` could share one too.
     """
     alike: dict[Any, list[int]] = {}
     for i, key in enumerate(zip(sizes, partners or sizes)):
@@ -51,8 +56,8 @@ def group_by_size(
     for key, members in alike.items():
         small = all(0 < math.prod(size) <= _LARGEST_TO_STACK for size in key)
         if small and len(members) >= _FEWEST_TO_STACK:
-            # A user's stack has a range as its members, and a list would not
-            # compare equal to that.
+            # Use a range if the group has all blocks. Stacked.of does so too,
+            # and the two must compare equal, but `[0, 1] != range(2)`.
             whole = range(len(sizes)) if len(alike) == 1 else None
             groups.append(Group(whole or members, key[0], True))
         else:
@@ -61,11 +66,13 @@ def group_by_size(
 
 
 class Grouping:
-    """All that follows from the blocks' sizes. It holds no block.
+    """The sizes of a BlockDiag's blocks, and values derived from those sizes.
 
-    It is made from either `sizes` or `groups`, and computes the other when that
-    is first needed. Each takes Python time for every block, which a list on the
-    extension, and a stack on either backend, can mostly do without.
+    Pass either `sizes`, with an entry for each block, or `groups`, with an
+    entry for each set of blocks that are computed together. The other one is
+    computed on first use, because that takes a Python loop over all blocks and
+    is often unnecessary. The C++ extension mostly needs only `sizes` for a list
+    of blocks, and a stack of blocks mostly needs only `groups`.
     """
 
     def __init__(
@@ -74,7 +81,8 @@ class Grouping:
         sizes: list[BlockSize] | None = None,
         groups: list[Group] | None = None,
     ) -> None:
-        # A span is the height and the width of a block, or of a whole group.
+        # `_spans` lists the (height, width) that each group covers in the
+        # matrix, or that each block covers if `groups` is not given.
         if groups:
             self.groups = groups
             self._spans: list[BlockSize] = [
@@ -96,7 +104,8 @@ class Grouping:
 
     @cached_property
     def T(self) -> Grouping:
-        if 'groups' in vars(self):  # Do not compute them just for this.
+        # Use `groups` only if it is already cached, since it is slow to build.
+        if 'groups' in vars(self):
             groups = [g._replace(size=g.size[::-1]) for g in self.groups]
             other = Grouping(self.batch, groups=groups)
         else:
@@ -110,7 +119,10 @@ class Grouping:
 
     @cached_property
     def heights(self) -> list[int]:
-        """The number of rows in each group. T.heights counts the columns."""
+        """The number of matrix rows that each group of blocks covers.
+
+        For the number of columns, use `self.T.heights`.
+        """
         return [len(members) * size[0] for members, size, _ in self.groups]
 
     @cached_property
@@ -127,8 +139,11 @@ class Grouping:
 
     @cached_property
     def sort_rows(self) -> Permutation | None:
-        """The permutation that sorts the matrix's rows by their group, or None
-        if they are in that order already."""
+        """The permutation that brings the rows of each group together.
+
+        It puts the matrix rows of `groups[0]` first, then those of `groups[1]`,
+        and so on. It is None if the rows are already in that order.
+        """
         if len(self.groups) == 1 or (np.diff(self._group_of_block) >= 0).all():
             return None
         rows = self._group_of_block.repeat([h for h, _ in self.sizes])

@@ -1,12 +1,13 @@
-"""Attaching a rule to a result, so that autograd calls it in the backward pass.
+"""Attaching our own backward functions to the results of an operation.
 
-A rule is a backward function in Python; rules.py has all of them. It is called
-as rule(gradient, *inputs), with an Input for each input of the forward pass. It
-returns a gradient for each input, and those of constant inputs are ignored.
+This package calls such a Python function a rule, and rules.py has all of them.
+Autograd calls it as `rule(gradient, *inputs)`, with an Input object for each
+input of the forward pass. It returns a gradient for each input. The entries for
+inputs that need no gradient are ignored.
 
-A rule reads only snapshots, which are copies that the forward pass made. An
-optimizer or set_value may overwrite the user's tensors before the backward
-pass, and Paddle does not record such a change.
+A rule never reads the user's tensors, only copies that the forward pass made,
+which are called snapshots. An optimizer or set_value may overwrite the user's
+tensors before the backward pass, and Paddle does not detect such a change.
 """
 
 from __future__ import annotations
@@ -35,10 +36,14 @@ M = TypeVar('M', bound='Matrices')
 
 
 class Input(NamedTuple):
-    """What a rule knows about one input of the forward pass."""
+    """What a backward function is told about one input of the forward pass."""
 
-    copy: Any  # A snapshot, or None if the rule does not read this input.
-    target: Any  # The target of its gradient, or None if it is a constant.
+    # The input's value, copied during the forward pass. It is None if the
+    # backward function does not need the value.
+    copy: Any
+    # The layout that the input's gradient must have, from Matrices.as_target.
+    # It is None if the input needs no gradient.
+    target: Any
 
     @property
     def trainable(self) -> bool:
@@ -46,20 +51,31 @@ class Input(NamedTuple):
 
 
 def takes_rules(x: Tensor) -> bool:
-    """Return False in a graph and for a distributed tensor, which cannot have
-    a rule, and get the gradients of Paddle's own ops instead."""
+    """Return whether we can attach our own backward function to x.
+
+    We cannot in a static graph, or if x is a distributed tensor. Paddle then
+    differentiates the ops of the forward pass itself.
+    """
     return paddle.in_dynamic_mode() and not x.is_dist()
 
 
 def without_history(*tensors: Tensor) -> list[Tensor]:
-    """Return the tensors detached, if a rule will supply their gradients."""
+    """Detach the tensors, so that Paddle does not record the ops run on them.
+
+    The caller attaches its own backward function afterwards. Where that is
+    impossible (see takes_rules), the tensors are returned unchanged.
+    """
     if all(map(takes_rules, tensors)):
         return [x.detach() for x in tensors]
     return list(tensors)
 
 
 def trainable(*inputs: Matrices) -> list[bool] | None:
-    """Return which inputs are trainable, or None if no rule is needed."""
+    """Return a bool for each input, which says whether it needs a gradient.
+
+    Return None instead if no backward function should be attached: gradients
+    are off, no input needs one, or Paddle must compute them (see takes_rules).
+    """
     if not (paddle.in_dynamic_mode() and paddle.is_grad_enabled()):
         return None
     extension = chosen.extension
@@ -75,7 +91,11 @@ def _any_trainable(tensors: list[Tensor]) -> bool:
 
 
 def with_rule(result: M, rule: Rule, *inputs: M, reads: bool) -> M:
-    """Return `result` with the rule, which `reads` all inputs or none."""
+    """Return `result` with `rule` attached as its backward function.
+
+    Pass `reads=True` if `rule` needs the values of the inputs. They are then
+    copied now, because the user may overwrite them before the backward pass.
+    """
     if not (wanted := trainable(*inputs)):
         return result
     copies = [x.snapshot() if reads else None for x in inputs]
@@ -83,8 +103,11 @@ def with_rule(result: M, rule: Rule, *inputs: M, reads: bool) -> M:
 
 
 def with_product_rule(result: M, rule: Rule, a: M, b: M) -> M:
-    """Return `result` with a rule that reads a only for the gradient of b, and
-    b only for the gradient of a."""
+    """Return the product `result` with `rule` as its backward function.
+
+    In a product, the gradient of `a` needs only the value of `b`, and vice
+    versa. So each factor is saved only if the other one needs a gradient.
+    """
     if not (wanted := trainable(a, b)):
         return result
     copies = [x.snapshot() if w else None for x, w in zip((a, b), wanted[::-1])]
@@ -94,22 +117,27 @@ def with_product_rule(result: M, rule: Rule, a: M, b: M) -> M:
 def with_result_rule(
     result: M, rule: Rule, *inputs: M, copies: Sequence[M] = ()
 ) -> M:
-    """Return a copy of `result` with a rule that reads the result too.
+    """Attach a backward function that needs the output of the forward pass.
 
-    The rule is called as rule(gradient, result, *inputs). `copies` are the
-    snapshots of the inputs, if the caller has them already.
+    `result` is that output, and `rule` is the backward function. It is called
+    as `rule(gradient, result, *inputs)`. If a gradient is needed, return a
+    clone of `result`, so that the user cannot overwrite what `rule` reads.
+
+    The inputs are also copied for the backward pass. A caller that has already
+    copied them can pass those as `copies`.
     """
     if not (wanted := trainable(*inputs)):
         return result
 
     def with_result(grad: M, *inputs: Input) -> Sequence[Any]:
-        # A higher derivative needs to know how the result depends on the
-        # inputs, so attach this rule again.
+        # The saved `result` is a constant to autograd. Attach `rule` to it
+        # again, so that a higher derivative sees how it depends on the inputs.
         copies = [each.copy for each in inputs]
         again = with_result_rule(result, rule, *copies, copies=copies)
         return rule(grad, again, *inputs)
 
-    # On 2.6, the clone of an empty tensor has no memory, and is unusable.
+    # Do not clone an empty tensor, because on Paddle 2.6 the clone has no
+    # memory and is unusable.
     out = result.with_tensors(
         [x.detach() if 0 in x.shape else x.clone() for x in result.tensors]
     )
@@ -124,10 +152,16 @@ def _attach(
     wanted: list[bool],
     copies: Sequence[M | None],
 ) -> M:
-    """Return `result` with the rule, through the extension or else a hook."""
+    """Return `result` with `rule` attached as its backward function.
+
+    `wanted[i]` says whether `inputs[i]` needs a gradient, and `copies[i]` is
+    its saved value or None. The C++ extension adds the autograd node if it can.
+    Otherwise a gradient hook calls `rule`.
+    """
     targets = [x.as_target() if w else None for x, w in zip(inputs, wanted)]
-    # `backward` must not refer to the result's tensors. That would make a cycle
-    # through C++, which Python's garbage collector cannot free.
+    # Give `backward` only the layout of `result`, without its tensors. Those
+    # tensors will own `backward` through C++, so a reference back to them would
+    # form a cycle that Python's garbage collector cannot free.
     template = result.with_tensors([])
 
     def backward(grads: list[Tensor], create_graph: bool) -> list[Tensor]:
@@ -160,8 +194,8 @@ def _hook(
 ) -> Tensor:
     """Return `value` with a hook that computes the gradients of `inputs`.
 
-    All inputs are trainable, and none is empty. A hook returns one gradient, so
-    the inputs are packed into one vector.
+    Every input must need a gradient, and none may be empty. A hook can return
+    only one gradient, so the inputs are concatenated into one vector.
     """
 
     def pack(tensors: Sequence[Tensor]) -> Tensor:
@@ -172,10 +206,12 @@ def _hook(
         return pack(backward([as_dtype(grad, dtype)], not grad.is_leaf))
 
     dtype, packed = dtype_name(value), pack(inputs)
-    # A hook must not change the dtype, but complex inputs may give a real
-    # value. So the hook sits on the value cast to the dtype of the inputs.
+    # Cast `value` to the dtype of the inputs before attaching the hook, and
+    # cast it back afterwards. A hook must not change a gradient's dtype, but
+    # `value` may be real while the inputs are complex.
     wide = as_dtype(value, dtype_name(packed))
     out = as_dtype(release.with_backward(wide, packed, packed_backward), dtype)
-    # The hook detects create_graph=True by a gradient that is not a leaf. The
-    # backward of this transpose ensures that, even for a constant gradient.
+    # Add an identity transpose, so that the hook can detect create_graph=True
+    # by testing `not grad.is_leaf`. With create_graph=True, the backward of the
+    # transpose turns even a constant gradient into a non-leaf tensor.
     return C_ops.transpose(out, list(range(out.ndim)))

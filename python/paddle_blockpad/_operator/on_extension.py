@@ -1,7 +1,7 @@
 """The backend that computes in the C++ extension.
 
-The extension reads the blocks where they are, whatever their sizes, so one call
-serves all blocks. dispatch.py lists the functions that a backend has.
+The extension reads the blocks in place, whatever their sizes, so one call
+handles all blocks. dispatch.py lists the functions that a backend has.
 """
 
 from __future__ import annotations
@@ -35,7 +35,10 @@ def is_usable() -> bool:
 
 
 class ArrangedMatrices(Matrices):
-    """Matrices that are anywhere in some tensors, as an Arrangement says."""
+    """A sequence of matrices in the form that the C++ extension takes.
+
+    `tensors` holds the data. `arrangement` says where each matrix is in them.
+    """
 
     def __init__(self, arrangement: Any, tensors: list[Tensor]) -> None:
         self.arrangement, self.tensors = arrangement, tensors
@@ -47,8 +50,11 @@ class ArrangedMatrices(Matrices):
         return chosen.extension.as_target(self)
 
     def _packed(self, right: ArrangedMatrices) -> Any:
-        """Return the target that packs results into one vector. They have the
-        heights of these matrices, and the widths of `right`."""
+        """Return an output layout that puts all matrices into one flat tensor.
+
+        Output matrix i has the height of matrix i of `self`, and the width of
+        matrix i of `right`.
+        """
         return self.arrangement.packed(right.arrangement, 0)
 
     def snapshot(self) -> ArrangedMatrices:
@@ -72,7 +78,8 @@ class ArrangedMatrices(Matrices):
         out = ArrangedMatrices(
             target, chosen.extension.copy(self, target, weights)
         )
-        # Weighting elements is its own adjoint, so the backward is a copy too.
+        # The forward pass multiplies each element by a constant weight, so the
+        # backward pass applies the same weights to the gradient.
         return history.with_rule(
             out, lambda g, a: [g._copy(a.target, weights)], self, reads=False
         )
@@ -85,8 +92,10 @@ class ArrangedMatrices(Matrices):
 
     def factored(self) -> ArrangedMatrices:
         if self.arrangement.widest() <= chosen.extension.LARGEST_TINY:
-            return self  # Factoring again is faster than storing the factors.
-        # The factors of a matrix have one more row, which holds the pivots.
+            # Tiny matrices are faster to factor again than to store LU factors
+            # for.
+            return self
+        # Reserve one extra row below each matrix's LU factors for its pivots.
         target = self.arrangement.packed(self.arrangement, 1)
         factors = ArrangedMatrices(
             target, chosen.extension.factor(self, target)
@@ -126,9 +135,9 @@ class ArrangedMatrices(Matrices):
 
 
 class _Factored(ArrangedMatrices):
-    """Matrices that keep their LU factors, for the backward pass of `solve`.
+    """Matrices with their LU factors, which the backward of `solve` reuses.
 
-    If `transposed`, the factors are those of the matrices' transposes.
+    If `transposed` is true, `factors` belongs to the transposed matrices.
     """
 
     def __init__(
@@ -160,14 +169,17 @@ class _Factored(ArrangedMatrices):
 def _solved(
     target: Any, tensors: list[Tensor], bad: int | None, fault: str = 'singular'
 ) -> ArrangedMatrices:
-    """Return a solver's result, or raise if it failed on the block `bad`."""
+    """Wrap a C++ solver's output tensors, or raise BadBlock if it failed.
+
+    `bad` is the index of the first block that failed, or None on success.
+    """
     if bad is not None:
         raise BadBlock(bad, fault)
     return ArrangedMatrices(target, tensors)
 
 
 def one_matrix(x: Tensor) -> ArrangedMatrices:
-    """Return a 2-D tensor as a sequence of one matrix."""
+    """Wrap a 2-D tensor as an ArrangedMatrices that holds a single matrix."""
     listed = chosen.extension.Arrangement.listed([tuple(x.shape)])
     return ArrangedMatrices(listed, [x])
 
@@ -177,8 +189,11 @@ def _blocks(storage: Storage) -> ArrangedMatrices:
 
 
 def _by_group(left: Storage, right: Storage) -> Any:
-    """Return the target that has a tensor for each group. The results have the
-    heights of the blocks of `left`, and the widths of those of `right`."""
+    """Return an output layout with one tensor for each group of blocks.
+
+    Output block i has the height of block i of `left`, and the width of block i
+    of `right`.
+    """
     pairs = zip(left.grouping.groups, right.grouping.groups)
     return chosen.extension.Arrangement.grouped(
         [(a.members, (a.size[0], b.size[1]), a.stacked) for a, b in pairs]
@@ -186,12 +201,14 @@ def _by_group(left: Storage, right: Storage) -> Any:
 
 
 def _strips(storage: Storage, count: int | None, on_rows: bool) -> Any:
-    """Return the arrangements of the blocks, of an operand and of the result.
+    """Return three Arrangements for `y = M @ x`: those of M's blocks, x and y.
 
-    The operand and the result are cut into one strip for each block. They have
-    `count` vectors, which are their rows if `on_rows`, and their columns
-    otherwise. If `count` is None, each is one 1-D vector. A training loop asks
-    for the same arrangements in every step, so the last ones are cached.
+    Block i multiplies only some rows of x, and produces only some rows of y.
+    These slices are called strips, and the Arrangements of x and y locate them.
+
+    `count` is the number of columns in x and y, or None if both are 1-D. If
+    `on_rows` is true, the tensors hold x and y transposed. The last return
+    value is cached, because a training loop repeats the same call in each step.
     """
     key = count, on_rows, storage.transposed
     last_key, found = storage.cache.last_strips
@@ -210,7 +227,11 @@ def _apply(
     on_rows: bool,
     *options: Any,
 ) -> Tensor:
-    """Return the method's result for each column of x, or for each row."""
+    """Multiply or solve with each block and the matching slice of x.
+
+    `method` is ArrangedMatrices.times or ArrangedMatrices.solve. The vectors
+    that it acts on are the rows of x if `on_rows`, and the columns otherwise.
+    """
     shape = x.shape
     if len(shape) > 2 and not storage.batch:
         return as_one_matrix(

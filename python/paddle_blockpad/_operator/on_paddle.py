@@ -1,6 +1,7 @@
-"""The backend that computes with Paddle's ops, one group of blocks at a time.
+"""The backend that computes with Paddle's ops.
 
-It takes every dtype and device, in eager mode and in graphs. dispatch.py lists
+It runs each op once for each group of same-sized blocks (see grouping.py). It
+supports every dtype and device, in eager mode and in graphs. dispatch.py lists
 the functions that a backend has.
 """
 
@@ -38,13 +39,19 @@ if TYPE_CHECKING:
     from .grouping import Group, Grouping
     from .storage import Storage
 
-    # step(group, blocks, x, on_rows) applies one group's blocks to its part of
-    # an operand: to each row if `on_rows`, and to each column otherwise.
+    # `step(group, blocks, x, on_rows)` multiplies or solves with one group of
+    # blocks. x is the slice of the operand that belongs to those blocks. Its
+    # vectors are its rows if `on_rows` is true, and its columns otherwise.
     Step = Callable[[Group, Any, Tensor, bool], Tensor]
 
 
 def _stored_tensors(storage: Storage, dtype: str, are_read: bool) -> list[Any]:
-    """Return `group_tensors`, but without transposing them."""
+    """Return one tensor for each group of blocks, ignoring `transposed`.
+
+    The user may overwrite a block before the backward pass. So an eager tensor
+    is copied if it needs a gradient, or if `are_read` says that the backward
+    pass will read it.
+    """
     cast = [*map(dtype_name, storage.one_of_each_dtype())] != [dtype]
     if cast:
         storage.check_fits_in_memory()
@@ -68,7 +75,10 @@ def group_tensors(
 
 
 def _operand(x: Tensor, dtype: str, blocks: list[Any]) -> Tensor:
-    """Return x in `dtype`, and in new memory if a backward pass will follow."""
+    """Return x cast to `dtype`, and copied if a backward pass may follow.
+
+    The copy keeps the gradients right if the user overwrites x in between.
+    """
     x = graph.variable(x)
     trains = needs_gradient(x) or not all(y.stop_gradient for y in blocks)
     copies = trains and paddle.is_grad_enabled()
@@ -78,9 +88,11 @@ def _operand(x: Tensor, dtype: str, blocks: list[Any]) -> Tensor:
 def _in_block_order(
     grouping: Grouping, outs: list[Tensor | None], axis: int
 ) -> Tensor:
-    """Return the groups' results joined along an axis, in the blocks' order.
+    """Concatenate `outs` along `axis`, and restore the order of the blocks.
 
-    The result of a group without rows is None.
+    `outs[i]` is the output for `grouping.groups[i]`, or None if that group's
+    blocks have no rows. A group may hold blocks that are not adjacent in the
+    matrix, so the concatenated tensor may need to be permuted.
     """
     out = concat([out for out in outs if out is not None], axis)
     order = grouping.sort_rows
@@ -90,9 +102,11 @@ def _in_block_order(
 def _apply(
     step: Step, grouping: Grouping, blocks: list[Any], x: Tensor, on_rows: bool
 ) -> Tensor:
-    """Return the step's result for each column of x, or for each row.
+    """Multiply or solve with the whole matrix, one group of blocks at a time.
 
-    This cuts x into a part for each group, and joins the groups' results.
+    Split x into one slice for each group, call `step` on each slice, and join
+    the outputs. The vectors of x are its rows if `on_rows` is true, and its
+    columns otherwise.
     """
     axis = -1 if on_rows else -2
     if x.ndim == 1:
@@ -125,8 +139,12 @@ def _apply(
 def _apply_stack(
     step: Step, group: Group, stack: Tensor, x: Tensor, on_rows: bool
 ) -> Tensor:
-    """Return the step's result for a stacked group. Its part x of the operand
-    is reshaped into a stack with one strip for each block."""
+    """Call `step` on n blocks that are stacked as (..., n, height, width).
+
+    x holds the n slices of the operand that those blocks act on, one after the
+    other. It is reshaped to have an axis of length n too, so that one batched
+    op handles all blocks.
+    """
     count, (height, width) = len(group.members), group.size
     *lead, first, last = sizes_of(x)
     if on_rows:
@@ -142,9 +160,10 @@ def _apply_stack(
 def _zero_product(
     grouping: Grouping, blocks: list[Any], x: Tensor, length: int, axis: int
 ) -> Tensor:
-    """Return the product of the blocks and x, if one of the two is empty.
+    """Return the all-zero product for the case that x or the matrix is empty.
 
-    It is all zeros, and has `length` elements on the axis that met the blocks.
+    The product has the shape of x, except that `axis` has size `length` and the
+    batch axes are broadcast with those of the blocks.
     """
     dense, sizes = list(filter(kind_of, blocks)), sizes_of(x)
     batch = sizes_of(dense[0])[: len(grouping.batch)] if grouping.batch else []
@@ -158,14 +177,16 @@ def times(storage: Storage, x: Tensor, on_rows: bool) -> Tensor:
     working = arithmetic_dtype(dtype, x)
     # The blocks are not transposed here, because matmul does that for free.
     blocks = _stored_tensors(storage, working, needs_gradient(x))
-    # Choose the function once, because checks cost as much as a small product.
+    # Choose the matmul function here and not for each group of blocks, because
+    # checking the dtype and the mode costs as much as a small product.
     product: Callable[..., Tensor] = matmul
     if not (storage.batch or 'complex' in working):
         plain = paddle.in_dynamic_mode() and 'int' not in working
         product = paddle.matmul if plain else arithmetic.matmul
 
     def step(_: Group, own: Any, x: Tensor, on_rows: bool) -> Tensor:
-        if storage.has_sparse and not kind_of(own):  # It is a SparseRun.
+        # If `own` is not a tensor, it is a SparseRun of adjacent sparse blocks.
+        if storage.has_sparse and not kind_of(own):
             out = own.times(swap(x) if on_rows else x, transposed)
             return swap(out) if on_rows else out
         if on_rows:
@@ -189,10 +210,11 @@ def solve(storage: Storage, b: Tensor, upper: bool | None) -> Tensor:
 
 
 def unless_empty(function: Callable[..., Tensor], *inputs: Tensor) -> Tensor:
-    """Return function(*inputs), or zeros if an input is empty.
+    """Return `function(*inputs)`, or zeros if an input is empty.
 
-    The result must have the height of the first input and the width of the
-    last. Paddle's ops may crash or raise on an empty tensor.
+    Paddle's ops may crash or raise on an empty tensor, so `function` is not
+    called then. The zeros have the height of `inputs[0]` and the width of
+    `inputs[-1]`, and `function` must return that shape too.
     """
     if not any(0 in x.shape for x in inputs):
         return function(*inputs)
@@ -210,7 +232,9 @@ def blockwise(
 
     first, last = storages[0], storages[-1]
     dtype = first.dtype(*last.one_of_each_dtype())
-    if method != 'times':  # The rule of a solver makes its own copies.
+    # Solvers copy the inputs that their backward pass needs themselves, so
+    # `are_read` is False for them.
+    if method != 'times':
         dtype, working, are_read = inexact(dtype), solver_dtype(dtype), False
     else:
         working = arithmetic_dtype(dtype, first.tensors[0])
@@ -223,15 +247,16 @@ def blockwise(
 
 
 def constant_for_batch(storage: Storage, value: int, dtype: str) -> Tensor:
-    """Return `value` for each matrix of the batch.
+    """Return a tensor with the operator's batch shape, filled with `value`.
 
-    This is the trace or the determinant of an operator without elements.
+    `trace` and `slogdet` use this for a matrix that has no elements.
     """
     x = graph.variable(storage.tensors[0])
     if paddle.in_dynamic_mode():
         return C_ops.full(storage.batch, value, getattr(paddle, dtype), x.place)
-    # The predictor fails on a result that it has folded into a constant (2.6
-    # to 3.3). So add a zero that is computed from the shape of the empty x.
+    # Make the output depend on x, by adding the product of x's sizes. That
+    # product is 0, because x is empty. Paddle's inference predictor fails on an
+    # output that it has folded into a constant (2.6 to 3.3).
     zero = paddle.shape(x).astype('int64').prod()
     tensors = graph.variables(storage.tensors) if storage.batch else []
     leads = (sizes_of(y)[:-2] for y in tensors)
@@ -256,8 +281,11 @@ def slogdet(storage: Storage) -> tuple[Tensor, Tensor]:
 
 
 def joined_vectors(grouping: Grouping, vectors: Sequence[Tensor]) -> Tensor:
-    """Return one vector with an element for each row of the matrix, given a
-    tensor for each group with an element for each row of its blocks."""
+    """Join per-block vectors, such as diagonals, in the order of the blocks.
+
+    `vectors[i]` holds one value for each row of the blocks in
+    `grouping.groups[i]`. The result holds one value for each row of the matrix.
+    """
     lead = sizes_of(vectors[0])[: len(grouping.batch)]
     if 0 in grouping.shape:
         return zeros(vectors[0], [*lead, grouping.shape[-1]])
@@ -279,5 +307,6 @@ def diagonal(storage: Storage) -> Tensor:
     dtype = storage.dtype()
     blocks = group_tensors(storage, arithmetic_dtype(dtype, storage.tensors[0]))
     out = joined_vectors(storage.grouping, list(map(of_group, blocks)))
-    # With only one group, the result may still be a view of the user's tensor.
+    # Clone, because `out` may still be a view of the user's tensor if there was
+    # only one tensor to join.
     return as_dtype(out.clone() if paddle.in_dynamic_mode() else out, dtype)

@@ -1,4 +1,4 @@
-"""The matrices of one group, for the backend on Paddle's ops."""
+"""The subclass of Matrices that computes with Paddle's ops."""
 
 from __future__ import annotations
 
@@ -28,7 +28,8 @@ if TYPE_CHECKING:
     from .._paddle.types import Map
     from .rules import Weights
 
-# A solver reports a bad matrix with the first on the CPU, the second on a GPU.
+# For a matrix that they cannot factor, Paddle's solvers raise ValueError on the
+# CPU and RuntimeError on a GPU.
 _SOLVER_ERRORS = ValueError, RuntimeError
 _ONE_BLOCK = Group([0], (), False)
 
@@ -36,7 +37,8 @@ _ONE_BLOCK = Group([0], (), False)
 class PaddleMatrices(Matrices):
     """Matrices on the last two axes of one tensor, in eager mode or a graph.
 
-    `group` says which blocks they are, so that an error can name the block.
+    `group.members` lists their indices among the BlockDiag's blocks, so that an
+    error message can name the block that failed.
     """
 
     def __init__(self, *tensors: Tensor, group: Group = _ONE_BLOCK) -> None:
@@ -83,8 +85,10 @@ class PaddleMatrices(Matrices):
         a = self.tensor
         if not (upper is None and paddle.is_complex(a) and trainable(self, b)):
             return super().solve(b, target, upper)
-        # Keep the gradients real too. When Paddle adds two complex gradients,
-        # it may raise three orders later (complex-second-derivative.md).
+        # Convert to an equivalent real system here, so that the backward pass
+        # also works on real tensors. If Paddle has to add two complex
+        # gradients, differentiating that sum three more times may raise
+        # (complex-second-derivative.md).
         dtype, real = dtype_name(a), dtype_name(zeros(a, [1]).real())
         columns = solvers.real_columns, solvers.complex_columns
         a = _to_real(a, solvers.real_matrix, solvers.adjoint_of_real_matrix)
@@ -114,8 +118,8 @@ class PaddleMatrices(Matrices):
         (a,) = without_history(self.tensor)
         return determinant.slogdet(a, self.group.stacked)
 
-    # In `positions`, the rows and the columns are each a pair of a tensor of
-    # indices and the size of that axis.
+    # In the next two methods, `positions` locates a sparse matrix's values. It
+    # is `[(row_indices, height), (column_indices, width)]`.
 
     def _sparse_times(
         self, positions: Any, x: PaddleMatrices
@@ -136,7 +140,11 @@ class PaddleMatrices(Matrices):
     def _run(
         self, solver: Callable[..., Tensor], fault: str, *others: Tensor
     ) -> PaddleMatrices:
-        """Return solver(self, *others). If it fails, name the bad block."""
+        """Return `solver(self.tensor, *others)`, wrapped as PaddleMatrices.
+
+        If the solver fails in eager mode, find the block that it failed on and
+        raise BadBlock. `fault` is the reason to report, such as 'singular'.
+        """
         a, *b = without_history(self.tensor, *others)
         if not paddle.in_dynamic_mode():
             return self.holding(solvers.passing_nan(solver, a, *b))
@@ -148,7 +156,9 @@ class PaddleMatrices(Matrices):
         except _SOLVER_ERRORS:
             eye = as_dtype(constant(np.eye(a.shape[-1]), a), dtype_name(a))
             b = [eye] * len(b)
-            solver(eye, *b)  # If even this raises, no block is to blame.
+            # Try the identity matrix first. If that fails too, the error is not
+            # caused by a block, so let it propagate.
+            solver(eye, *b)
             for place, i in enumerate(self.group.members):
                 block = a[..., place, :, :] if self.group.stacked else a
                 try:
@@ -161,10 +171,12 @@ class PaddleMatrices(Matrices):
 def _to_real(
     z: Tensor, convert: Map, adjoint: Map, back: bool = False
 ) -> Tensor:
-    """Return convert(z), or adjoint(z) if `back`, with all derivatives.
+    """Return `convert(z)`, or `adjoint(z)` if `back` is true.
 
-    `convert` turns a complex tensor into a real one. Here the real tensor keeps
-    the complex dtype, because a hook must not change the dtype of a gradient.
+    `convert` is a linear map from complex to real tensors. Each of the two maps
+    is the other's backward, so derivatives of any order work. The real values
+    are stored in a complex dtype, because the backward runs in a hook, and a
+    hook must not change the dtype of a gradient.
     """
     maps = (lambda y: convert(y).astype(y.dtype), lambda y: adjoint(y.real()))
     return linear(z, *(maps[::-1] if back else maps))
@@ -173,7 +185,7 @@ def _to_real(
 def matmul(
     a: Tensor, b: Tensor, transpose_a: bool = False, transpose_b: bool = False
 ) -> Tensor:
-    """Return a @ b, with higher derivatives that are right if it is complex."""
+    """Return `a @ b`, with correct higher derivatives for complex inputs."""
     if not paddle.is_complex(a):
         return arithmetic.broadcast_matmul(a, b, transpose_a, transpose_b)
     a, b = swap(a) if transpose_a else a, swap(b) if transpose_b else b

@@ -1,6 +1,7 @@
-"""The methods of BlockDiag that always run Paddle's ops on each group's tensor.
+"""BlockDiag's add_diagonal, eigh and map, which always use Paddle's ops.
 
-`blocks` is the list of those tensors, which dispatch.group_tensors returns.
+In this file, `blocks` has one tensor for each group of same-sized blocks. It
+comes from dispatch.group_tensors.
 """
 
 from __future__ import annotations
@@ -26,14 +27,15 @@ if TYPE_CHECKING:
 def add_diagonal(
     grouping: Grouping, blocks: list[Tensor], d: Tensor
 ) -> list[Tensor]:
-    """Return each group's tensor of M + diag(d)."""
+    """Return the blocks of `M + diag(d)`, grouped like `blocks`."""
     lead, n = sizes_of(d)[:-1], grouping.shape[-1]
     parts = [None] * len(blocks)
     if n and 0 not in d.shape:
         if d.ndim == 0 or d.shape[-1] == 1:
             d = add(d, zeros(d, [n]))
         elif grouping.sort_rows:
-            # In a graph, the reshape checks an unknown length when it runs.
+            # If a graph does not know the length of `d`, reshape `d` so that a
+            # wrong length raises at run time.
             d = reshape(d, [*lead, n]) if d.shape[-1] == -1 else d
             d = grouping.sort_rows.apply(d, -1)
         parts = split(d, grouping.heights, -1)
@@ -53,10 +55,15 @@ def add_diagonal(
 def eigh(
     grouping: Grouping, blocks: list[Tensor]
 ) -> tuple[Tensor, list[Tensor]]:
-    """Return all eigenvalues as one vector, and each group's eigenvectors."""
+    """Return all eigenvalues as one vector, and a list of eigenvector tensors.
+
+    The list has one tensor for each tensor in `blocks`.
+    """
 
     def of_group(a: Tensor) -> tuple[Tensor, Tensor]:
-        if 0 in a.shape:  # `abs` gives the real dtype that goes with a's.
+        # Eigenvalues are real, so `abs` is used below to get the real dtype
+        # that matches `a`: for example, float32 for complex64.
+        if 0 in a.shape:
             return zeros(zeros(a, [1]).abs(), sizes_of(a)[:-1]), a
         found = solvers.eigh(solvers.as_hermitian(*without_history(a)))
         if not takes_rules(a):
@@ -71,10 +78,11 @@ def eigh(
 def mapped(
     f: Map, groups: list[Group], blocks: list[Tensor]
 ) -> dict[int, Tensor]:
-    """Return the results of the user's function f, by the index of the group.
+    """Apply the user's function `f` to the blocks, for BlockDiag.map.
 
-    f is called once for each size of block. It is not called on blocks of
-    0 x 0, because Paddle's linear algebra refuses those.
+    Return a dict that maps i to the output for `blocks[i]`. `f` is called once
+    for each size of block. Blocks of 0 x 0 are skipped and get no entry,
+    because Paddle's linear algebra ops reject them.
     """
     by_size: dict[tuple[int, ...], list[int]] = {}
     for i, group in enumerate(groups):
@@ -90,7 +98,11 @@ def mapped(
 def _map_one_size(
     f: Map, groups: list[Group], blocks: list[Tensor]
 ) -> list[Tensor]:
-    """Return each group's result, from one call of f on a stack of them all."""
+    """Call `f` once on a stack of all `blocks`, and split its output again.
+
+    All blocks have the same height and width. The returned list has one tensor
+    for each tensor in `blocks`.
+    """
     stack, (_, (height, width), stacked) = blocks[0], groups[0]
     if len(groups) == 1 and stacked:
         return [_checked_call(f, stack)]

@@ -1,8 +1,9 @@
-"""The formula of every derivative, written once for both backends.
+"""The backward function of every operation, shared by both backends.
 
-A rule computes with methods that have rules themselves. So its result can be
-differentiated again, to any order. In the formulas, G is the gradient of the
-result, grad A is that of the input A, and A^H is the conjugate transpose.
+This package calls a backward function a rule. Each rule computes with methods
+that have rules themselves, so its result can be differentiated again, to any
+order. In the formulas, G is the gradient of the output, grad A is the gradient
+of the input A, and A^H is the conjugate transpose.
 """
 
 from __future__ import annotations
@@ -29,12 +30,12 @@ if TYPE_CHECKING:
 
     from .history import Rule
 
-    # The factors for the elements below, on and above the diagonal.
+    # The multipliers for the elements below, on and above a matrix's diagonal.
     Weights = tuple[float, float, float]
 
 
 class BadBlock(ValueError):
-    """A solver failed. The arguments are the block's index, and its fault."""
+    """A solver failed on one block. Example: `BadBlock(2, 'singular')`."""
 
     def __str__(self) -> str:
         return 'Block {} is {}.'.format(*self.args)
@@ -52,14 +53,17 @@ def product_rule(scale: float) -> Rule:
 
 
 class Matrices(abc.ABC):
-    """A sequence of matrices, such as blocks or the strips of an operand.
+    """A sequence of matrices, with differentiable operations on all of them.
 
-    Matrix i of a result is computed from matrix i of each input. Each backend
-    has a subclass, which computes the values. This class adds the rules.
+    The matrices may be a BlockDiag's blocks, or the slices of an operand that
+    those blocks multiply. Matrix i of an output is computed from matrix i of
+    each input. Each backend has a subclass, which computes the values. This
+    class attaches the backward functions.
 
-    A `target` says how a result is to be stored: it is an Arrangement for the
-    extension, and a shape for Paddle's ops. The result is summed over any batch
-    axis that the target lacks. Without a target, the result is one tensor.
+    A `target` argument gives the layout of the output. It is an Arrangement for
+    the C++ extension, and a shape for Paddle's ops. The output is summed over
+    any batch axis that `target` lacks. If `target` is None, the output is
+    stored in one tensor.
     """
 
     tensors: list[Tensor]
@@ -68,11 +72,11 @@ class Matrices(abc.ABC):
 
     @abc.abstractmethod
     def with_tensors(self: M, tensors: list[Tensor]) -> M:
-        """Return matrices that are stored like these, but in other tensors."""
+        """Return matrices with the same layout, but with data in `tensors`."""
 
     @abc.abstractmethod
     def as_target(self) -> Any:
-        """Return the target that stores a result exactly like this one."""
+        """Return the layout of these matrices, for use as a `target`."""
 
     @abc.abstractmethod
     def snapshot(self: M) -> M:
@@ -89,17 +93,24 @@ class Matrices(abc.ABC):
 
     @abc.abstractmethod
     def moved_to(self: M, target: Any) -> M:
-        """Return the same matrices, stored as the target says."""
+        """Return the same matrices in the layout `target`."""
 
     @abc.abstractmethod
     def weighted(self: M, weights: Weights) -> M:
-        """Return each matrix with its triangles and its diagonal scaled."""
+        """Multiply each element by one of the three numbers in `weights`.
+
+        They apply below, on and above the diagonal, in that order.
+        """
 
     def factored(self: M) -> M:
-        """Return the same matrices, prepared for several calls of `solve`."""
+        """Return these matrices, with LU factors if the backend stores them.
+
+        Several calls of `solve` can then share one factorization.
+        """
         return self
 
-    # These compute values only. The methods without an underscore add a rule.
+    # The next methods compute only the forward pass. Their callers, such as
+    # `solve` for `_solve`, attach the backward function.
 
     @abc.abstractmethod
     def _solve(self: M, b: M, target: Any, upper: bool | None) -> M: ...
@@ -118,7 +129,7 @@ class Matrices(abc.ABC):
 
     @abc.abstractmethod
     def _sampled_product(self: M, right: M, positions: Any, target: Any) -> M:
-        """Return the elements of self @ right.H at the positions."""
+        """Return only the elements of `self @ right.H` at `positions`."""
 
     def detached(self: M) -> M:
         return self.with_tensors([x.detach() for x in self.tensors])
@@ -133,7 +144,8 @@ class Matrices(abc.ABC):
         If `upper` is True or False, only that triangle of each matrix is read.
         """
 
-        # X = A^-1 B:  grad B = Y = A^-H G,  grad A = -Y X^H where A was read
+        # For X = A^-1 B, let Y = A^-H G. Then grad B = Y and grad A = -Y X^H. A
+        # triangular solve keeps only the triangle of grad A that it read.
         def rule(g: M, x: M, a: Input, b: Input) -> tuple[Any, Any]:
             y = a.copy.H.solve(g, upper=None if upper is None else not upper)
             if a.trainable and upper is not None:
@@ -150,8 +162,11 @@ class Matrices(abc.ABC):
         return history.with_result_rule(x, rule, self, b, copies=copies)
 
     def inverse(self: M, target: Any = None, lenient: bool = False) -> M:
-        """Return each inverse. If `lenient`, a matrix that is singular or not
-        finite gives NaN instead of an error."""
+        """Return the inverse of each matrix.
+
+        If `lenient` is true, a matrix that is singular or not finite gives NaN
+        instead of an error.
+        """
 
         # X = A^-1:  grad A = -X^H G X^H
         def rule(g: M, x: M, a: Input) -> list[M]:
@@ -161,10 +176,13 @@ class Matrices(abc.ABC):
         return history.with_result_rule(x, rule, self)
 
     def cholesky(self: M, target: Any = None) -> M:
-        """Return each lower factor. As in Paddle, the gradient is Hermitian."""
+        """Return the lower triangular Cholesky factor of each matrix.
 
-        # A = L L^H:  grad A = L^-H (P + P^H) L^-1, where P is half the lower
-        # triangle of L^H G, with its diagonal halved again
+        The input's gradient is a Hermitian matrix, as with Paddle's cholesky.
+        """
+
+        # For A = L L^H, grad A = L^-H (P + P^H) L^-1. P is L^H G multiplied by
+        # 1/2 below the diagonal, by 1/4 on it, and by 0 above it.
         def rule(g: M, factor: M, a: Input) -> list[M]:
             p = factor.H.times(g).weighted((0.5, 0.25, 0.0))
             both = p.plus(p.H.moved_to(p.as_target()))
@@ -176,7 +194,7 @@ class Matrices(abc.ABC):
     def slogdet(self: M) -> tuple[Tensor, Tensor]:
         """Return the sign and the log of the product of all determinants."""
 
-        # log |det A|:  grad A = G A^-H
+        # For the output log |det A|, grad A = G A^-H.
         def of_log(g: M, a: Input) -> list[M]:
             inverse = a.copy.H.inverse(lenient=True)
             x, factor = inverse.tensor, g.tensor
@@ -184,7 +202,8 @@ class Matrices(abc.ABC):
             g = g.holding(as_dtype(factor, dtype_name(x)))
             return [inverse.scaled(g).moved_to(a.target)]
 
-        # s = exp(i Im log det A):  grad A = i Im(G conj(s)) A^-H
+        # The sign of a complex determinant is s = exp(i Im log det A). For that
+        # output, grad A = i Im(G conj(s)) A^-H.
         def of_sign(g: M, sign: M, a: Input) -> list[M]:
             turn = g.scaled(sign.conjugate).tensor
             return of_log(g.holding((turn - turn.conj()) * 0.5), a)
@@ -196,16 +215,18 @@ class Matrices(abc.ABC):
         return sign.tensor, log.tensor
 
     def sparse_times(self: M, positions: Any, x: M) -> M:
-        """Return S @ x, where S has these values at the positions.
+        """Return `S @ x`, where `self` holds the sparse matrix S's values.
 
-        `positions` is a pair of the rows and the columns, in the backend's own
-        form. Reversing the pair transposes S.
+        `positions[0]` gives the row of each value, and `positions[1]` gives its
+        column, in a form that depends on the backend. So `positions[::-1]`
+        describes the transpose of S.
         """
 
-        # Y = S X:  grad S = G X^H at the positions,  grad X = S^H G
+        # For Y = S X, grad X = S^H G. grad S is G X^H, computed only where S
+        # stores a value.
         def rule(g: M, s: Input, x: Input) -> tuple[Any, Any]:
-            # grad S needs no rule of its own, because Paddle has no second
-            # derivative for the values of a sparse tensor, and raises.
+            # _sampled_product needs no backward function, because Paddle raises
+            # anyway on a second derivative of a sparse tensor's values.
             return (
                 s.trainable and g._sampled_product(x.copy, positions, s.target),
                 x.trainable
@@ -215,14 +236,15 @@ class Matrices(abc.ABC):
         y = self._sparse_times(positions, x)
         return history.with_product_rule(y, rule, self, x)
 
-    # The methods below work element by element, on matrices in one tensor.
+    # The methods below are elementwise. They require that all matrices are
+    # stored in a single tensor.
 
     @property
     def tensor(self) -> Tensor:
         return self.tensors[0]
 
     def holding(self: M, x: Tensor) -> M:
-        """Return matrices that are stored like these, in the one tensor x."""
+        """Return matrices with the same layout, but with their data in x."""
         return self.with_tensors([x])
 
     @property
@@ -231,11 +253,12 @@ class Matrices(abc.ABC):
         return self.holding(x.conj()) if paddle.is_complex(x) else self
 
     def _product(self: M, op: Callable[..., Tensor], rule: Rule, other: M) -> M:
-        """Return op(self, other), with the rule only for complex numbers.
+        """Return `op(self, other)`, where `op` is a matmul or a multiply.
 
-        Paddle's matmul and multiply have derivatives of any order. But for
-        complex numbers the second is wrong (2.6 to 3.3;
-        complex-second-derivative.md).
+        For complex inputs, attach `rule` as the backward function, because
+        Paddle's own second derivative is wrong for them (2.6 to 3.3;
+        complex-second-derivative.md). For real inputs, Paddle's derivatives
+        work to any order, so `rule` is not used.
         """
         if not paddle.is_complex(self.tensor):
             return self.holding(op(self.tensor, other.tensor))
@@ -255,8 +278,11 @@ class Matrices(abc.ABC):
         return self._product(operator.mul, rule, other)
 
     def plus(self: M, other: M) -> M:
-        """Return self + other. Complex numbers get a rule, because Paddle's add
-        may raise at their third derivative (2.6 to 3.3)."""
+        """Return `self + other`.
+
+        Complex inputs get our own backward function, because the third
+        derivative of Paddle's add may raise for them (2.6 to 3.3).
+        """
 
         # C = A + B:  grad A = grad B = G
         def rule(g: M, *terms: Input) -> list[Any]:
@@ -272,7 +298,11 @@ class Matrices(abc.ABC):
         )
 
     def divided(self: M, other: M) -> M:
-        """Return self / other. Paddle's divide has no third derivative."""
+        """Return `self / other`.
+
+        This attaches our own backward function, because Paddle's divide has no
+        third derivative.
+        """
 
         # Q = X / Y:  grad X = G / conj(Y),  grad Y = -grad X * conj(Q)
         def rule(g: M, q: M, x: Input, y: Input) -> tuple[Any, Any]:
@@ -290,21 +320,24 @@ class Matrices(abc.ABC):
 
 
 def with_eigh_rules(a: M, values: Tensor, vectors: Tensor) -> tuple[M, M]:
-    """Return the eigenvalues and the eigenvectors of a, each with its rule.
+    """Attach backward functions to the eigenvalues and eigenvectors of `a`.
 
-    The rule of the vectors divides by the gaps between the values. The values
-    have a separate rule, so that their gradient is finite if two are equal.
+    Return the pair (values, vectors). Each gets a separate backward function.
+    The one for the vectors divides by differences between eigenvalues, which
+    are 0 if an eigenvalue repeats. Keeping it separate lets a loss that uses
+    only the eigenvalues have a finite gradient in that case.
     """
     dtype = dtype_name(vectors)
 
-    # A = V diag(w) V^H.  From w:  grad A = V diag(G) V^H
+    # Let A = V diag(w) V^H. If G is the gradient of the eigenvalues w, then
+    # grad A = V diag(G) V^H.
     def of_values(g: M, a: Input) -> list[M]:
         _, v = with_eigh_rules(a.copy, values, vectors)
         row = g.holding(as_dtype(g.tensor, dtype).unsqueeze(-2))
         return [v.scaled(row).times(v.H)]
 
-    # From V:  grad A = V T V^H, where T_ij = (P - P^H)_ij / (w_j - w_i)
-    # and P = V^H G / 2
+    # If G is the gradient of the eigenvectors V, then grad A = V T V^H, where
+    # `T_ij = (P - P^H)_ij / (w_j - w_i)` and `P = V^H G / 2`.
     def of_vectors(g: M, a: Input) -> list[M]:
         w, v = with_eigh_rules(a.copy, values, vectors)
         p = v.H.times(g).weighted((0.5, 0.0, 0.5))
@@ -321,11 +354,15 @@ def with_eigh_rules(a: M, values: Tensor, vectors: Tensor) -> tuple[M, M]:
 
 
 def _gaps(w: Tensor, grad: Tensor) -> Tensor:
-    """Return the matrix of the differences w_j - w_i between eigenvalues.
+    """Return the eigenvalue differences `w[j] - w[i]`, for use as divisors.
 
-    Where two values are equal up to rounding, their vectors are arbitrary, and
-    the result is NaN. The exceptions are the diagonal, and a pair of vectors
-    whose `grad` is zero. The rule divides 0 by those gaps, so they are 1.
+    `grad` is the gradient of the eigenvectors. If two eigenvalues are equal up
+    to rounding, their eigenvectors are arbitrary and have no derivative. Their
+    difference is then set to NaN.
+
+    There are two exceptions: `i == j`, and a pair of eigenvectors whose columns
+    in `grad` are both zero. The caller's numerator is 0 in those cases, so the
+    difference is set to 1 to avoid 0/0.
     """
     dtype, n = dtype_name(w), w.shape[-1]
     gaps = w.unsqueeze(-2) - w.unsqueeze(-1)

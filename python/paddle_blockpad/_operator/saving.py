@@ -1,8 +1,9 @@
-"""An operator's tensors in a pickle, or in a checkpoint of paddle.save.
+"""Saving and loading a BlockDiag's tensors, with pickle or paddle.save.
 
-A dense tensor is left to the pickler, so that a block stays the same object as
-the parameter of a layer that is pickled with it. Paddle crashes when it pickles
-a sparse tensor, so that becomes a dict of arrays.
+A dense tensor is passed to the pickler unchanged. So if a block is also a
+parameter of a layer in the same pickle, both load as one object. A sparse
+tensor is converted to a dict of arrays, because Paddle crashes when it pickles
+one.
 """
 
 from __future__ import annotations
@@ -24,20 +25,27 @@ _SPARSE_KEYS = {'format', 'indices', 'values', 'shape', 'stop_gradient'}
 
 
 def eager_mode() -> contextlib.AbstractContextManager[None]:
-    """Return a context for eager mode. A program may load in static mode."""
+    """Return a context manager that switches to eager mode if necessary.
+
+    Unpickling creates eager tensors, but the caller may be in static mode.
+    """
     if paddle.in_dynamic_mode():
         return contextlib.nullcontext()
     return private.eager_guard()
 
 
 def converted(state: Any, convert: Callable[[Any], Any]) -> Any:
-    """Return `state` with `convert` applied to all in its lists, tuples and
-    dicts. An object that occurs twice is converted once, and stays one."""
+    """Apply `convert` to each item in nested lists, tuples and dicts.
+
+    Return the converted `state`. An object that occurs twice is converted only
+    once, so both places still refer to the same object afterwards.
+    """
     done: dict[int, Any] = {}
 
     def visit(x: Any) -> Any:
         if id(x) not in done:
-            done[id(x)] = x  # This ends the walk if x contains itself.
+            # Mark x as visited now, to stop the recursion if x contains itself.
+            done[id(x)] = x
             out = convert(x)
             if out is x and type(x) in (list, tuple, dict):
                 old = list(x.values() if type(x) is dict else x)
@@ -65,9 +73,10 @@ def pack(x: Any) -> Any:
 
 
 def unpack(x: Any) -> Any:
-    """Return a stored tensor as a tensor, and anything else as it is."""
-    # paddle.save writes a dense tensor as (name, array). Inside an object such
-    # as a BlockDiag, paddle.load does not turn that pair back into a tensor.
+    """Rebuild a tensor from its saved form. Return any other x unchanged."""
+    # Convert a (name, array) pair, which is how paddle.save writes a dense
+    # tensor. paddle.load leaves the pair unconverted if it is inside an object
+    # such as a BlockDiag.
     if type(x) is tuple and [*map(type, x)] == [str, np.ndarray]:
         return paddle.to_tensor(x[1])
     if type(x) is not dict or x.keys() != _SPARSE_KEYS:

@@ -36,7 +36,11 @@ if TYPE_CHECKING:
 
 
 def _reading(blocks: list[Tensor]) -> contextlib.AbstractContextManager[None]:
-    """Return a context for eager mode, since a graph cannot read the blocks."""
+    """Return a context manager in which the sparse `blocks` can be read.
+
+    A static graph cannot read sparse tensors, so the context switches to eager
+    mode. In a graph, raise unless every block is an eager constant.
+    """
     if paddle.in_dynamic_mode():
         return contextlib.nullcontext()
     if not all(is_eager(block) and block.stop_gradient for block in blocks):
@@ -47,7 +51,7 @@ def _reading(blocks: list[Tensor]) -> contextlib.AbstractContextManager[None]:
 
 
 def _from_eager(x: Tensor) -> Tensor:
-    """Return an eager tensor as it is, or in a graph as a constant."""
+    """Return the eager tensor x, as a constant if a graph is being built."""
     return x if paddle.in_dynamic_mode() else constant(x.numpy(), x)
 
 
@@ -55,8 +59,8 @@ def _dense_block(block: Tensor) -> Tensor:
     if kind_of(block) == 'dense':
         return block
     with _reading([block]):
-        # Tensor.to_dense keeps only one of the values at a repeated position,
-        # so let from_blocks sum them first.
+        # A sparse tensor may store several values at one position. Sum them
+        # with from_blocks first, because Tensor.to_dense would keep only one.
         shape = tuple(block.shape)
         summed = from_blocks([block], [shape], list(shape[:-2]), False, None)
         dense = summed.to_dense() if block.nnz() else zeros(block, summed.shape)
@@ -64,7 +68,7 @@ def _dense_block(block: Tensor) -> Tensor:
 
 
 def made_dense(storage: Storage) -> Storage:
-    """Return the storage with each sparse block replaced by a dense one."""
+    """Return a Storage with the same blocks, all of them dense."""
     if not storage.has_sparse:
         return storage
     storage.check_fits_in_memory()
@@ -77,22 +81,27 @@ def _flat_values(block: Tensor) -> Tensor:
 
 
 class SparseRun:
-    """Adjacent sparse blocks, which a product treats as one sparse matrix.
+    """Adjacent sparse blocks, which are multiplied as one sparse matrix.
 
-    The indices are joined once, and the values are read anew for each product.
-    A storage holds a SparseRun in the place of a dense block, so it has the
-    attributes of a tensor that the storage reads.
+    The blocks' indices are concatenated once. Their values are read again for
+    each product, because the user may change them.
+
+    A SparseRun takes the place of a tensor in `Storage.tensors`. That is why it
+    has the tensor attributes `ndim`, `dtype`, `shape` and `stop_gradient`.
     """
 
     ndim = 2
-    stop_gradient = True  # `times` copies whatever its backward pass reads.
+    # This is True even for trainable blocks, so that callers make no copies for
+    # the backward pass. The `times` method makes those copies itself.
+    stop_gradient = True
 
     def __init__(self, blocks: list[Tensor], shape: list[int]) -> None:
         self.dtype, self.shape = blocks[0].dtype, shape
         with _reading(blocks):
             self._blocks = [block for block in blocks if block.nnz()]
             self._indices = stored_positions(blocks)
-            # These share the blocks' memory, so they see a change of values.
+            # These views share the blocks' memory, so they stay current when
+            # the user changes the values in place.
             self._views = [_flat_values(x.detach()) for x in self._blocks]
 
     def times(self, x: Tensor, transposed: bool) -> Tensor:
@@ -109,7 +118,10 @@ class SparseRun:
         return matrix.sparse_times(positions, PaddleMatrices(x)).tensor
 
     def times_on_extension(self, x: Tensor, transposed: bool) -> Tensor | None:
-        """Return `times`, or None if the extension does not take x."""
+        """Compute the same product as `times`, in the C++ extension.
+
+        Return None if the extension is unavailable or cannot read the tensors.
+        """
         if not on_extension.is_usable():
             return None
         values = ArrangedMatrices(self._arrangement, self._values())
@@ -124,21 +136,29 @@ class SparseRun:
 
     @functools.cached_property
     def _arrangement(self) -> Any:
-        """The values for the extension, as one row for each block."""
+        """The layout in which the C++ extension reads the nonzero values.
+
+        The values of each block count as one matrix of shape (1, nnz).
+        """
         sizes = [(1, len(view)) for view in self._views]
         return chosen.extension.Arrangement.listed(sizes)
 
     @functools.cached_property
     def _checked(self) -> list[Any]:
-        """The rows and the columns for the extension, which checks them."""
+        """The row indices and the column indices, as two C++ objects.
+
+        Their constructor checks that every index is within `self.shape`.
+        """
         return list(
             map(chosen.extension.Coordinates, self._indices, self.shape)
         )
 
 
 def _join_runs(storage: Storage) -> Storage:
-    """Return the same matrix, with a SparseRun for each run of sparse blocks
-    that have one dtype."""
+    """Return the same matrix, with adjacent sparse blocks merged.
+
+    Each sequence of adjacent sparse blocks of one dtype becomes one SparseRun.
+    """
     pieces: list[Any] = []
     for (kind, _), run in itertools.groupby(
         storage.tensors, lambda x: (kind_of(x), x.dtype)
@@ -152,8 +172,9 @@ def _join_runs(storage: Storage) -> Storage:
             sizes = [(1, *x.shape)[-2:] for x in blocks]
             pieces.append(SparseRun(blocks, list(map(sum, zip(*sizes)))))
     sizes = [(1, 1, *piece.shape)[-2:] for piece in pieces]
-    # A SparseRun cannot be stacked. group_by_size never stacks a block whose
-    # partner is empty, so each run gets an empty partner.
+    # A SparseRun is not a tensor, so group_by_size must not stack it with other
+    # blocks. That function never stacks block i if `partners[i]` is an empty
+    # size, so pass (0,) for each SparseRun.
     partners = [(1,) if kind_of(piece) else (0,) for piece in pieces]
     grouping = Grouping([], groups=group_by_size(sizes, partners))
     return Listed(grouping, pieces, has_sparse=True)
@@ -168,8 +189,9 @@ def product(storage: Storage, x: Tensor, on_rows: bool) -> Tensor:
     if cache.sparse_runs is None:
         cache.sparse_runs = _join_runs(storage.T if transposed else storage)
     runs = cache.sparse_runs.T if transposed else cache.sparse_runs
-    # If all blocks are one run, a matrix x needs no splitting. This saves the
-    # copy of x that the general code makes for the backward pass.
+    # Fast path: if a single SparseRun holds all blocks and x is 2-D, multiply
+    # directly. dispatch.product would make an extra copy of x for the backward
+    # pass.
     if len(runs.tensors) == 1 and not on_rows:
         if len(check_operand(x, 'x', runs.shape, False)) == 2:
             out = runs.tensors[0].times_on_extension(x, transposed)

@@ -1,4 +1,8 @@
-"""The ways in which an operator holds its blocks in tensors."""
+"""The classes that describe how a BlockDiag keeps its blocks in tensors.
+
+A group is a set of blocks that one Paddle op computes together: either several
+small blocks of one size, or a single block.
+"""
 
 from __future__ import annotations
 
@@ -27,27 +31,31 @@ if TYPE_CHECKING:
 
 
 class Cache:
-    """What an operator computes once, and shares with its transpose.
+    """Values that a BlockDiag computes once, and shares with its transpose.
 
-    Each value is stored by one assignment, when it is complete. So two threads
-    may both compute a value, but neither can see half of one.
+    No lock is needed, because each value is stored by one assignment, when it
+    is complete. Two threads may both compute a value, but neither can see an
+    incomplete one.
     """
 
     def __init__(self) -> None:
-        # The extension's Arrangement of the blocks, for each `transposed`.
+        # Maps `transposed` (True or False) to the Arrangement that tells the
+        # C++ extension where each block is in the tensors.
         self.arrangements: dict[bool, Any] = {}
-        # The key and the result of the last call of on_extension._strips.
+        # The last call of on_extension._strips, as (cache key, return value).
         self.last_strips: tuple[Any, Any] = None, None
-        # The same blocks, not transposed, with the sparse ones joined in runs.
+        # The untransposed matrix in the form that sparse.product multiplies:
+        # adjacent sparse blocks are joined into one SparseRun.
         self.sparse_runs: Storage | None = None
 
 
 class Storage(abc.ABC):
-    """An operator's tensors, and the knowledge of where its blocks are in them.
+    """The tensors of a BlockDiag, and where each block is in those tensors.
 
-    Transposing copies nothing, and only sets `transposed`. `grouping`, `shape`
-    and `arrangement` then describe the transposed matrix. The methods that
-    return tensors return them as they are stored, and the caller transposes.
+    Transposing copies no data, and only flips the `transposed` flag. The
+    attributes `grouping`, `shape` and `arrangement` then describe the
+    transposed matrix. Methods that return tensors ignore the flag, so their
+    caller must transpose those tensors.
     """
 
     def __init__(
@@ -71,12 +79,18 @@ class Storage(abc.ABC):
         return other
 
     def with_tensors(self, tensors: list[Tensor]) -> Storage:
-        """Return this storage with other tensors of the same shapes."""
+        """Return a Storage like this one that holds `tensors` instead.
+
+        The new tensors must have the same shapes as the old ones.
+        """
         has_sparse = self.has_sparse and 'sparse' in map(kind_of, tensors)
         return type(self)(self.grouping, tensors, self.transposed, has_sparse)
 
     def with_results(self, tensors: list[Tensor]) -> Storage:
-        """Return the storage of a result, which has a tensor for each group."""
+        """Return a Storage for the output of an operation on these blocks.
+
+        `tensors[i]` holds the output blocks for `self.grouping.groups[i]`.
+        """
         groups = [
             group._replace(size=tuple(x.shape)[-2:])
             for group, x in zip(self.grouping.groups, tensors)
@@ -86,11 +100,14 @@ class Storage(abc.ABC):
 
     @property
     def _stored(self) -> Grouping:
-        """The grouping of the blocks as the tensors hold them."""
+        """The blocks' sizes and groups, ignoring the `transposed` flag."""
         return self.grouping.T if self.transposed else self.grouping
 
     def one_of_each_dtype(self) -> list[Tensor]:
-        """Return a tensor of each dtype. Layer.to may change those any time."""
+        """Return one of `self.tensors` for each dtype that occurs among them.
+
+        This is not cached, because Layer.to may change the dtypes at any time.
+        """
         return list({x.dtype: x for x in self.tensors}.values())
 
     def dtype(self, *others: Tensor) -> str:
@@ -100,10 +117,11 @@ class Storage(abc.ABC):
     def check_fits_in_memory(
         self, count: int | None = None, batch: Shape = ()
     ) -> None:
-        """Raise now if there is no memory for a result.
+        """Raise if a result would not fit in memory, before it is computed.
 
-        It has `count` elements for each matrix, by default as many as the
-        blocks. Its batch is the operator's, broadcast with `batch`.
+        `count` is the number of elements in one matrix of the result. It
+        defaults to the number of elements in all blocks. The result's batch
+        shape is `self.batch` broadcast with `batch`.
         """
         batch = broadcast_shapes(self.batch, list(batch))
         count = self.grouping.elements if count is None else count
@@ -116,7 +134,7 @@ class Storage(abc.ABC):
 
     @property
     def arrangement(self) -> Any:
-        """Where the blocks are in the tensors, in the extension's terms."""
+        """The object that tells the C++ extension where each block is."""
         known = self.cache.arrangements
         if self.transposed not in known:
             own = self._arranged(chosen.extension.Arrangement)
@@ -126,11 +144,15 @@ class Storage(abc.ABC):
         return known[self.transposed]
 
     def group_tensors(self, dtype: str | None) -> list[Tensor]:
-        """Return a tensor for each group, cast to `dtype` unless it is None."""
+        """Return one tensor for each group of blocks in `grouping.groups`.
+
+        The tensors are cast to `dtype`, unless `dtype` is None.
+        """
         storage = self
         if not paddle.in_dynamic_mode():
-            # SOT marks a size as unknown if it differed between two calls of a
-            # function, so put the known sizes back.
+            # Restore the sizes that we know. SOT, Paddle's bytecode tracer,
+            # replaces a size by -1 if it differed between two calls of the
+            # traced function.
             tensors = graph.variables(self.tensors)
             sizes = self._known_sizes()
             storage = self.with_tensors(list(map(_with_sizes, tensors, sizes)))
@@ -146,7 +168,7 @@ class Storage(abc.ABC):
 
     @abc.abstractmethod
     def _group_tensors(self, dtype: str | None) -> list[Tensor]:
-        """Return `group_tensors`, once the sizes of all tensors are known."""
+        """Implement `group_tensors`. The caller has restored unknown sizes."""
 
     @abc.abstractmethod
     def _known_sizes(self) -> Sequence[Sequence[int]]:
@@ -154,13 +176,14 @@ class Storage(abc.ABC):
 
     @abc.abstractmethod
     def _arranged(self, Arrangement: Any) -> Any:
-        """Return the arrangement of the blocks as they are stored."""
+        """Return the `arrangement` property, ignoring the `transposed` flag."""
 
 
 class Listed(Storage):
     """Holds one tensor for each block, as the user gave it.
 
-    In Cache.sparse_runs, an item may be a SparseRun instead.
+    The one exception is the instance in Cache.sparse_runs, where a SparseRun
+    object stands in for several adjacent sparse blocks.
     """
 
     def blocks(self) -> list[Tensor]:
@@ -189,14 +212,15 @@ class Listed(Storage):
 
 
 class Cut(Listed):
-    """Holds the one matrix of from_dense, and cuts the blocks out on demand."""
+    """Holds the matrix given to from_dense, and slices blocks out on demand."""
 
     def blocks(self) -> list[Tensor]:
         matrix, sizes = graph.variable(self.tensors[0]), self._stored.sizes
         if 0 in matrix.shape:
             return [zeros(matrix, size) for size in sizes]
-        # The backward of a slice writes a gradient for its whole input. So each
-        # block is cut from its own strip of rows, and not from the matrix.
+        # Split the matrix by rows first, and slice each block from its own
+        # rows. The backward of a slice writes a gradient for its whole input,
+        # so slicing the full matrix would write a full-size gradient per block.
         heights, widths = map(list, zip(*sizes))
         source = tracked.copy(matrix) if needs_gradient(matrix) else matrix
         lefts = itertools.accumulate([0, *widths])
@@ -213,7 +237,10 @@ class Cut(Listed):
 
 
 class Grouped(Storage):
-    """Holds one tensor for each group, as BlockDiag's methods compute them."""
+    """Holds one tensor for each group of same-sized blocks.
+
+    Methods such as BlockDiag.inverse store their results in this form.
+    """
 
     def blocks(self) -> list[Tensor]:
         found: dict[int, Tensor] = {}
@@ -242,7 +269,10 @@ class Grouped(Storage):
 
 
 class Stacked(Grouped):
-    """Holds the user's one (n, h, w) tensor. Its results are stacks too."""
+    """Holds n blocks that the user gave as one tensor of shape (n, h, w).
+
+    A result such as the inverse is also stored as one such tensor.
+    """
 
     @classmethod
     def of(cls, stack: Tensor) -> Stacked:
@@ -256,13 +286,17 @@ class Stacked(Grouped):
         return self.tensors[0]
 
     def with_results(self, tensors: list[Tensor]) -> Storage:
-        if tensors[0].ndim > 3:  # The stack was broadcast with a batch.
+        # Broadcasting may have added batch axes, which Stacked cannot hold.
+        if tensors[0].ndim > 3:
             return super().with_results(tensors)
         return Stacked.of(tensors[0])
 
 
 def _with_sizes(x: Tensor, sizes: Sequence[int]) -> Tensor:
-    """Return x with `sizes` as the declared sizes of its last axes."""
+    """Return x, reshaped so that its last axes have the static `sizes`.
+
+    In a graph, this replaces sizes that are marked as unknown (-1).
+    """
     if -1 not in x.shape[-len(sizes) :]:
         return x
     return reshape(x, [*sizes_of(x)[: -len(sizes)], *sizes])

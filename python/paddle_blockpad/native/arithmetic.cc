@@ -1,8 +1,10 @@
-// The extension that computes for BlockDiag, on eager CPU tensors of float32
-// and float64. It is separate from the first extension, so that a program that
-// only pads never has to compile it. The headers in operator/ turn tensors into
-// jobs, and those in arithmetic/ do the jobs. All are parts of this translation
-// unit.
+// The C++ extension that does BlockDiag's arithmetic, on eager CPU tensors of
+// float32 and float64. It is separate from the package's other extension, so
+// that a program that only pads never has to compile it.
+//
+// The headers in operator/ turn Paddle tensors into pointers, sizes and
+// strides. The headers in arithmetic/ compute on those. All are compiled as
+// part of this one translation unit.
 
 #include "portability.h"  // This must come before any of Paddle's headers.
 

@@ -11,9 +11,10 @@
 #include "paddle/utils/small_vector.h"
 #include "tensors.h"
 
-// Paddle's wheels export these symbols, but ship no header for them. The
-// virtual functions must be in the same order as in Paddle's source. To catch a
-// mismatch, the build checks a gradient before it accepts the library.
+// Declare these classes ourselves, because Paddle's wheels export their symbols
+// but ship no header for them. The virtual functions must be in the same order
+// as in Paddle's source, so that the vtables match. To catch a mismatch, our
+// build computes a test gradient before it accepts the library.
 namespace egr {
 
 class AutogradMeta;
@@ -34,7 +35,8 @@ class __attribute__((visibility("default"))) GradNodeBase {
   Slots ApplyGradientHooks(const Slots&);
 
  private:
-  // Paddle's constructor puts its data members here. They need much less room.
+  // Space for the data members of Paddle's real class, which its constructor
+  // writes. The size is a generous upper bound.
   alignas(16) char members_[2048];
 };
 
@@ -48,22 +50,27 @@ struct __attribute__((visibility("default"))) EagerUtils {
 
 namespace {
 
-// Thrown if an earlier backward pass has freed what this pass needs.
+// Thrown when a backward pass needs saved tensors that an earlier backward pass
+// has already freed.
 struct Stale : std::runtime_error {
   using runtime_error::runtime_error;
 };
 
-// Computes the inputs' gradients from the outputs'. The caller holds the GIL.
-// A rule must have no side effects, because Uninterrupted may run it again.
+// A backward function: it computes the inputs' gradients from the outputs'
+// gradients. The caller holds the GIL. Gradients() must have no side effects,
+// because it is run again if an exception such as Ctrl-C interrupts it.
 struct Rule {
   virtual ~Rule() = default;
   virtual Tensors Gradients(const Tensors&, bool create_graph) const = 0;
-  // If this is true, a backward pass without retain_graph frees the rule.
+  // Returns whether this object keeps saved tensors alive. If so, a backward
+  // pass without retain_graph destroys it, to free their memory.
   virtual bool HoldsTensors() const { return false; }
 };
 
-// Two Python functions that the extension calls. The loader sets them once, and
-// they are never freed.
+// Two Python functions that the extension calls. is_grad_enabled() tells
+// whether autograd is on. to_readable(t) converts a tensor into a CPU tensor
+// that the extension can read. Connect sets both once, when the extension is
+// loaded, and they are never freed.
 py::handle is_grad_enabled, to_readable;
 
 void Connect(py::object enabled, py::object readable) {
@@ -95,18 +102,22 @@ void RaiseLater(py::object exception) {
   const unsigned long here = PyThread_get_thread_ident();
   if (here == main_thread().attr("ident").cast<unsigned long>()) {
     Py_AddPendingCall(RaiseAgain, exception.release().ptr());
-  } else {  // Python can send another thread only the class of an exception.
+  } else {
+    // Pending calls run only on the main thread. For any other thread, Python
+    // accepts only the exception's class, and not the instance.
     PyThreadState_SetAsyncExc(here, py::type::of(exception).ptr());
   }
 }
 
-// Returns call(), and postpones an exception that interrupts it.
+// Returns call(). If an exception such as Ctrl-C interrupts the call, repeats
+// the call and raises that exception later.
 //
 // Python raises the exception of a signal handler, such as KeyboardInterrupt or
-// TimeoutError, in whatever Python code runs next. Paddle would report it as
-// another type. So the call is repeated, and the exception is raised after the
-// backward pass, as it is during Paddle's own ops. An error that the call
-// causes itself comes back on every attempt, and is thrown after the third.
+// TimeoutError, in whatever Python code runs next. Inside a backward pass,
+// Paddle would change the exception's type. So we raise it after the backward
+// pass, which is also what happens when a signal arrives during Paddle's own
+// ops. A real error in call() recurs on every attempt, so the third failure is
+// rethrown.
 template <typename Call>
 auto Uninterrupted(const Call& call) {
   py::object interrupt;
@@ -158,7 +169,8 @@ class Node : public egr::GradNodeBase {
     } catch (const Stale& error) {  // Paddle turns this into a RuntimeError.
       PADDLE_THROW(phi::errors::PermissionDenied("%s", error.what()));
     } catch (const std::exception& error) {
-      // Paddle ends the process on any exception that is not of its own type.
+      // Convert the exception to Paddle's own type, because any other type
+      // would make Paddle terminate the process.
       PADDLE_THROW(phi::errors::InvalidArgument("%s", error.what()));
     }
   }
@@ -221,8 +233,9 @@ struct LinearMap {
   virtual Tensors Adjoint(const Tensors&) const = 0;
 };
 
-// The backward of a linear map is its adjoint, and the backward of the adjoint
-// is the map. `forward` says which of the two this rule is the backward of.
+// The backward function of a linear map, or of its adjoint (its transpose).
+// Each of the two is the other's backward. If `forward` is true, the forward
+// pass called Apply, so Gradients calls Adjoint. Otherwise it is the reverse.
 struct LinearRule : Rule {
   LinearRule(std::shared_ptr<const LinearMap> map, bool forward)
       : map(std::move(map)), forward(forward) {}
@@ -233,8 +246,8 @@ struct LinearRule : Rule {
       Node::Record(std::make_shared<LinearRule>(map, !forward), grads, results);
       return results;
     }
-    // Paddle's own gradients have stop_gradient=False, so set that too. The
-    // wheels export no C++ function for it.
+    // Set stop_gradient=False, as Paddle does on its own gradients. This goes
+    // through Python, because the wheels export no C++ function for it.
     for (Tensor& result : results) {
       egr::EagerUtils::autograd_meta(&result);
       py::setattr(py::cast(result), StopGradient(), Py_False);
@@ -246,8 +259,9 @@ struct LinearRule : Rule {
   bool forward;
 };
 
-// Returns `out` as a Python tensor. If there are `trainable` inputs, it gets
-// the backward of the linear map that make_map() returns.
+// Returns `out` as a Python tensor, and records it in the autograd graph if
+// needed. `trainable` lists the inputs that need a gradient. make_map() must
+// return the LinearMap that computes `out` from those inputs.
 template <typename MakeMap>
 py::object Tracked(Tensor out, const Tensors& trainable, MakeMap make_map) {
   if (trainable.empty() || !is_grad_enabled().cast<bool>()) return py::cast(out);

@@ -22,7 +22,8 @@ if TYPE_CHECKING:
 
     Product = Callable[[Tensor, Tensor], Tensor]
 
-# sampled_product works in chunks of this many elements, to bound its memory.
+# sampled_product gathers at most this many elements of an input at a time, to
+# limit its memory use.
 _MOST_GATHERED = 2**20
 
 
@@ -35,9 +36,10 @@ def _complex_product(product: Product, x: Tensor, y: Tensor) -> Tensor:
 
 
 def _digits(x: Tensor, bits: int, count: int) -> list[Tensor]:
-    """Return `count` digits of x in base 2**bits, as float64, lowest first.
+    """Split the integers x into `count` digits in base `2**bits`.
 
-    Only the highest digit may be negative.
+    The digits are float64 tensors, least significant first. Only the last one
+    can be negative.
     """
     rest, digits = x.astype('int64'), []
     for i in range(count):
@@ -45,7 +47,8 @@ def _digits(x: Tensor, bits: int, count: int) -> list[Tensor]:
         if i < count - 1:
             part = paddle.remainder(rest, constant([2 ** (bits * (i + 1))], x))
             rest = rest - part
-        # Shift in float64, because paddle2onnx exports floor_divide inexactly.
+        # Divide by `2**(bits * i)` in float64 and not with floor_divide,
+        # because paddle2onnx exports floor_divide inexactly.
         digits.append(part.astype('float64') * constant([0.5 ** (bits * i)], x))
     return digits
 
@@ -53,17 +56,20 @@ def _digits(x: Tensor, bits: int, count: int) -> list[Tensor]:
 def _integer_product(
     product: Product, a: Tensor, b: Tensor, terms: int
 ) -> Tensor:
-    """Return product(a, b) exactly, where each element sums `terms` products.
+    """Return the exact matrix product of the integer tensors `a` and `b`.
 
     Paddle's matmul rounds integers to float32, or has no kernel for them
     (integer-matmul.md). So each input is cut into digits that are small enough
-    for float64 to sum their products exactly. Overflow wraps, as in NumPy.
+    for float64 to sum their products exactly. `product` multiplies two float64
+    tensors of digits, and `terms` is the length of the axis that it sums over.
+    Overflow wraps around, as in NumPy.
     """
     bits = (53 - terms.bit_length()) // 2
     count = math.ceil((32 if dtype_name(a) == 'int32' else 64) / bits)
     base = constant([2**bits], a)
     left, right = (_digits(x, bits, count) for x in (a, b))
-    # Powers of the base from `count` on overflow the dtype, and so add nothing.
+    # `by_power[p]` is the coefficient of `base**p` in the product. Powers with
+    # `p >= count` are skipped, because they wrap around to 0 in this dtype.
     by_power = [
         functools.reduce(
             paddle.add,
@@ -81,7 +87,7 @@ def _integer_product(
 def matmul(
     a: Tensor, b: Tensor, transpose_a: bool = False, transpose_b: bool = False
 ) -> Tensor:
-    """Return a @ b. The leading axes of a and b must be the same."""
+    """Return `a @ b`. Both inputs must have the same batch axes."""
     dtype, flags = dtype_name(a), (transpose_a, transpose_b)
     if 'int' in dtype:
         terms = max(a.shape[-1 - transpose_a], b.shape[-2 + transpose_b])
@@ -90,9 +96,9 @@ def matmul(
         return paddle.matmul(a, b, *flags)
     if 'complex' in dtype and not release.serves_complex_matmul:
         return _complex_product(lambda a, b: matmul(a, b, *flags), a, b)
-    # Transpose first. If matmul transposes an input itself, paddle2onnx casts
-    # that input to float32, and oneDNN gets an axis of size 1 wrong
-    # (onednn-matmul-transpose.md).
+    # Transpose with a separate op instead of matmul's transpose flags. With a
+    # flag set, paddle2onnx casts that input to float32, and oneDNN mishandles
+    # an axis of size 1 (onednn-matmul-transpose.md).
     sides = (swap(x) if flag else x for x, flag in zip((a, b), flags))
     return paddle.matmul(*map(graph.unfused, sides))
 
@@ -105,9 +111,11 @@ def broadcast_matmul(a: Tensor, b: Tensor, *transposed: bool) -> Tensor:
 def sparse_product(
     rows: Tensor, columns: Tensor, values: Tensor, x: Tensor, height: int
 ) -> Tensor:
-    """Return S @ x, for the sparse matrix S with these entries and height.
+    """Return `S @ x`, where `S[rows[i], columns[i]]` is `values[i]`.
 
-    paddle.sparse.matmul has no CPU kernel, so this passes messages on a graph.
+    The sparse matrix S has `height` rows. paddle.sparse.matmul has no CPU
+    kernel, so this uses send_ue_recv, an op for graph neural networks. For each
+    i, it adds `values[i] * x[columns[i]]` to row `rows[i]` of the output.
     """
 
     def real(values: Tensor, x: Tensor) -> Tensor:
@@ -127,9 +135,10 @@ def sparse_product(
 def sampled_product(
     rows: Tensor, columns: Tensor, left: Tensor, right: Tensor
 ) -> Tensor:
-    """Return the elements of left @ right.H at the given rows and columns.
+    """Return `(left @ right.H)[rows, columns]`, without the full product.
 
-    This is the gradient of a sparse matrix's values. It needs eager mode.
+    The backward pass of a sparse product uses this for the gradient of the
+    sparse matrix's values. It works only in eager mode.
     """
     dtype = dtype_name(left)
     if 'float16' in dtype:
@@ -147,8 +156,9 @@ def sampled_product(
 def negative(x: Tensor) -> Tensor:
     """Return -x.
 
-    Paddle negates with the scale op, which rounds large integers, and which the
-    predictor may drop (3.0 to 3.3; onednn-lost-scale.md).
+    Integers, and all tensors in a graph, are multiplied by -1 instead. Paddle's
+    own negation uses the scale op, which rounds large integers. The inference
+    predictor may also drop that op (3.0 to 3.3; onednn-lost-scale.md).
     """
     if paddle.in_dynamic_mode() and 'int' not in dtype_name(x):
         return -x
@@ -158,8 +168,8 @@ def negative(x: Tensor) -> Tensor:
 def divide(x: Tensor, y: Tensor) -> Tensor:
     """Return x / y."""
     if paddle.is_complex(x):
-        # The divide op squares a complex y, which may overflow (2.6 and 3.0).
-        # So scale both inputs until y is about 1.
+        # Scale x and y by the same factor, so that |y| is about 1. Paddle's
+        # divide squares a complex y, which may overflow (2.6 and 3.0).
         size = graph.detached(paddle.maximum(y.real().abs(), y.imag().abs()))
         usable = paddle.logical_and(size > 0, paddle.isfinite(size))
         size = paddle.where(usable, size, paddle.ones_like(size))
@@ -169,6 +179,7 @@ def divide(x: Tensor, y: Tensor) -> Tensor:
         )
     if paddle.in_dynamic_mode() or not release.runs_on_onednn(x):
         return x / y
-    # In float32, the predictor may overwrite x (3.3; onednn-divide.md). The
-    # float64 quotient rounds to the same value.
+    # Divide in float64, because in float32 the inference predictor may
+    # overwrite x (3.3; onednn-divide.md). Cast back to float32, the quotient is
+    # the same.
     return (x.astype('float64') / y.astype('float64')).astype('float32')

@@ -1,8 +1,9 @@
 """The sign and the log of a determinant, without overflow.
 
-Paddle's slogdet computes the determinant before it takes the log, and so
-overflows. Its lu does not, but is slow. So eager mode scales the columns and
-tries slogdet first, and lu decides only if that result is out of range.
+Paddle's slogdet computes the determinant before it takes the log, and so can
+overflow. Paddle's lu avoids that, but is slow. So in eager mode we scale the
+columns and try slogdet first. We fall back to lu only if the scaled determinant
+is still too large or too small.
 """
 
 from __future__ import annotations
@@ -23,15 +24,17 @@ from .solvers import inverse, real_matrix
 if TYPE_CHECKING:
     from paddle import Tensor
 
-# From this many rows on, columns of size 1 no longer keep a determinant in
-# range, so the scales come from a QR factorization.
+# For a matrix with fewer rows than this, scaling each column's largest element
+# to about 1 keeps the determinant from overflowing or underflowing. A larger
+# matrix needs better scale factors, which come from a QR factorization.
 _LARGE = 32
 
 
 def slogdet(a: Tensor, stacked: bool) -> tuple[Tensor, Tensor]:
     """Return the sign and the log of the absolute value of each determinant.
 
-    If `stacked`, the determinants along axis -3 are multiplied together.
+    If `stacked` is true, axis -3 of `a` lists blocks of one block-diagonal
+    matrix, so their determinants are multiplied together.
     """
     is_complex = paddle.is_complex(a)
     sign, log = _real_slogdet(real_matrix(a) if is_complex else a)
@@ -40,7 +43,7 @@ def slogdet(a: Tensor, stacked: bool) -> tuple[Tensor, Tensor]:
     if not is_complex:
         return sign, log
     angle = _angle(a).sum(-1) if stacked else _angle(a)
-    # The determinant of real_matrix(a) is the square of |det a|.
+    # `log` is halved below, because `det(real_matrix(a)) == abs(det(a))**2`.
     parts = (
         sign.abs() * x.astype(log.dtype) for x in (angle.cos(), angle.sin())
     )
@@ -64,23 +67,26 @@ def inverse_or_nan(a: Tensor) -> Tensor:
 def _angle(a: Tensor) -> Tensor:
     """Return the angle of each complex determinant, in float64."""
     fixed = detached(a.real()), detached(a.imag())
-    # The angle is the sum of the eigenvalues' angles, but rounding loses small
-    # eigenvalues beside large ones. Scaling the rows and columns by positive
-    # numbers evens them out, and does not change the angle.
+    # The determinant's angle is the sum of the eigenvalues' angles. Scale the
+    # rows and columns to similar magnitudes first, because rounding would lose
+    # small eigenvalues next to large ones. Positive scale factors do not change
+    # the determinant's angle.
     scaled = as_dtype(paddle.complex(*fixed), 'complex128')
     for axis in (-1, -2):
         scales = scaled.abs().amax(axis, keepdim=True)
         scaled = paddle.complex(scaled.real() / scales, scaled.imag() / scales)
-    # eigvals ends the process on a NaN (2.6 to 3.3; eigvals-nan.md).
+    # Replace each matrix that is not finite, because eigvals kills the process
+    # on a NaN (2.6 to 3.3; eigvals-nan.md).
     bad = ~paddle.isfinite(scaled.abs().sum([-2, -1], keepdim=True))
     scaled = where(bad, constant(1.0, a), scaled)
     roots = paddle.linalg.eigvals(scaled)
     angle = paddle.atan2(roots.imag(), roots.real()).sum(-1)
     if not needs_gradient(a):
         return angle
-    # eigvals has no gradient, and a graph needs one. Adding d to a changes the
-    # angle as much as adding -i d changes log |det a|. So add a term that is
-    # zero, and that has the gradient of that log.
+    # eigvals has no gradient, but a static graph needs one for the angle. So
+    # add a term whose value is 0 and whose gradient is the angle's. A small
+    # change d moves the angle of `det(a + d)` exactly as much as it moves
+    # `log|det(a - 1j * d)|`, and Paddle can differentiate that log.
     steps = a.real() - fixed[0], a.imag() - fixed[1]
     turned = paddle.complex(fixed[0] + steps[1], fixed[1] - steps[0])
     log = _real_slogdet(real_matrix(turned))[1].astype('float64') / 2
@@ -89,9 +95,10 @@ def _angle(a: Tensor) -> Tensor:
 
 
 def _by_scaling(a: Tensor) -> tuple[Tensor, Tensor] | None:
-    """Return the sign and the log from Paddle's slogdet on scaled columns.
+    """Return (sign, log|det|), using Paddle's slogdet on scaled columns.
 
-    The result is None if a scaled determinant is still out of range.
+    Return None if scaling does not bring every determinant close enough to 1,
+    or if finding the scale factors would be too slow. The caller then uses lu.
     """
     fixed = a.detach()
     if a.shape[-1] < _LARGE:
@@ -100,9 +107,12 @@ def _by_scaling(a: Tensor) -> tuple[Tensor, Tensor] | None:
         scales = paddle.pow(paddle.full_like(powers, 2), powers)
         limit = -np.log(np.finfo(dtype_name(a)).tiny) / 2
     elif a.place.is_cpu_place():
-        # These scales make |det| about 1, unless a is nearly singular.
+        # Dividing the columns by R's diagonal makes |det| about 1, unless `a`
+        # is nearly singular.
         scales, limit = diagonal(paddle.linalg.qr(fixed, 'r')).abs(), 0.1
-    else:  # On a GPU, qr is as slow as lu: both wait once for each matrix.
+    else:
+        # On a GPU, qr would be no faster than the lu fallback, because both
+        # synchronize with the device once for each matrix.
         return None
     sign, rest = paddle.linalg.slogdet(a / scales.unsqueeze(-2)).unbind()
     if not (rest.abs() < limit).all():
@@ -119,6 +129,6 @@ def _real_slogdet(a: Tensor) -> tuple[Tensor, Tensor]:
     swaps = 1 - 2 * (pivots != unmoved).astype(a.dtype)
     log = entries.abs().log().sum(-1)
     sign = (detached(entries).sign() * swaps).prod(-1)
-    # The predictor may write the result of `where` over its first choice. So
-    # `sign` comes first, because no other tensor shares its memory.
+    # The inference predictor may run `where(condition, x, y)` in place on x. So
+    # pass `sign` as x, because no other tensor shares its memory.
     return paddle.where(~paddle.isnan(log), sign, detached(log)), log

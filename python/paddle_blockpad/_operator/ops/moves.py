@@ -1,8 +1,8 @@
-"""Functions that only move data, and have higher derivatives.
+"""Functions that rearrange elements, and can be differentiated repeatedly.
 
-They are built from concat, split and reshape, because stack and flatten have no
-higher derivatives. Those three ops crash or raise on an empty tensor (2.6 and
-3.0), so an empty result is made with `zeros` instead.
+They are built from concat, split and reshape, because Paddle's stack and
+flatten have no higher derivatives. concat, split and reshape crash or raise on
+an empty tensor (2.6 and 3.0), so an empty result is made with `zeros` instead.
 """
 
 from __future__ import annotations
@@ -37,16 +37,18 @@ def zeros(like: Tensor, shape: Shape) -> Tensor:
 
 
 def zeros_from(inputs: Sequence[Tensor], shape: Shape) -> Tensor:
-    """Return zeros through which each input gets a gradient of zeros.
+    """Return zeros of `shape` that autograd treats as computed from `inputs`.
 
-    The inputs must have one dtype.
+    Each input then gets a zero gradient instead of None. All inputs must have
+    the same dtype.
     """
     if paddle.in_dynamic_mode():
         return autograd.zeros_from(inputs, shape)
     out = zeros(inputs[0], shape)
     for x in [] if any(map(is_zero, shape)) else inputs:
         if not x.stop_gradient and 0 not in x.shape:
-            # Multiplying x by 0 would let a NaN through, and `where` does not.
+            # Connect x to `out` with `where` and not with `x * 0`, because a
+            # NaN in x would make that product NaN.
             always = paddle.ones([1], 'bool')
             out = out + where(always, paddle.zeros([1]), x).sum()
     return out
@@ -86,7 +88,10 @@ def concat(parts: Sequence[Tensor], axis: int) -> Tensor:
 
 
 def split(x: Tensor, sections: list[int], axis: int) -> list[Any]:
-    """Return a part of x for each section, or None if its length is 0."""
+    """Split x along `axis` into parts with the lengths in `sections`.
+
+    The returned list has None in place of each part of length 0.
+    """
     if 0 in sections:
         filled = list(filter(None, sections))
         parts = iter(split(x, filled, axis) if filled else ())
@@ -116,11 +121,12 @@ def swap(x: Tensor, axis: int = -1) -> Tensor:
 
 
 def as_one_matrix(function: Map, x: Tensor, on_rows: bool) -> Tensor:
-    """Return the result of a function on every vector of a batch of matrices.
+    """Call `function` once on all vectors in the batch of matrices x.
 
     The vectors are the rows of x if `on_rows`, and its columns otherwise.
-    `function` gets all of them as the rows of one matrix. One large product is
-    faster than a small one for each matrix of the batch.
+    `function` receives them as the rows of a single 2-D tensor, and its output
+    is reshaped back into a batch. One large matrix product is faster than a
+    small one for each matrix of the batch.
     """
     x = x if on_rows else swap(x)
     *lead, width = sizes_of(x)
@@ -131,15 +137,18 @@ def as_one_matrix(function: Map, x: Tensor, on_rows: bool) -> Tensor:
 
 def diagonal(a: Tensor) -> Tensor:
     """Return the diagonal of each matrix. The result may be a view."""
-    if paddle.is_complex(a):  # paddle.diagonal refuses those in a graph.
+    # In a static graph, paddle.diagonal rejects complex tensors.
+    if paddle.is_complex(a):
         return paddle.complex(diagonal(a.real()), diagonal(a.imag()))
     return paddle.diagonal(a, axis1=-2, axis2=-1)
 
 
 def diagonal_matrices(x: Tensor) -> Tensor:
-    """Return matrices that have the last axis of x on their diagonals."""
+    """Turn x of shape (..., n) into diagonal matrices of shape (..., n, n)."""
     *lead, n = sizes_of(x)
-    # Read with rows of n + 1 elements, a matrix has its diagonal in column 0.
+    # In a flattened diagonal matrix, n zeros separate the diagonal elements. So
+    # put n zeros after each element of x, and drop the last n. For example, [1,
+    # 2] becomes [1, 0, 0, 2, 0, 0] and then [[1, 0], [0, 2]].
     rows = concat([reshape(x, [*lead, n, 1]), zeros(x, [*lead, n, n])], -1)
     flat, _ = split(reshape(rows, [*lead, n * n + n]), [n * n, n], -1)
     return reshape(flat, [*lead, n, n])
@@ -153,16 +162,17 @@ class Permutation:
         self._on_device: dict[Any, Tensor] = {}
 
     def apply(self, x: Tensor, axis: int, inverse: bool = False) -> Tensor:
-        """Return x with the axis reordered, or put back if `inverse`."""
+        """Return x permuted along `axis`. `inverse=True` undoes that order."""
         if paddle.in_dynamic_mode():
-            # The backward of gather has no derivative, so use the inverse
-            # permutation as the backward.
+            # Supply our own backward, which gathers with the inverse order,
+            # because Paddle's gather has no second derivative.
             there, back = (
                 functools.partial(self._gather, axis % x.ndim, way)
                 for way in (inverse, not inverse)
             )
             return autograd.linear(x, there, back)
-        # A graph cuts x into the runs that stay together, and joins them again.
+        # In a static graph, permute with split and concat. Consecutive indices
+        # move as one slice: the order [2, 3, 0, 1] joins x[2:4] and x[0:2].
         order = self._orders[inverse]
         runs = np.split(order, np.flatnonzero(np.diff(order) != 1) + 1)
         sources = np.argsort([run[0] for run in runs])
@@ -173,6 +183,7 @@ class Permutation:
         key = inverse, str(x.place)
         if key not in self._on_device:
             self._on_device[key] = constant(self._orders[inverse], x)
-        # gather is several times faster, but lacks complex numbers on 2.6.
+        # Prefer gather, which is several times faster than index_select. On
+        # Paddle 2.6, gather does not support complex tensors.
         take = paddle.gather if 'gather' in ops_for(x) else paddle.index_select
         return take(x, self._on_device[key], axis)

@@ -22,7 +22,8 @@ if TYPE_CHECKING:
 def arithmetic_dtype(dtype: str, like: Tensor) -> str:
     """Return the dtype in which to add and multiply values of `dtype`.
 
-    It is wider than `dtype` if the device of `like` has no matmul for that.
+    bool and small integers become int32. float16 and bfloat16 become float32 if
+    the device of `like` has no matmul kernel for them.
     """
     if 'float16' in dtype:
         return dtype if 'matmul_v2' in listed_for(like, dtype) else 'float32'
@@ -35,12 +36,14 @@ def solver_dtype(dtype: str) -> str:
 
 
 def same_batch(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
-    """Return two batches of matrices in shapes that Paddle broadcasts right.
+    """Return `a` and `b` with batch axes that Paddle handles correctly.
 
-    If the ranks differ, the backward of matmul fails, and solve may take b for
-    a batch of vectors. In a graph, an unknown size broadcast with 1 is inferred
-    as 1, and the result of solve gets the batch of a (2.6 to 3.3;
-    matmul-batch-rank.md).
+    Both get the same rank. With different ranks, the backward of matmul fails,
+    and solve may mistake `b` for a batch of vectors.
+
+    In a graph, both are also expanded to the same batch shape. Otherwise Paddle
+    infers size 1 when it broadcasts an unknown size with 1, and gives the
+    output of solve the batch shape of `a` (2.6 to 3.3; matmul-batch-rank.md).
     """
     if a.ndim != b.ndim:
         a, b = axes.with_rank(a, b.ndim), axes.with_rank(b, a.ndim)
@@ -53,18 +56,20 @@ def same_batch(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def tied(a: Tensor, b: Tensor) -> Iterable[Tensor]:
-    """Return a and b as parts of one tensor, so that both need a gradient.
+    """Return `a` and `b` so that both need a gradient if either one does.
 
-    If only one input needs a gradient, the backward of solve crashes, and that
-    of send_ue_recv raises (2.6 to 3.3; solve-backward.md and
-    send-ue-recv-backward.md). This matters in graphs and for distributed
-    tensors. Elsewhere the inputs are detached, since rules.py has the backward.
+    To achieve that, they are concatenated and split again. If only one input
+    needs a gradient, the backward of solve crashes, and that of send_ue_recv
+    raises (2.6 to 3.3; solve-backward.md and send-ue-recv-backward.md).
+
+    This matters only in graphs and for distributed tensors. In all other cases
+    the inputs arrive detached, because rules.py computes their gradients.
     """
     if not (needs_gradient(a) or needs_gradient(b)):
         return a, b
     shapes = sizes_of(a), sizes_of(b)
-    # Join columns, because a concat of vectors has no distributed backward
-    # (distributed-concat.md).
+    # Concatenate as (n, 1) matrices, because the backward of concat fails for
+    # 1-D distributed tensors (distributed-concat.md).
     both = concat([reshape(a, [-1, 1]), reshape(b, [-1, 1])], 0)
     ends = [size_math.multiply_sizes(*shape) for shape in shapes]
     if are_ints(ends):

@@ -37,23 +37,30 @@ def _interleave(first: Tensor, second: Tensor, axis: int) -> Tensor:
 
 
 def real_columns(a: Tensor) -> Tensor:
-    """Return a with each row replaced by its real and its imaginary part."""
+    """Return a real matrix with twice as many rows as the complex matrix `a`.
+
+    Output row `2 * i` is the real part of row i of `a`, and output row
+    `2 * i + 1` is its imaginary part. So [[1 + 2j]] becomes [[1], [2]].
+    """
     return _interleave(a.real(), a.imag(), -2)
 
 
 def complex_columns(a: Tensor) -> Tensor:
-    """Return the complex matrix that `real_columns` turned into a."""
+    """Undo `real_columns`: for example, [[1], [2]] becomes [[1 + 2j]]."""
     return paddle.complex(a[..., ::2, :], a[..., 1::2, :])
 
 
 def real_matrix(a: Tensor) -> Tensor:
-    """Return the real matrix that stands for the complex matrix a."""
+    """Return a real matrix that is equivalent to the complex matrix `a`.
+
+    Each element x + yj becomes the 2 x 2 block [[x, -y], [y, x]].
+    """
     rotated = _interleave(-a.imag(), a.real(), -2)
     return _interleave(real_columns(a), rotated, -1)
 
 
 def adjoint_of_real_matrix(grad: Tensor) -> Tensor:
-    """Return the gradient of a, from the gradient of real_matrix(a)."""
+    """Return the gradient of `a`, given the gradient of `real_matrix(a)`."""
     real = grad[..., ::2, ::2] + grad[..., 1::2, 1::2]
     return paddle.complex(real, grad[..., 1::2, ::2] - grad[..., ::2, 1::2])
 
@@ -65,10 +72,10 @@ def solve(a: Tensor, b: Tensor) -> Tensor:
 
 
 def triangle(a: Tensor, upper: bool) -> Tensor:
-    """Return the upper or the lower triangle of a, with zeros in the other.
+    """Return the upper or lower triangle of `a`, with zeros elsewhere.
 
-    This avoids triu and tril, which the predictor may run in place on the
-    user's tensor (3.0 to 3.3; onednn-divide.md).
+    This avoids triu and tril, because the inference predictor may run them in
+    place on the user's tensor (3.0 to 3.3; onednn-divide.md).
     """
     below = np.tri(a.shape[-1], k=-1, dtype='int32')
     unread = constant(below if upper else below.T.copy(), a).astype('bool')
@@ -76,16 +83,18 @@ def triangle(a: Tensor, upper: bool) -> Tensor:
 
 
 def triangular_solve(a: Tensor, b: Tensor, upper: bool) -> Tensor:
-    """Return the x with a @ x == b, where a is a result of `triangle`."""
+    """Solve `a @ x == b` for x. The unused triangle of `a` must be zero."""
     if paddle.is_complex(a):
-        # The real matrix has 2 x 2 blocks on its diagonal, so it is not
-        # triangular and needs LU. LU exchanges no rows between the blocks of an
-        # upper triangle. So a lower triangle is flipped into an upper one.
+        # Use the general LU solver, because `real_matrix(a)` has 2 x 2 blocks
+        # on its diagonal and so is not triangular. In an upper triangle, LU's
+        # pivoting never swaps rows between those blocks. To get that benefit
+        # for a lower triangle too, reverse its rows and columns.
         a, b = real_matrix(a), real_columns(b)
         if upper:
             return complex_columns(solve(a, b))
         return complex_columns(solve(a.flip([-2, -1]), b.flip([-2])).flip([-2]))
-    # Compare with <=, because == on floats has a tolerance (2.6 to 3.3).
+    # Test for 0 with `abs() <= 0`, because Paddle's == on floats has a
+    # tolerance and would also match tiny values (2.6 to 3.3).
     if paddle.in_dynamic_mode() and (diagonal(a.detach()).abs() <= 0).any():
         raise ValueError('A triangular matrix is singular.')
     return paddle.linalg.triangular_solve(*tied(*same_batch(a, b)), upper)
@@ -109,10 +118,11 @@ def cholesky(a: Tensor) -> Tensor:
 
 
 def as_hermitian(a: Tensor) -> Tensor:
-    """Return a as cholesky and eigh need it. Both read its lower triangle.
+    """Return `a` cleaned up for cholesky and eigh, which read its lower half.
 
-    The diagonal becomes real, and NaN and inf above the diagonal become 0. The
-    other elements above it stay, so that the gradient in a graph is Hermitian.
+    The imaginary part of the diagonal is set to 0, and so is each NaN or inf
+    above the diagonal. Finite elements above the diagonal are kept, because in
+    a static graph they must receive their half of the Hermitian gradient.
     """
     zero, eye = constant(0.0, a), np.eye(a.shape[-1], dtype='int32')
     above = constant(np.triu(1 - eye), a).astype('bool')
@@ -127,10 +137,11 @@ def as_hermitian(a: Tensor) -> Tensor:
 def eigh(a: Tensor) -> tuple[Tensor, Tensor]:
     """Return the eigenvalues and the eigenvectors of each matrix.
 
-    They are NaN for a matrix that holds NaN or inf, where Paddle would raise.
+    A matrix that holds NaN or inf gives NaN, whereas Paddle's eigh would raise.
     """
     sizes = graph.detached(a.abs())
-    # This sum is NaN for exactly those matrices, so it is also their result.
+    # `sizes - sizes` is NaN where an element is NaN or inf, and 0 elsewhere. So
+    # this sum both marks the bad matrices and supplies their NaN output.
     nan = (sizes - sizes).sum([-2, -1], keepdim=True)
     bad = paddle.isnan(nan)
     a = where(bad, constant(np.eye(a.shape[-1]), a), a)
@@ -142,11 +153,13 @@ def eigh(a: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _change_of_values(a: Tensor, vectors: Tensor) -> Tensor:
-    """Return zeros whose gradient is that of the eigenvalues of a.
+    """Return zeros that have the same gradient as the eigenvalues of `a`.
 
-    The backward of eigh uses the gradient of the first matrix's eigenvalues for
-    the whole batch (2.6 to 3.3; eigh-batch-gradient.md). So a graph takes the
-    gradient from the diagonal of V^H a V, where the vectors V are constant.
+    Adding them to the detached eigenvalues bypasses the backward of Paddle's
+    eigh. That backward wrongly uses the gradient of the first matrix's
+    eigenvalues for the whole batch (2.6 to 3.3; eigh-batch-gradient.md). Here
+    the gradient comes from the diagonal of `V^H a V` instead, with the
+    eigenvectors V held constant.
     """
     if paddle.is_complex(a):
         real, imag = map(graph.detached, (vectors.real(), vectors.imag()))
@@ -162,12 +175,14 @@ def _change_of_values(a: Tensor, vectors: Tensor) -> Tensor:
 def passing_nan(
     solver: Callable[..., Tensor], a: Tensor, *more: Tensor
 ) -> Tensor:
-    """Return solver(a, *more), with NaN for each matrix of a that holds a NaN.
+    """Return `solver(a, *more)`, with NaN for each matrix that holds a NaN.
 
-    That is NumPy's result. Paddle would call such a matrix singular, and raise.
+    NumPy does the same. Paddle would report such a matrix of `a` as singular,
+    and raise.
     """
-    # A saved model cannot hold NaN as a constant (3.0 to 3.3). This sum is NaN
-    # for exactly those matrices, so it is also their result.
+    # `total` is NaN for each matrix that holds a NaN. Reuse it as the output
+    # for those matrices, because a saved model cannot hold a NaN constant (3.0
+    # to 3.3).
     total = graph.detached(a.abs().sum([-2, -1], keepdim=True))
     bad = paddle.isnan(total)
     out = solver(where(bad, constant(np.eye(a.shape[-1]), a), a), *more)

@@ -7,23 +7,25 @@
 namespace {
 namespace arithmetic {
 
-// Positions in a sparse matrix, in any order. They may repeat.
+// The row and column indices of `count` values in a sparse matrix. They may be
+// in any order, and the same position may occur more than once.
 struct Positions {
   const int64_t *rows, *cols;
   int64_t count;
 };
 
-// The entries from `begin` to `end`, which are all in one row of the sparse
-// matrix. `to` points to that row of the result.
+// A range [begin, end) of stored values that all lie in row i of the sparse
+// matrix. `to` points to row i of the dense output.
 template <typename T>
 struct Row {
   int64_t begin, end;
   T* to;
-  bool fresh;  // True if nothing has been written to the result's row yet.
+  // True if the output row is still uninitialized, and so must not be read.
+  bool fresh;
 };
 
-// Adds the product of the sparse row and b to the result, for the columns that
-// start at j and fill kVectors vectors.
+// Adds (sparse row) @ b to the output row. One call handles only kVectors SIMD
+// vectors of columns, starting at column `j`.
 template <int kVectors, typename T>
 INLINE void AddEntries(const int64_t* cols, const View<T>& values,
                        const Row<T>& row, const View<T>& b, int64_t j) {
@@ -72,10 +74,13 @@ INLINE int64_t SparseProductAs(const Positions at, const Job& job,
   return written;
 }
 
-// Computes c += S @ b, where job.a is one row with the values of S. The rows of
-// b must be contiguous, and so must all of c. To save a pass over c, only its
+// Computes c += S @ b for a sparse matrix S. job.a holds the values of S as a 1
+// x nnz matrix, and `at` holds their positions. Each row of `b` must be
+// contiguous, and so must all of `c`.
+//
+// `c` is zeroed lazily, to save a pass over its memory. On entry, only its
 // first `written` rows are initialized, and the others count as zeros. Returns
-// the number of initialized rows afterwards.
+// the new number of initialized rows.
 CLONES("fma")
 int64_t SparseProduct(const Positions& at, const Job& job, int64_t written) {
   return job.wide ? SparseProductAs<double>(at, job, written)
@@ -90,8 +95,8 @@ INLINE void SampleAs(const Positions& at, const Job& job) {
   }
 }
 
-// Writes the elements of a @ b.T at the positions into c, which is one row. The
-// rows of a and of b must be contiguous.
+// Sets c(0, e) to element (at.rows[e], at.cols[e]) of a @ b.T, for each e. Each
+// row of `a` and of `b` must be contiguous.
 CLONES("fma") void Sample(const Positions& at, const Job& job) {
   job.wide ? SampleAs<double>(at, job) : SampleAs<float>(at, job);
 }

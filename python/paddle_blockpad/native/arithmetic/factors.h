@@ -12,20 +12,24 @@ namespace arithmetic {
 // columns. Most of the work then becomes matrix products, which are faster.
 constexpr int64_t kLargestPanel = 48, kPanel = 16;
 
-// The memory for factoring an n x n matrix, which must start as zeros. The
-// columns of m are contiguous. Each is followed by a spare vector, so that a
-// loop over whole vectors may run past the end of the column.
+// Scratch memory for factoring an n x n matrix. It must be zeroed before its
+// first use. `m` holds the matrix in column-major order. Each column is
+// followed by one SIMD vector of padding, so that a vectorized loop may safely
+// run past the end of the column.
 template <typename T>
 struct Workspace {
   View<T> m;
-  T* panel;         // Room for n rows of two vectors each.
-  int64_t* pivots;  // Step j exchanged the rows j and pivots[j].
+  // A buffer for right-hand sides: n rows, each two SIMD vectors wide.
+  T* panel;
+  // Step j of the LU factorization swapped row j with row pivots[j].
+  int64_t* pivots;
 
   static int64_t Bytes(int64_t n) {
     return n * ((n + 3 * kLanes<T>)*sizeof(T) + sizeof(int64_t));
   }
-  // This is not a constructor, because Clang 19 leaves a constructor undefined
-  // if only CLONES functions use it, and the library then fails to load.
+  // Lays out a Workspace in `memory`. This is a static function because Clang
+  // 19 emits no code for a constructor that only CLONES functions use, and the
+  // library then fails to load.
   static INLINE Workspace In(void* memory, int64_t n) {
     int64_t* pivots = static_cast<int64_t*>(memory);
     T* panel = reinterpret_cast<T*>(pivots + n);
@@ -47,8 +51,9 @@ INLINE void Divide(T* to, T divisor, int64_t count) {
   }
 }
 
-// Solves for kRows rows of x, starting at `top`. The rows above them must be
-// solved already. If `unit`, the diagonal of a counts as ones.
+// Does forward substitution for kRows rows of `x`, starting at row `top`. The
+// rows above them must be solved already. If `unit` is true, the diagonal of
+// `a` is treated as all ones.
 template <int kRows, int kVectors, typename T>
 INLINE void ForwardRows(const View<T>& a, bool unit, T* x, int64_t down,
                         int64_t top) {
@@ -75,8 +80,8 @@ INLINE void ForwardRows(const View<T>& a, bool unit, T* x, int64_t down,
   }
 }
 
-// Solves in place with the lower triangle of a. Each row of x fills kVectors
-// vectors, and the rows are `down` elements apart.
+// Overwrites `x` with L^-1 x, where L is the lower triangle of `a`. Each row of
+// `x` is kVectors SIMD vectors wide, and the rows are `down` elements apart.
 template <int kVectors, typename T>
 INLINE void Forward(const View<T>& a, bool unit, T* x, int64_t down) {
   int64_t top = 0;
@@ -86,8 +91,9 @@ INLINE void Forward(const View<T>& a, bool unit, T* x, int64_t down) {
     ForwardRows<4, kVectors>(a, unit, x, down, top);
 }
 
-// Solves in place with one triangle of a, for a contiguous vector x. The rows
-// or the columns of a must be contiguous.
+// Overwrites the contiguous column `x` with T^-1 x, where T is the upper or the
+// lower triangle of `a`. Either the rows or the columns of `a` must be
+// contiguous.
 template <typename T>
 INLINE void SubstituteVector(const View<T>& a, bool upper, bool unit, T* x) {
   for (int64_t step = 0; step < a.rows; ++step) {
@@ -106,14 +112,16 @@ INLINE void SubstituteVector(const View<T>& a, bool upper, bool unit, T* x) {
   }
 }
 
-// How a solver reads its matrix. The first three are triangles. kFactors holds
-// both LU factors of a matrix A, and solves with A. kTransposedFactors holds
-// the transpose of those factors, and solves with A.T.
+// What the matrix passed to a solver contains. kLower and kUpper are triangular
+// matrices, and kUnitLower is kLower with an implied diagonal of ones. kFactors
+// holds both LU factors of a matrix A, for solving A x = b. kTransposedFactors
+// holds the transpose of those factors, for solving A.T x = b.
 enum class Form { kLower, kUnitLower, kUpper, kFactors, kTransposedFactors };
 
-// Calls the steps of solving with a matrix of this form, in the right order.
-// exchange(i) applies pivot i. lower(unit) and upper(unit) solve with a
-// triangle, whose diagonal counts as ones if `unit`.
+// Solves a system by calling the callbacks that `form` needs, in the right
+// order. exchange(i) must swap row i with its pivot row. lower(unit) and
+// upper(unit) must solve with that triangle, and treat its diagonal as all ones
+// if `unit` is true.
 template <typename Exchange, typename Lower, typename Upper>
 INLINE void InOrder(Form form, int64_t n, const Exchange& exchange,
                     const Lower& lower, const Upper& upper) {
@@ -124,8 +132,8 @@ INLINE void InOrder(Form form, int64_t n, const Exchange& exchange,
   for (int64_t i = n; transposed && i-- > 0;) exchange(i);
 }
 
-// Solves for the columns of c that start at `left` and fill at most kVectors
-// vectors.
+// Solves a @ c == b for some columns of `c`. They start at column `left`, and
+// are at most kVectors SIMD vectors wide.
 template <int kVectors, typename T>
 INLINE void SubstitutePanel(const View<T>& a, Form form, const View<T>& b,
                             const View<T>& c, int64_t left,
@@ -139,7 +147,8 @@ INLINE void SubstitutePanel(const View<T>& a, Form form, const View<T>& b,
     std::fill_n(x, n * kWidth, 0);
     for (int64_t j = 0; j < cols; ++j) x[(left + j) * kWidth + j] = 1;
   }
-  // With its rows and columns reversed, an upper triangle becomes a lower one.
+  // View `a` with its rows and columns reversed. Its upper triangle then
+  // becomes a lower one, so that Forward can solve with it too.
   const View<T> turned{&a(n - 1, n - 1), n, n, -a.down, -a.right};
   InOrder(
       form, n,
@@ -163,13 +172,14 @@ INLINE void SubstitutePanel(const View<T>& a, Form form, const View<T>& b,
   }
 }
 
-// Writes the solution for b into c, which may be b itself. If b.data is null,
-// it writes the inverse.
+// Solves a @ c == b for `c`, where `form` says whether `a` is triangular or
+// holds LU factors. `c` may be the same memory as `b`. If b.data is null, `b`
+// counts as the identity, so `c` becomes the inverse.
 template <typename T>
 INLINE void Substitute(const View<T>& a, Form form, const View<T>& b,
                        const View<T>& c, const Workspace<T>& work) {
-  // A single column has its own code, because in a panel it would use only one
-  // lane of each vector.
+  // Handle a single right-hand side separately. SubstitutePanel vectorizes
+  // across columns, so it would use only one SIMD lane here.
   if (c.cols == 1 && a.rows > kLargestPanel && (a.right == 1 || a.down == 1)) {
     const View<T> x{work.panel, a.rows, 1, 1, 1};
     Copy(b, x);
@@ -194,7 +204,7 @@ INLINE void Substitute(const View<T>& a, Form form, const View<T>& b,
 }
 
 // Replaces work.m by its LU factors, with partial pivoting. A singular matrix
-// is no error here: it leaves a 0 on the diagonal.
+// leaves a 0 on the diagonal, which the caller must check for.
 template <typename T>
 INLINE void FactorLU(const Workspace<T>& work) {
   const View<T>& m = work.m;

@@ -1,4 +1,4 @@
-// Copying matrices from one arrangement to another.
+// Copies matrices between memory layouts, and optionally scales their elements.
 
 #pragma once
 
@@ -7,8 +7,8 @@
 namespace {
 namespace arithmetic {
 
-// Factors for the elements below, on and above the diagonal. An element whose
-// factor is 0 is not read, so a NaN there does not reach the result.
+// The multipliers for the elements below, on and above the diagonal. An element
+// whose multiplier is 0 is not read, so a NaN there does not reach the result.
 struct Weights {
   double below, on, above;
 };
@@ -17,8 +17,9 @@ bool IsContiguous(const Series& m) {
   return (m.cols == 1 || m.right == 1) && (m.rows == 1 || m.down == m.cols);
 }
 
-// Returns a job that copies the same elements in rows that are as long as
-// possible, so that it takes few calls of memcpy.
+// Returns an equivalent copy Job whose rows are as long as possible, because
+// each row costs one call of memcpy. For example, a contiguous 3 x 4 matrix
+// becomes a 1 x 12 matrix.
 Job InLongRows(Job job) {
   if (job.a.right != 1 && job.a.down == 1 && job.c.down == 1) {
     job.a = job.a.Transposed();
@@ -69,7 +70,8 @@ void MoveAs(Job job, Weights weights, bool add) {
   }
 }
 
-// Writes the weighted a into c, or adds it to c if `add`.
+// Multiplies the elements of job.a by `weights`, and writes them into job.c. If
+// `add` is true, adds them to job.c instead.
 void MoveAll(const Job& job, Weights weights, bool add) {
   (job.wide ? MoveAs<double> : MoveAs<float>)(job, weights, add);
 }

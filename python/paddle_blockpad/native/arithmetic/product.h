@@ -1,5 +1,6 @@
-// Matrix products. The result is computed in tiles of six rows by two vectors,
-// because the sums of such a tile fit into the registers.
+// Matrix products c = a @ b. The output is computed in tiles that are six rows
+// high and two SIMD vectors wide, because the running sums of such a tile fit
+// into the registers.
 
 #pragma once
 
@@ -8,19 +9,20 @@
 namespace {
 namespace arithmetic {
 
-// A large product is cut into pieces of a with this many columns and rows, so
-// that a piece stays in the cache while it is multiplied by all of b.
+// In a large product a @ b, `a` is processed in pieces of kRowsAtOnce rows and
+// kTerms columns. Such a piece stays in the CPU cache while it is multiplied by
+// all columns of `b`.
 constexpr int64_t kTerms = 128, kRowsAtOnce = 192;
 
-// The product is multiplied by `scale`. It is then added to c if `add`, and
-// otherwise replaces c.
+// How to store a product: `c += scale * (a @ b)` if `add` is true, and
+// `c = scale * (a @ b)` otherwise.
 struct Update {
   double scale;
   bool add;
 };
 
-// Computes kRows rows of c, starting at row `top`. Each row of b must be
-// contiguous, and fill kVectors whole vectors.
+// Computes kRows rows of c = a @ b, starting at row `top`. Each row of `b` must
+// be contiguous, and exactly kVectors SIMD vectors wide.
 template <int kRows, int kVectors, typename T>
 INLINE void Tile(const View<T>& a, const View<T>& b, const View<T>& c,
                  int64_t top, Update update) {
@@ -64,22 +66,23 @@ INLINE void Tile(const View<T>& a, const View<T>& b, const View<T>& c,
   }
 }
 
-// Computes a panel of c, which is at most kVectors vectors wide. a must have at
-// most kTerms columns.
+// Computes c = a @ b for a narrow `c`, which is at most kVectors SIMD vectors
+// wide. `a` must have at most kTerms columns.
 template <int kVectors, typename T>
 INLINE void Panel(const View<T>& a, View<T> b, const View<T>& c,
                   Update update) {
   constexpr int64_t kWidth = kVectors * kLanes<T>;
   alignas(64) T packed[kTerms * kWidth];
-  // Rows of b that are far apart in memory evict each other from the cache, so
-  // they are worth copying.
+  // If the rows of `b` are far apart in memory, they evict each other from the
+  // CPU cache. Copying them into the contiguous buffer is then faster.
   const bool scattered = b.down * sizeof(T) > 512 && c.rows > 12;
   if (b.cols < kWidth || b.right != 1 || scattered) {
     Pack<kVectors>(packed, b);
     b = {packed, b.rows, kWidth, kWidth, 1};
   }
   int64_t top = 0;
-  // Two tiles of four rows are faster than one of six and one of two.
+  // Stop if exactly 8 rows remain, because computing them as 4 + 4 rows is
+  // faster than as 6 + 2.
   for (; c.rows - top >= 6 && c.rows - top != 8; top += 6) {
     Tile<6, kVectors>(a, b, c, top, update);
   }
@@ -118,7 +121,7 @@ INLINE T Dot(const T* a, const T* b, int64_t count) {
   if (count >= kLanes<T>) {
     Vector<T> sums = {};
     if (count >= 16 * kLanes<T>) {
-      // With four sums, an addition need not wait for the one before it.
+      // Keep four independent sums, so that the CPU can overlap the additions.
       Vector<T> parts[4] = {};
       for (; k + 4 * kLanes<T> <= count; k += 4 * kLanes<T>) {
         UNROLLED for (int v = 0; v < 4; ++v) {
@@ -138,8 +141,8 @@ INLINE T Dot(const T* a, const T* b, int64_t count) {
   return sum;
 }
 
-// Computes tiny products with unrolled loops. a has kCount columns, and c has
-// kCols.
+// Computes c = a @ b for tiny matrices, with unrolled loops. `a` has kCount
+// columns, and `c` has kCols columns.
 template <int kCount, int kCols, typename T>
 INLINE void ByElements(const Job job, Update update) {
   const T scale = update.scale;
@@ -159,7 +162,9 @@ INLINE void ByElements(const Job job, Update update) {
   }
 }
 
-// Calls ByElements and returns true, if a and c have from 1 to 4 columns each.
+// If `a` and `c` each have 1 to 4 columns, computes the job with ByElements and
+// returns true. Otherwise does nothing and returns false. The recursion on
+// kCase tries all 16 combinations of the two widths.
 template <typename T, int kCase = 0>
 INLINE bool AsTiny(const Job& job, Update update) {
   constexpr int kCount = kCase / 4 + 1, kCols = kCase % 4 + 1;
@@ -171,8 +176,8 @@ INLINE bool AsTiny(const Job& job, Update update) {
   return false;
 }
 
-// Computes a product in which a is one contiguous row, and the columns of b are
-// contiguous.
+// Computes c = a @ b with one dot product for each column of `b`. `a` must be a
+// single contiguous row, and each column of `b` must be contiguous.
 template <typename T>
 INLINE void ByDots(const Job job, Update update) {
   for (int64_t index = 0; index < job.count; ++index) {
@@ -185,9 +190,9 @@ INLINE void ByDots(const Job job, Update update) {
   }
 }
 
-// Computes a product in which a is one row, and the rows of b are contiguous.
-// It reads b in order, where tiles would jump from row to row of a large
-// matrix.
+// Computes c = a @ b as a weighted sum of the rows of `b`. `a` must be a single
+// row, and each row of `b` must be contiguous. This reads a large `b`
+// sequentially, which is faster than jumping between its rows as ByTiles does.
 template <typename T>
 INLINE void ByRows(const Job job, Update update) {
   for (int64_t index = 0; index < job.count; ++index) {
@@ -207,14 +212,16 @@ INLINE void ByRows(const Job job, Update update) {
 
 template <typename T>
 INLINE void MultiplyAs(const Job& job, Update update) {
-  // A product without terms is zero. The loops below would not write c at all.
+  // If `a` has no columns, a @ b is all zeros. Write those zeros here, because
+  // the code below would leave `c` uninitialized.
   for (int64_t i = 0; job.a.cols == 0 && !update.add && i < job.count; ++i) {
     T zero = 0;
     Copy({&zero, job.c.rows, job.c.cols, 0, 0}, job.c.At<T>(i));
   }
   if (job.a.cols == 0) return;
   if (job.c.cols <= 4 && AsTiny<T>(job, update)) return;
-  // For a single row, packing b would cost more than the product.
+  // Avoid ByTiles if `c` has a single row, because copying `b` into a buffer
+  // would cost more than the product itself.
   if (job.c.rows == 1 && job.a.right == 1 && job.b.down == 1) {
     return ByDots<T>(job, update);
   }

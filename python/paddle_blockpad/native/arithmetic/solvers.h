@@ -1,8 +1,8 @@
-// solve, inverse, cholesky and slogdet of each matrix of a job.
+// solve, inverse, cholesky and slogdet, applied to each matrix of a Job.
 //
-// These functions are compiled without fused multiply-add, like Paddle's own
-// solvers. With it, 1 - 3 * (1 / 3) is not 0, and so [[3, 3], [1, 1]] would not
-// be found singular.
+// These functions are compiled without fused multiply-add (FMA), like Paddle's
+// own solvers. With FMA, 1 - 3 * (1 / 3) is not exactly 0, so the singular
+// matrix [[3, 3], [1, 1]] would go undetected.
 
 #pragma once
 
@@ -12,7 +12,8 @@
 namespace {
 namespace arithmetic {
 
-// A solver returns the index of the first matrix that it failed on, or this.
+// A solver returns the index of the first matrix that it failed on, or kNoFault
+// if all succeeded.
 constexpr int64_t kNoFault = -1;
 
 int64_t WorkspaceBytes(int64_t n) { return Workspace<double>::Bytes(n); }
@@ -23,8 +24,10 @@ void FillWithNan(const View<T>& c) {
   Copy({&nan, c.rows, c.cols, 0, 0}, c);
 }
 
-// If a holds a NaN, fills c with NaN and returns true. As in NumPy, such a
-// matrix is no error. If `lower`, only the lower triangle of a is searched.
+// If the input `a` holds a NaN, fills the output `c` with NaN and returns true.
+// Solvers call this before they report a failure, because NumPy returns NaN for
+// such a matrix and does not raise. If `lower` is true, only the lower triangle
+// of `a` is searched.
 template <typename T>
 bool PassesNan(const View<T>& a, const View<T>& c, bool lower = false) {
   for (int64_t i = 0; i < a.rows; ++i) {
@@ -51,7 +54,8 @@ INLINE bool HasDiagonalWithin(const View<T>& m, T low) {
   return true;
 }
 
-// Returns whether TinyFactors can take the matrices that start at `index`.
+// Returns whether TinyFactors can factor the next matrices, from `index` on.
+// They must be small enough, and there must be one for each SIMD lane.
 template <typename T>
 INLINE bool AreTiny(const Job& job, int64_t index) {
   return job.a.rows <= TinyFactors<T>::kLargest && index % kLanes<T> == 0 &&
@@ -87,18 +91,19 @@ INLINE int64_t SolveAs(const Job& job, Form form, bool lenient, void* memory) {
   return kNoFault;
 }
 
-// Writes the solution for b into c, or the inverse if b.data is null. Returns
-// the index of the first singular matrix. If `lenient`, a matrix that is
-// singular or not finite gives NaN instead.
+// Solves a @ c == b for each matrix of the job. If b.data is null, writes the
+// inverse of `a` into `c` instead. Returns the index of the first singular
+// matrix, or kNoFault. If `lenient` is true, a matrix that is singular or not
+// finite gives NaN and does not count as a failure.
 CLONES("avx2")
 int64_t SolveAll(const Job& job, Form form, bool lenient, void* memory) {
   return job.wide ? SolveAs<double>(job, form, lenient, memory)
                   : SolveAs<float>(job, form, lenient, memory);
 }
 
-// Returns whether FactorAll stores the factors of a matrix with n rows. For a
-// tiny one it stores the matrix itself, because TinyFactors factors that again
-// faster than the general code could use stored factors.
+// Returns whether FactorAll stores LU factors for a matrix with n rows. For a
+// tiny matrix, it stores the matrix itself. Factoring that again with
+// TinyFactors is faster than solving with stored factors.
 template <typename T>
 INLINE bool KeepsFactors(int64_t n) {
   return n > TinyFactors<T>::kLargest;
@@ -121,8 +126,9 @@ INLINE void FactorAs(const Job& job, void* memory) {
   }
 }
 
-// Writes the transposed LU factors of a into c, and the pivots into its last
-// row.
+// Factors each n x n matrix of job.a into an (n + 1) x n matrix of job.c. The
+// first n rows get the transposed LU factors, and the last row gets the pivots.
+// A tiny matrix is only copied (see KeepsFactors).
 CLONES("avx2") int64_t FactorAll(const Job& job, void* memory) {
   job.wide ? FactorAs<double>(job, memory) : FactorAs<float>(job, memory);
   return kNoFault;
@@ -177,15 +183,15 @@ INLINE int64_t CholeskyAs(const Job& job, void* memory) {
   return kNoFault;
 }
 
-// Writes the lower factor of a into c. Returns the index of the first matrix
-// that is not positive definite.
+// Writes the lower Cholesky factor of each matrix of job.a into job.c. Returns
+// the index of the first matrix that is not positive definite, or kNoFault.
 CLONES("avx2") int64_t CholeskyAll(const Job& job, void* memory) {
   return job.wide ? CholeskyAs<double>(job, memory)
                   : CholeskyAs<float>(job, memory);
 }
 
-// A product that cannot overflow or underflow. Its value is rest * 2 **
-// exponent.
+// A running product, stored as `rest * 2**exponent` so that it cannot overflow
+// or underflow.
 struct Determinant {
   double rest = 1;
   int64_t exponent = 0;
@@ -208,8 +214,8 @@ struct Determinant {
   }
 };
 
-// Divides each column by a power of two, so that its largest element is about
-// 1, and multiplies `determinant` by those powers.
+// Divides each column of `m` by a power of two, so that the column's largest
+// element is about 1. To compensate, multiplies `determinant` by those powers.
 template <typename T>
 void ScaleColumns(const View<T>& m, Determinant& determinant) {
   for (int64_t j = 0; j < m.cols; ++j) {

@@ -1,6 +1,7 @@
-// LU factorization of matrices whose columns are too short to fill a vector.
-// Each lane of a vector holds a different matrix, so several are factored at
-// once. Rows are exchanged with masks, because each lane pivots differently.
+// LU factorization of tiny matrices, whose columns are too short to benefit
+// from SIMD. Instead, each SIMD lane holds a different matrix, so several are
+// factored at once. Each matrix needs different row swaps, so the swaps use
+// per-lane masks and not branches.
 
 #pragma once
 
@@ -14,9 +15,9 @@ class TinyFactors {
  public:
   static constexpr int64_t kLargest = 8;
 
-  // Factors kLanes matrices, starting at index `first`. Returns false if a
-  // pivot is not finite or is close to underflow. The caller must then use the
-  // general code instead.
+  // Factors one matrix of `a` per SIMD lane, starting at index `first`. Returns
+  // false if a pivot is not finite or is close to underflow. The caller must
+  // then use FactorLU instead.
   INLINE bool Factor(const Series& a, int64_t first) {
     n_ = a.rows;
     for (int64_t j = 0; j < n_; ++j) Gather(m_[j], a, first, j);
@@ -40,7 +41,8 @@ class TinyFactors {
     return all;
   }
 
-  // Writes the solution for b into c. If b.data is null, it writes the inverse.
+  // Solves A @ c == b for each matrix A that Factor has just factored. If
+  // b.data is null, writes the inverse of A into `c` instead.
   INLINE void Solve(const Series& b, const Series& c, int64_t first) const {
     Vector<T> x[kLargest];
     for (int64_t col = 0; col < c.cols; ++col) {

@@ -1,5 +1,6 @@
-// The vectors, matrices and jobs that the arithmetic works on. No file in this
-// folder depends on Paddle or Python.
+// The basic types of this folder: SIMD vectors, strided views of matrices, and
+// the Job that describes one operation. No file in this folder depends on
+// Paddle or Python.
 
 #pragma once
 
@@ -9,11 +10,13 @@
 #include <cstring>
 #include <limits>
 
-// On x86-64, a function marked CLONES is compiled twice: with the named set of
-// instructions, and without. The dynamic loader picks the version that suits
-// the processor. Functions marked INLINE become part of each version. A cloned
-// function must not throw, because GCC would end the process. Only inlined
-// functions may take or return vectors, because Clang refuses that elsewhere.
+// On x86-64, a function marked CLONES("avx2") is compiled twice: with that
+// instruction set, and without it. The dynamic loader picks the version that
+// suits the processor. Functions marked INLINE are compiled into each version.
+//
+// A CLONES function must not throw, because with GCC that terminates the
+// process. Only INLINE functions may take or return SIMD vectors, because Clang
+// rejects that in other functions.
 #ifdef __x86_64__
 #define CLONES(extension) __attribute__((target_clones(extension, "default")))
 #else
@@ -22,8 +25,9 @@
 #define INLINE inline __attribute__((always_inline))
 #define UNROLLED _Pragma("GCC unroll 8")
 
-// GCC warns that passing vectors depends on the instruction set. That does not
-// matter here, because all functions that pass them are inlined.
+// Silence GCC's warning that the ABI for passing SIMD vectors depends on the
+// instruction set. It does not apply here, because all functions that pass them
+// are inlined.
 #pragma GCC diagnostic ignored "-Wpsabi"
 
 namespace {
@@ -67,7 +71,8 @@ struct View {
   }
 };
 
-// Matrices of one size, each `step` elements after the one before.
+// A sequence of equally sized matrices. Matrix i starts `i * step` elements
+// after `data`. `down` and `right` are the row and column strides.
 struct Series {
   void* data;
   int64_t rows, cols, down, right, step;
@@ -79,7 +84,8 @@ struct Series {
   Series Transposed() const { return {data, cols, rows, right, down, step}; }
 };
 
-// One operation on `count` matrices, which computes each c from an a and a b.
+// The arguments of one operation on `count` matrices. Matrix i of the output
+// `c` is computed from matrix i of the inputs `a` and `b`.
 struct Job {
   int64_t count;
   bool wide;  // True for double, and false for float.
@@ -91,8 +97,9 @@ struct Job {
   }
 };
 
-// Copies `count` elements, which fill at most two vectors. Two overlapping
-// moves of a fixed size are faster than a call of memcpy.
+// Copies `count` elements, at most as many as fit into two SIMD vectors. For
+// contiguous data, it copies a fixed-size piece from each end, and the pieces
+// may overlap. That is faster than a memcpy of variable length.
 template <typename T>
 INLINE void CopyFew(T* to, int64_t to_step, const T* from, int64_t from_step,
                     int64_t count) {
@@ -107,8 +114,9 @@ INLINE void CopyFew(T* to, int64_t to_step, const T* from, int64_t from_step,
   }
 }
 
-// Copies m into contiguous rows of kVectors vectors each. If m is narrower, the
-// rows are padded with zeros.
+// Copies the matrix `m` into the buffer `to`, row after row. Each row of the
+// buffer is kVectors SIMD vectors wide, and is padded with zeros if `m` is
+// narrower.
 template <int kVectors, typename T>
 INLINE void Pack(T* to, const View<T>& m) {
   constexpr int64_t kWidth = kVectors * kLanes<T>;

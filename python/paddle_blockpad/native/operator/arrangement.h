@@ -1,10 +1,11 @@
 // An Arrangement says where each matrix of a sequence is in a list of tensors.
 //
-// It can describe an operator's blocks. It can also describe an operand, which
-// is cut into one strip for each block. So every operation has the same form:
-// matrix i of the result is computed from matrix i of each input.
+// The matrices may be the blocks of a block-diagonal matrix M. They may also be
+// slices of x in M @ x: for each block, the rows of x that the block
+// multiplies. Those slices are called strips. So every operation has the same
+// form: matrix i of the result is computed from matrix i of each input.
 //
-// An arrangement holds indices, and no pointers or strides. So Python can cache
+// An Arrangement holds indices, and no pointers or strides. So Python can cache
 // it, and it stays valid when a tensor's memory is replaced.
 
 #pragma once
@@ -23,15 +24,16 @@ Index Along(const Index& axis, int64_t n) {
   return {axis[0] * n, axis[1] * n, axis[2] * n};
 }
 
-// `count` consecutive matrices of one size, in the tensor with index `tensor`.
-// The first starts at `origin`, and each next one `step` further on. `down` and
-// `right` lead from an element to the next row and to the next column.
+// A Run locates `count` equally spaced matrices of size rows x cols. They are
+// all in one tensor, whose index in the list is `tensor`. Element (i, j) of
+// matrix k is at the position `origin + k * step + i * down + j * right`.
 struct Run {
   int64_t tensor, count, rows, cols;
   Index origin, step, down, right;
 };
 
-// The sizes of a tensor's last `rank` axes. Those before them are the batch.
+// The shape of a tensor without its batch axes. It has `rank` axes, whose sizes
+// are the last `rank` entries of `sizes`.
 struct Core {
   int rank;
   Index sizes;
@@ -40,12 +42,14 @@ struct Core {
 struct Arrangement {
   std::vector<Run> runs;
   std::vector<Core> cores;  // One for each tensor.
-  bool covers = true;  // Whether each element of the tensors is in a matrix.
-  // The shapes for new tensors in this arrangement. If this is empty, a new
-  // tensor gets the batch of the call's inputs.
+  // True if every element of the tensors belongs to one of the matrices.
+  bool covers = true;
+  // The exact shapes to allocate when this Arrangement describes an output. If
+  // this is empty, each output gets the broadcast batch shape of the inputs.
   std::vector<phi::DDim> shapes;
 
-  // Returns the arrangement with a tensor for each (height, width).
+  // Returns an Arrangement in which each matrix is a tensor of its own.
+  // sizes[i] is the (height, width) of matrix i.
   static Arrangement Listed(const std::vector<std::array<int64_t, 2>>& sizes) {
     Arrangement out;
     for (const auto& [rows, cols] : sizes) {
@@ -56,8 +60,9 @@ struct Arrangement {
     return out;
   }
 
-  // Returns the arrangement with a tensor for each group. A group is a tuple
-  // (members, (height, width), stacked), as in grouping.py.
+  // Returns an Arrangement with one tensor for each group of same-sized
+  // matrices. A group is a tuple (matrix indices, (height, width), stacked), as
+  // in grouping.py. If `stacked`, axis -3 of its tensor lists the matrices.
   static Arrangement Grouped(const py::list& groups) {
     Arrangement out;
     int64_t total = 0;
@@ -94,7 +99,8 @@ struct Arrangement {
     return out;
   }
 
-  // Returns the arrangement of each matrix's diagonal, as one column.
+  // Returns an Arrangement that views each matrix's diagonal as an n x 1
+  // matrix.
   Arrangement Diagonals() const {
     Arrangement out = *this;
     out.covers = false;
@@ -106,8 +112,9 @@ struct Arrangement {
     return out;
   }
 
-  // Returns the same matrices, on the diagonal of one tensor. Each run must
-  // hold one matrix, as in a result of Listed.
+  // Returns an Arrangement in which matrices of these sizes lie along the
+  // diagonal of one 2-D tensor. Call it only if every Run has count == 1, as in
+  // a result of Listed.
   Arrangement InOneMatrix() const {
     Arrangement out{runs, {}, false};
     int64_t top = 0, left = 0;
@@ -120,9 +127,10 @@ struct Arrangement {
     return out;
   }
 
-  // Returns strips with the heights of these matrices, cut from one matrix that
-  // has `columns` columns. If `transposed`, the tensor holds the transpose of
-  // that matrix. Without `columns`, the tensor is a vector.
+  // Returns an Arrangement that cuts one 2-D tensor into horizontal slices.
+  // Slice i has as many rows as matrix i of this Arrangement, and `columns`
+  // columns. If `transposed`, the tensor is stored transposed. If `columns` is
+  // nullopt, the tensor is 1-D, and each slice counts as a single column.
   Arrangement Strips(std::optional<int64_t> columns, bool transposed) const {
     const bool upright = columns && !transposed;
     const Index down = upright ? kDown : kRight,
@@ -146,8 +154,9 @@ struct Arrangement {
     return out;
   }
 
-  // Returns matrices that are stored one after the other in a vector. They have
-  // the heights of these plus `more`, and the widths of those in `other`.
+  // Returns an Arrangement that stores matrices back to back in one 1-D tensor.
+  // Its matrix i has the height of this Arrangement's matrix i plus `more`
+  // extra rows, and the width of matrix i of `other`.
   Arrangement Packed(const Arrangement& other, int more) const;
 
   // Returns the number of columns in the widest matrix.
@@ -158,9 +167,12 @@ struct Arrangement {
   }
 };
 
-// Walks through several arrangements together. It calls visit(runs, count,
-// first) for each stretch of `count` matrices that is within one run of every
-// arrangement. `first` is the index of the stretch's first matrix.
+// Iterates over several Arrangements in parallel, like Python's zip. Their Runs
+// may have different lengths, so each step takes as many matrices as remain in
+// the shortest current Run.
+//
+// Each step calls visit(runs, count, first). It covers `count` matrices,
+// starting at index `first`, and runs[i] locates them in all[i].
 template <size_t kCount, typename Visit>
 void InStep(const std::array<const Arrangement*, kCount>& all, Visit visit) {
   std::array<size_t, kCount> next{};

@@ -1,6 +1,6 @@
 // The operations on dense matrices that Python calls. Each writes its result
-// into new tensors, in the arrangement `target`. They compute values only, and
-// Python attaches the derivatives.
+// into new tensors, whose layout is given by the argument `target`. They
+// compute only the forward pass, and Python attaches the backward functions.
 
 #pragma once
 
@@ -11,9 +11,13 @@ namespace {
 using arithmetic::Form;
 using arithmetic::kNoFault;
 
-// Returns the number of elements in the largest matrix, if the operations below
-// take these sequences of matrices and these operands together. It returns 0 if
-// they do not, or if an operand, a whole sequence or the batch is empty.
+// Returns the number of elements in the largest block, or 0 if the extension
+// cannot handle the call. Python uses this to choose a backend.
+//
+// Each item of `all` holds the blocks of one BlockDiag, and `operands` are the
+// call's other tensors. All must be CPU tensors of the same dtype, float32 or
+// float64. The result is also 0 if an operand is empty, if all blocks of one
+// BlockDiag are empty, or if a batch axis has size 0.
 int64_t LargestBlock(const py::list& all, const py::tuple& operands) {
   Common common;
   int64_t largest = 0;
@@ -53,8 +57,9 @@ py::object SizesOf(py::handle blocks) {
   return std::move(sizes);
 }
 
-// Returns the arrangement of the matrices, with the shapes of their tensors
-// fixed. A gradient that is written to it gets those shapes.
+// Returns the Arrangement of `matrices`, together with the exact shapes of
+// their tensors. A backward function passes it as `target`, so that each
+// gradient gets the shape of its input.
 Arrangement AsTarget(py::handle matrices) {
   Common common;
   Arranged m(matrices);
@@ -79,8 +84,9 @@ bool SameSize(const Series& a, const Series& b) {
   return a.rows == b.rows && a.cols == b.cols;
 }
 
-// Returns the same products, cut into slices of their results if there are too
-// few of them to keep every thread busy.
+// Splits matrix products into smaller ones if there are too few to keep every
+// thread busy. Each smaller product computes some rows or columns of one
+// output. If there are enough products, returns `tasks` unchanged.
 std::vector<Task> Sliced(std::vector<Task> tasks) {
   int64_t count = 0;
   for (const Task& task : tasks) count += task.job.count;
@@ -140,12 +146,17 @@ Tensors Copy(py::handle matrices, const Arrangement& target,
   return std::move(c.made);
 }
 
-// A solver's result, and the index of the first block that it failed on.
+// A solver's output tensors, and the index of the first block that it failed
+// on. The index is nullopt if all blocks succeeded.
 using Solved = std::pair<Tensors, std::optional<int64_t>>;
 
-// Runs the solver work(job, memory) for square matrices a, with a result that
-// has the sizes of b. Stored LU factors have one more row, for the pivots. So
-// `more` is 1 if a holds such factors, -1 if the result does, and otherwise 0.
+// The common part of all solvers: allocates the output, checks the sizes, and
+// calls work(job, memory). `left` holds square matrices, and the output has the
+// sizes of `right`.
+//
+// Stored LU factors are the exception, because they have an extra row for the
+// pivots. Pass more = 1 if `left` holds such factors, more = -1 if the output
+// does, and more = 0 otherwise.
 template <typename Work>
 Solved Solving(py::handle left, py::handle right, const Arrangement& target,
                int more, const Work& work) {
@@ -163,7 +174,9 @@ Solved Solving(py::handle left, py::handle right, const Arrangement& target,
   return {std::move(c.made), bad};
 }
 
-// If `upper` is true or false, only that triangle of each matrix is read.
+// Solves a @ x == b for each pair of matrices. If `upper` is true, only the
+// upper triangle of `a` is read, and if it is false, only the lower one. If it
+// is nullopt, all of `a` is read.
 Solved Solve(py::handle a, py::handle b, const Arrangement& target,
              std::optional<bool> upper) {
   const Form form = !upper   ? Form::kFactors
@@ -174,7 +187,8 @@ Solved Solve(py::handle a, py::handle b, const Arrangement& target,
   });
 }
 
-// Returns the LU factors and the pivots of each matrix, for Substitute.
+// Returns the LU factors and the pivots of each matrix. Pass them to Substitute
+// to solve without factoring again.
 Tensors Factor(py::handle a, const Arrangement& target) {
   return Solving(a, a, target, -1, arithmetic::FactorAll).first;
 }

@@ -1,4 +1,6 @@
-// Turning tensors and their arrangements into jobs, and running those jobs.
+// Turns Paddle tensors into Jobs, and runs those Jobs on several threads. A Job
+// holds the pointers, sizes and strides for one operation on equally sized
+// matrices, so the code in arithmetic/ needs nothing from Paddle.
 
 #pragma once
 
@@ -42,25 +44,28 @@ struct Memory {
   int rank;
 };
 
-// One input or the result of a call: an arrangement with its tensors.
+// One input or output of an operation: its tensors, and the Arrangement that
+// says where its matrices are in those tensors.
 class Arranged {
   py::object owner_;  // It keeps an input's arrangement alive.
   py::list list_;
   std::vector<Memory> memories_;
 
  public:
-  // For an input, which is a Python object with the attributes `arrangement`
-  // and `tensors`.
+  // Wraps an input. `matrices` is a Python object with the attributes
+  // `arrangement` and `tensors`.
   explicit Arranged(py::handle matrices)
       : owner_(matrices.attr("arrangement")),
         list_(matrices.attr("tensors")),
         arrangement(owner_.cast<const Arrangement&>()) {}
-  // For a result, whose tensors Allocate makes. `target` must outlive this.
+  // Wraps an output. Call Allocate to create its tensors. `target` must outlive
+  // this object.
   explicit Arranged(const Arrangement& target) : arrangement(target) {}
 
-  // Returns whether the tensors fit the arrangement and the call's other
-  // tensors, and updates `common`. Every call checks this again, because Python
-  // may have changed a tensor's dtype or shape in place.
+  // Returns whether the tensors have the shapes that the Arrangement expects,
+  // and a dtype and batch shape that agree with `common`. It also merges their
+  // dtype and batch shape into `common`. The answer is never cached, because
+  // Python may have changed a tensor's dtype or shape in place.
   bool Fits(Common& common) {
     if (list_.size() != arrangement.cores.size()) return false;
     tensors.reserve(list_.size());
@@ -85,7 +90,8 @@ class Arranged {
     return common.IsWide() || common.dtype == phi::DataType::FLOAT32;
   }
 
-  // Prepares an input for SeriesOf, and throws if its tensors do not fit.
+  // Reads the addresses and strides of an input's tensors, which SeriesOf
+  // needs. Throws if their shapes or dtypes are wrong.
   Arranged& Read(Common& common) {
     if (!Fits(common)) {
       throw py::value_error("The tensors do not fit the blocks.");
@@ -95,8 +101,9 @@ class Arranged {
     return *this;
   }
 
-  // Makes the tensors of a result. Returns true if one of them lacks a batch
-  // axis of the call, so that several results must be summed into one place.
+  // Allocates the output tensors. Returns true if one of them lacks a batch
+  // axis that the inputs have, as the gradient of a broadcast input does. The
+  // caller must then add to the output instead of overwriting it.
   bool Allocate(Common& common) {
     const std::vector<phi::DDim>& fixed = arrangement.shapes;
     bool fits = true, shared = false;
@@ -126,9 +133,12 @@ class Arranged {
     return shared;
   }
 
-  // Returns the matrices of a run at one flat `index` of the batch. If
-  // `across`, the series follows the batch's last axis instead: it has the
-  // run's first matrix at `index`, `index + 1` and so on.
+  // Returns the address and strides of the matrices that `run` locates. `index`
+  // selects one entry of the flattened batch.
+  //
+  // Normally the Series steps through the matrices of `run`. If `across` is
+  // true, it steps along the last batch axis instead: it holds the first matrix
+  // of `run` for the batch entries `index`, `index + 1` and so on.
   Series SeriesOf(const Run& run, const Common& common, int64_t index,
                   bool across) const {
     const auto [data, strides, dims, rank] = memories_[run.tensor];
@@ -160,15 +170,19 @@ class Arranged {
   Tensors made;                        // A result's tensors, set by Allocate.
 };
 
-// A job, and the position of its matrices among the blocks and in the batch.
+// A Job, together with the block and the batch entry at which it starts.
 struct Task {
   Job job;
-  int64_t block, index;  // The first matrix's block, and its batch index.
-  bool across;           // Whether the job steps along the batch's last axis.
+  // The block index and the flat batch index of the Job's first matrix.
+  int64_t block, index;
+  // True if the Job's matrices are one block in successive batch entries, and
+  // false if they are successive blocks in one batch entry.
+  bool across;
 };
 
-// Returns the tasks that compute c from a and b. An operation with fewer
-// arguments passes one of them twice. An empty matrix of c gets no task.
+// Returns the tasks that compute the output `c` from the inputs `a` and `b`. An
+// operation with only one input passes it as both `a` and `b`. Output matrices
+// without elements are skipped.
 std::vector<Task> TasksFor(const Common& common, const Arranged& a,
                            const Arranged& b, const Arranged& c) {
   std::vector<Task> tasks;
@@ -194,13 +208,15 @@ void Advance(Series& m, int64_t elements, const Job& job) {
   m.data = static_cast<char*>(m.data) + elements * (job.wide ? 8 : 4);
 }
 
-// InParallel measures work in bytes written. Writing one byte takes about as
-// long as this many multiplications.
+// Converts a number of multiplications into the unit of work that InParallel
+// expects, which is bytes written. Writing one byte takes about as long as this
+// many multiplications.
 constexpr int64_t kTermsPerByte = 2;
 
-// Calls work(job, memory) for all tasks, on several threads unless `serial`.
-// `memory` is a workspace for factoring a matrix of `largest` rows. Returns the
-// index of the first block on which `work` failed, if there is one.
+// Calls work(job, memory) for all tasks, on several threads unless `serial` is
+// true. `memory` is the thread's scratch buffer, with room to factor a matrix
+// of `largest` rows. Returns the index of the first block on which `work`
+// failed, or nullopt if there is none.
 template <typename Work>
 std::optional<int64_t> Perform(const std::vector<Task>& tasks, bool serial,
                                int64_t largest, const Work& work) {

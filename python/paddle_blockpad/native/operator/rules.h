@@ -1,4 +1,5 @@
-// Giving tensors a backward that is a Python function. history.py uses this.
+// Attaches a Python function to tensors as their backward function.
+// _operator/history.py calls this.
 
 #pragma once
 
@@ -12,7 +13,8 @@ struct PythonRule : Rule {
   std::vector<size_t> trainable;  // The indices of the trainable inputs.
 
   ~PythonRule() override {
-    if (!Py_IsInitialized()) {  // Python has shut down, so leak the function.
+    // After Python has shut down, freeing the function is unsafe, so leak it.
+    if (!Py_IsInitialized()) {
       backward.release();
       return;
     }
@@ -33,7 +35,7 @@ struct PythonRule : Rule {
   }
 };
 
-// Returns whether a tensor gets a gradient. An empty one does not.
+// Returns whether a tensor needs a gradient. An empty tensor never does.
 bool IsTrainable(py::handle tensor) {
   return NeedsGradient(tensor) &&
          !IsEmpty(paddle::pybind::CastPyArg2Tensor(tensor.ptr(), 0));
@@ -43,10 +45,13 @@ bool AnyTrainable(const py::list& tensors) {
   return std::any_of(tensors.begin(), tensors.end(), IsTrainable);
 }
 
-// Returns `values` as tensors that were computed from `inputs`, of which some
-// are trainable. backward(grads, create_graph) must return a list with each
-// input's gradient. The result is None if the extension cannot read a tensor,
-// and Python then uses a hook instead.
+// Records in the autograd graph that `values` were computed from `inputs`, and
+// returns the recorded tensors. Some input must need a gradient. The backward
+// pass calls backward(grads, create_graph), which must return a list with each
+// input's gradient.
+//
+// Returns None if the extension cannot read one of the tensors. The Python
+// caller then attaches `backward` with a gradient hook instead.
 py::object Attach(const py::list& values, const py::list& inputs,
                   py::object backward) {
   auto rule = std::make_shared<PythonRule>();

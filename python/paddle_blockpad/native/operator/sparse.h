@@ -1,5 +1,6 @@
-// The operations on sparse blocks that Python calls. The values arrive as one
-// row for each block, and a dense input as one matrix. There is no batch.
+// The operations on sparse blocks that Python calls. Each block's nonzero
+// values arrive as a matrix of shape (1, nnz), and a dense input arrives as a
+// single matrix. Batch axes are not supported.
 
 #pragma once
 
@@ -8,8 +9,9 @@
 
 namespace {
 
-// The row, or the column, of each value. Python caches this object, so the
-// indices are checked against `bound` only once.
+// The row indices, or the column indices, of a sparse matrix's values. The
+// constructor checks that 0 <= index < bound. Python caches this object, so
+// that check runs only once.
 struct Coordinates {
   std::vector<int64_t> values;
   int64_t bound;
@@ -31,8 +33,8 @@ struct Coordinates {
   }
 };
 
-// Returns the one matrix of `side`, with contiguous rows. If its own rows are
-// not contiguous, it is copied into `spare`.
+// Returns the single matrix in `side`, in a form whose rows are contiguous. If
+// that takes a copy, the returned Series points into the buffer `spare`.
 Series WithContiguousRows(const Arranged& side, const Common& common,
                    std::vector<char>& spare) {
   const Series m = side.SeriesOf(side.arrangement.runs.at(0), common, 0, false);
@@ -43,9 +45,10 @@ Series WithContiguousRows(const Arranged& side, const Common& common,
   return copy;
 }
 
-// Calls work(positions, values) for each block. First it checks the sizes of
-// the dense matrices: `rows` must index the rows of `tall`, and `cols` of
-// `wide`.
+// Calls work(positions, values) for each sparse block. `tall` and `wide` are
+// the two dense matrices that `work` will access. This first throws unless
+// `tall` has rows.bound rows and `wide` has cols.bound rows, so that no index
+// is out of bounds.
 template <typename Work>
 void ForEachBlock(const Coordinates& rows, const Coordinates& cols,
                   const Arranged& values, const Common& common,
@@ -66,7 +69,7 @@ void ForEachBlock(const Coordinates& rows, const Coordinates& cols,
   }
 }
 
-// Returns the product of the sparse matrix and the operand.
+// Returns S @ operand, where S[rows[i], cols[i]] is value i of `entries`.
 Tensor SparseTimes(const Coordinates& rows, const Coordinates& cols,
                    py::handle entries, py::handle operand) {
   Common common;
