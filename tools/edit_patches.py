@@ -1,9 +1,11 @@
 """Edit the patches as git commits in an unpacked Paddle, and export them again.
 
-unpack creates build/trees/SERIES, with one commit for each patch. carry copies
-the fixup commits of that tree to the other series. export writes the commits
-back to patches/. check tests that the patches apply and keep the rules.
-docs/upstream/README.md shows the whole workflow.
+A series is one folder of patches, such as patches/3.3. There are four actions.
+`unpack` creates the git repository build/trees/SERIES, with one commit for each
+patch. `carry` copies the fixup commits of that repository to the other series.
+`export` writes the commits back to patches/. `check` tests that the patches
+apply and follow the rules in patchset/rules.py. docs/upstream/README.md shows
+the whole workflow.
 """
 
 from __future__ import annotations
@@ -30,12 +32,19 @@ def _fingerprint(series: str) -> str:
 
 
 def _record(series: str) -> Path:
-    """Return the file that records which patches the tree last matched."""
+    """Return the path of the file that stores a hash of the series' patches.
+
+    The hash is written at each unpack and export. If it no longer matches, the
+    patches were changed elsewhere, and an export would overwrite that change.
+    """
     return TREES / series / '.git' / 'patches-fingerprint'
 
 
 def _require_finished(series: str) -> Path:
-    """Return the path of the tree, or raise if exporting it could lose work."""
+    """Return the path of the series' git repository, if it is safe to export.
+
+    Raise Failure if exporting it now could lose work.
+    """
     root, record = TREES / series, _record(series)
     # Git keeps one of these while a rebase, am or cherry-pick is unfinished.
     marks = 'rebase-merge', 'rebase-apply', 'sequencer', 'CHERRY_PICK_HEAD'
@@ -54,7 +63,10 @@ def _require_finished(series: str) -> Path:
 
 
 def unpack(series: str, files: list[str]) -> None:
-    """Create a tree with the files that the series changes, plus `files`."""
+    """Create a git repository in which each patch of the series is a commit.
+
+    It holds only the files of Paddle that the series changes, plus `files`.
+    """
     root, release = TREES / series, SERIES[series][0]
     if root.exists():
         raise Failure(f'{root} exists, and may hold work; delete it first')
@@ -66,7 +78,10 @@ def unpack(series: str, files: list[str]) -> None:
 
 
 def carry(series: str, files: list[str]) -> None:
-    """Fold the fixup commits of this series into every series."""
+    """Apply this series' `git commit --fixup` commits to every series.
+
+    Each fixup is squashed into the commit that it corrects.
+    """
     source = _require_finished(series)
     found = fixups.find(source)
     if not found:
@@ -97,7 +112,7 @@ def carry(series: str, files: list[str]) -> None:
 
 
 def export(series: str, _: list[str]) -> None:
-    """Write the commits of the tree to patches/, if the series is unpacked."""
+    """Write the series' commits back to patches/, if it has been unpacked."""
     if not (TREES / series).exists():
         print(f'patches/{series} is not unpacked, and stays as it is')
         return
@@ -107,7 +122,11 @@ def export(series: str, _: list[str]) -> None:
 
 
 def check(series: str, _: list[str]) -> None:
-    """Check that the series keeps the rules, applies, and is an export."""
+    """Check that the series follows the rules, and applies to its releases.
+
+    Also check that applying the patches and exporting them again gives the same
+    files. That fails if someone has edited a patch file directly.
+    """
     first = SERIES[series][0]
     patches = tree.patches_for(first)
     if faults := list(rules.violations(patches, rules.reasons_in(series))):

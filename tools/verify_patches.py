@@ -14,11 +14,13 @@ from patchset.scratch import Copy
 
 MINIMUM_COVERAGE = 90
 PACKAGE_SUITES = ROOT / 'test' / 'legacy_test'
-# The package does more than the patches, so a patched Paddle is expected to
-# fail those tests of the package whose names contain one of these strings.
+# paddle-blockpad's own tests are also run on a Paddle that has only the
+# patches. The package does more than the patches, so a test is expected to fail
+# there if its name contains one of these strings.
 BEYOND_A_SERIES = ['third_derivative']
-# These fail too on one release. On 2.6.2, none of Paddle's public ops gives an
-# empty tensor a gradient.
+# These tests are also expected to fail, but only on the given release. On
+# 2.6.2, a patch cannot give an empty tensor a gradient, because none of
+# Paddle's public ops does.
 BEYOND_A_RELEASE = {'2.6.2': ['test_gradients_of_empty_tensors']}
 
 
@@ -69,8 +71,9 @@ def check_commit(copy: Copy, patch: Path, reasons: list[str]) -> None:
 def check_ruff(added: dict[Path, set[int]]) -> None:
     """Lint the added lines, and ignore findings in Paddle's existing code."""
     options = ['--output-format=json', '--exit-zero', '--ignore=ANN']
-    # Paddle's __init__ files import names only to export them, and on 2.6
-    # their imports are already unsorted.
+    # Skip two rules in Paddle's __init__ files: unused imports (F401), because
+    # those files import names only to export them, and import order (I001),
+    # because on 2.6 their imports are already unsorted.
     options += ['--extend-per-file-ignores=__init__.py:I001,__init__.py:F401']
     faults = [
         f'{fault["filename"]}:{row}: {fault["code"]} {fault["message"]}'
@@ -86,8 +89,9 @@ def check_same_results(
 ) -> None:
     """Check that no result changes, unless the commit message `text` says so.
 
-    The name of a call that may change starts with a phrase in square brackets,
-    and the message must contain that phrase.
+    `before` and `after` map the name of each call to a digest of its result. A
+    result may change only if the call's name starts with a phrase in square
+    brackets, and `text` contains that phrase.
     """
     changed = [call for call in before if after.get(call) != before[call]]
     require_none(
@@ -117,7 +121,7 @@ def check_coverage(copy: Copy) -> None:
 
 
 def check_package_suites(copy: Copy, release: str) -> None:
-    """Run the package's eager tests on the patched Paddle alone."""
+    """Run paddle-blockpad's eager tests on the patches, without the package."""
     modules = suites(PACKAGE_SUITES, 'test_*_eager.py')
     failures = copy.failures(modules, [PACKAGE_SUITES])
     known = [*BEYOND_A_SERIES, *BEYOND_A_RELEASE.get(release, [])]
@@ -152,7 +156,8 @@ def verify(release: str, scratch: Path, each_commit: bool) -> None:
     """Run every check on one release, in the folder `scratch`."""
     copy, patches = Copy(release, scratch), tree.patches_for(release)
     reasons = rules.reasons_in(SERIES_OF[release])
-    # Only the calls that work on unpatched Paddle are compared later.
+    # Record the results of unpatched Paddle, to compare each commit with. A
+    # call that raises here has no result, so it is never compared.
     results = copy.random_calls()
     if not each_commit:
         git(copy.root, 'am', *patches)
@@ -160,7 +165,9 @@ def verify(release: str, scratch: Path, each_commit: bool) -> None:
         check_same_results(results, copy.random_calls(), messages)
     for patch in patches if each_commit else ():
         check_commit(copy, patch, reasons[rules.subject(patch)])
-        if patch != patches[-1]:  # check_coverage tests the last commit.
+        if patch != patches[-1]:
+            # Run the tests after each commit but the last, because
+            # check_coverage below runs them after the last one.
             require_none(copy.failures(suites(copy.tests)))
         after = copy.random_calls()
         check_same_results(results, after, rules.message(patch))

@@ -9,7 +9,8 @@ from __future__ import annotations
 
 import importlib.util
 
-# On Paddle 2.6, jit.save can crash unless zlib was loaded before Paddle.
+# Import zlib before Paddle, because on Paddle 2.6 jit.save can crash if the two
+# were loaded in the other order.
 import zlib  # noqa: F401
 from typing import TYPE_CHECKING, Any
 

@@ -2,12 +2,13 @@
 
 import os
 
-# While this variable is on, every new Python process calls install() when it
-# imports Paddle. Its value says whether install() takes over F.pad.
+# If this environment variable is set, and not to a value such as '0', every new
+# Python process calls install() when it imports Paddle. The value WITHOUT_PAD
+# makes it call install(pad=False), which leaves F.pad alone.
 RUN = 'PADDLE_BLOCKPAD_RUN'
 WITH_PAD, WITHOUT_PAD = 'pad', 'no-pad'
 
-# Turning this variable off makes the package do without its C++ extensions.
+# Setting this environment variable to 0 turns the C++ extensions off.
 NATIVE = 'PADDLE_BLOCKPAD_NATIVE'
 
 

@@ -115,13 +115,16 @@ def _check_values_and_gradient(
 
 
 def _surviving_input(reference: Reference, arrays: list[Array]) -> Array:
-    """Return the first input, with 0 for each element that `reference` crops.
+    """Return arrays[0], with 0 for each element that `reference` removes.
 
-    These functions only move elements. So this is also the input's gradient
-    when the result is passed back as its own gradient.
+    A pad removes elements where its amounts are negative. The functions under
+    test only move elements around. So the returned array is also the expected
+    gradient of the input after out.backward(out).
     """
     numbers = np.arange(1, arrays[0].size + 1).reshape(arrays[0].shape)
-    numbers += 1  # Start at 2, so that no number equals a fill of 0 or 1.
+    # Number the elements from 2, so that none can be mistaken for a padding
+    # value, which is 0 or 1 in these checks.
+    numbers += 1
     seen = reference(numbers, *map(np.zeros_like, arrays[1:]))
     return arrays[0] * np.isin(numbers, seen)
 
@@ -134,8 +137,8 @@ def _check_derivatives(
     y, x = function(*tensors) ** 4, _surviving_input(reference, arrays)
     wanted = [4 * x**3, 12 * x**2, 24 * x]
     if not is_on_cpu(y):
-        # On other devices a pad runs Paddle's own pad op, whose derivatives
-        # stop at the second.
+        # Skip the third derivative, because on devices other than the CPU,
+        # padding runs Paddle's own op, which does not have one.
         wanted.pop()
     for order, expected in enumerate(wanted, 1):
         (y,) = paddle.grad(y, tensors[0], create_graph=order < len(wanted))
@@ -194,8 +197,10 @@ def _check_products(dtype: str) -> None:
 def _check_solvers(dtype: str) -> None:
     """Check BlockDiag's solvers and factorizations, and slogdet's derivatives.
 
-    Adding 200 to the diagonal makes the blocks well conditioned. Results of
-    about 1/200 are scaled up again, or they would vanish in the tolerance.
+    Adding 200 to the diagonal makes the blocks well conditioned. It also makes
+    the entries of the inverse as small as 1/200, so such results are multiplied
+    by 200 before they are compared. Otherwise the absolute tolerance would hide
+    errors in them.
     """
     sizes = [2, 3] * 4 + [40]
     arrays, tensors = _inputs([(n, n) for n in sizes], dtype)

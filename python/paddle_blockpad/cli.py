@@ -48,7 +48,9 @@ def _parser() -> argparse.ArgumentParser:
 def _flags_that_skip_hook() -> str | None:
     """Return the letters of the options that make Python skip our .pth file.
 
-    `run` depends on that file. Return None if it is not installed at all.
+    `paddle-blockpad run` depends on paddle_blockpad.pth, which Python executes
+    at startup. For example, the result is 'S' if `python -S` would skip that
+    file. Return None if the file is not installed at all.
     """
     folders = dict.fromkeys(site.getsitepackages(), 'S')
     if site.ENABLE_USER_SITE:
@@ -85,9 +87,12 @@ def _python_flags(arguments: list[str]) -> set[str]:
 
 
 def _corrected_arguments(program: list[str]) -> list[str] | None:
-    """Return what the user meant by `run python x.py` or `run pytest`.
+    """Return corrected arguments for a common misuse of `run`, or None.
 
-    Return None if `program` does not start with the name of a command.
+    `run` expects what would follow "python" on a command line. So
+    ['python', 'x.py'] is corrected to ['x.py'], and ['pytest'] to
+    ['-m', 'pytest']. Return None if `program` does not start with the name of a
+    command.
     """
     first = program[0]
     if re.fullmatch(r'python[\d.]*(\.exe)?', Path(first).name):
@@ -115,7 +120,9 @@ def _run(
     mode = _settings.WITH_PAD if pad else _settings.WITHOUT_PAD
     environment = {**os.environ, _settings.RUN: mode}
     command = [sys.executable, *arguments]
-    if os.name == 'nt':  # On Windows, exec would lose the exit status.
+    if os.name == 'nt':
+        # Use a child process on Windows, because there os.execve would lose the
+        # program's exit status.
         return subprocess.call(command, env=environment)
     os.execve(sys.executable, command, environment)
 
@@ -175,8 +182,9 @@ def _status() -> int:
 def main(argv: list[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
     parser = _parser()
-    # Keep the arguments after `run` from argparse, which would reorder them and
-    # take the program's options for ours.
+    # Do not let argparse see the arguments after `run`. They belong to the
+    # user's program, and argparse would reorder them and mistake the program's
+    # options for ours.
     program = argv[1:] if argv[:1] == ['run'] else []
     no_pad = program[:1] if program[:1] == ['--no-pad'] else []
     if no_pad:
@@ -200,8 +208,9 @@ def main(argv: list[str] | None = None) -> int:
         return 1
     if command == 'run':
         return _run(parser, program, pad=not no_pad)
-    # A parent process may have set PADDLE_BLOCKPAD_RUN. The other commands must
-    # not call install(), which could start a build of its own.
+    # If a parent process has set PADDLE_BLOCKPAD_RUN, importing Paddle would
+    # call install(), which may start compiling an extension. The commands
+    # `build`, `status` and `check` must not do that, so remove the import hook.
     startup.remove_hook()
     warnings.filterwarnings('ignore', 'No ccache found')
     if command == 'check':

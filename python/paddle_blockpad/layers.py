@@ -1,8 +1,9 @@
 """The ZeroPad layers.
 
-Each layer extends Paddle's class of the same name, if the release has one, and
-so keeps that release's attributes and repr. install() copies these methods onto
-Paddle's classes, so they must not rely on super().
+Each layer extends Paddle's class of the same name, if the installed release has
+one, and so keeps that class's attributes and repr. The methods here must not
+call super(), because install() copies them onto Paddle's classes, where super()
+would not work.
 """
 
 from __future__ import annotations
@@ -22,7 +23,8 @@ if TYPE_CHECKING:
 _Base1D: Any = release.layer_base(1)
 _Base2D: Any = release.layer_base(2)
 _Base3D: Any = release.layer_base(3)
-# Keep Paddle's own constructors, because install() replaces them.
+# Save Paddle's own constructors now, because `_init` calls them, and install()
+# replaces them with ours.
 _STOCK_INITS = [base.__init__ for base in (_Base1D, _Base2D, _Base3D)]
 
 
@@ -50,7 +52,7 @@ class ZeroPad1D(_Base1D):
         padding (int|Sequence[int]|numpy.ndarray|Tensor): One amount for every
             side, or ``[left, right]``.
             The first pair pads the last axis, the next pair pads the axis
-            before it, and so on. A negative amount crops.
+            before it, and so on. A negative amount removes elements.
         data_format (str, optional): ``'NCL'``, or ``'NLC'`` to skip the
             last axis. Default: ``'NCL'``.
         name (str|None, optional): See :ref:`api_guide_Name`. Default: None.
@@ -94,7 +96,7 @@ class ZeroPad2D(_Base2D):
         padding (int|Sequence[int]|numpy.ndarray|Tensor): One amount for every
             side, or ``[left, right, top, bottom]``.
             The first pair pads the last axis, the next pair pads the axis
-            before it, and so on. A negative amount crops.
+            before it, and so on. A negative amount removes elements.
         data_format (str, optional): ``'NCHW'``, or ``'NHWC'`` to skip the
             last axis. Default: ``'NCHW'``.
         name (str|None, optional): See :ref:`api_guide_Name`. Default: None.
@@ -138,7 +140,7 @@ class ZeroPad3D(_Base3D):
         padding (int|Sequence[int]|numpy.ndarray|Tensor): One amount for every
             side, or ``[left, right, top, bottom, front, back]``.
             The first pair pads the last axis, the next pair pads the axis
-            before it, and so on. A negative amount crops.
+            before it, and so on. A negative amount removes elements.
         data_format (str, optional): ``'NCDHW'``, or ``'NDHWC'`` to skip the
             last axis. Default: ``'NCDHW'``.
         name (str|None, optional): See :ref:`api_guide_Name`. Default: None.

@@ -26,16 +26,18 @@ if TYPE_CHECKING:
 class _InstallAfterImport:
     """A finder for sys.meta_path that notices when Paddle has been imported.
 
-    It watches this package's modules too. If one of them is what imports
-    Paddle, install() must wait until that module has finished, or install()
-    would import it while it is only half initialised.
+    It then calls install(). It also tracks the imports of this package's own
+    modules, because one of them may be what imports Paddle. In that case
+    install() must wait until that module has finished loading. Otherwise
+    install() would import the module while it is only half initialised.
     """
 
     def __init__(self, pad: bool) -> None:
         self.pad = pad
         self.unfinished_imports = 0
-        # find_spec asks every finder, including this one, and another finder
-        # may do the same. This flag ends the recursion.
+        # Our find_spec calls every finder in sys.meta_path, including this one,
+        # and another finder may call ours in turn. This flag is true during
+        # that search, and prevents endless recursion.
         self.is_searching = False
 
     def find_spec(

@@ -18,13 +18,18 @@ if TYPE_CHECKING:
     from pathlib import Path
 
 RELEASE = '3.3.1'
-# How many commits, from the start of the series, are meant for develop.
+# The first SUBMITTED commits of the series are meant to be submitted to
+# Paddle's develop branch.
 SUBMITTED = 5
-# The commits on the branch of each pull request, numbered from 1.
+# Each list is one pull request to Paddle, and gives the positions in the series
+# (from 1) of the commits on its branch. For example, the third pull request
+# needs commit 1 as well as commit 3.
 BRANCHES = [1], [2], [1, 3], [4], [5]
 
-# This replaces block_diag's signature and docstring. Like develop's decorator,
-# this one wraps a lone tensor in a list, so that a 3-D tensor is refused.
+# To imitate develop, this text replaces the signature and the docstring of the
+# release's block_diag. On develop, a decorator collects tensors that are passed
+# one by one into a list, and `_blocks_one_by_one` does the same. So
+# block_diag(x) becomes block_diag([x]), which is an error for a 3-D x.
 _NEW_HEAD = '''def _blocks_one_by_one(function):
     def call(*args, **kwargs):
         if args and isinstance(args[0], (paddle.Tensor, paddle.pir.Value)):
@@ -60,7 +65,8 @@ def _replace(pattern: str, new: str, text: str, flags: int = 0) -> str:
 def imitate_and_apply(root: Path, patches: list[Path]) -> None:
     """Make the release in `root` look like develop, and apply the commits.
 
-    Each pull request must also apply without the others.
+    First check that the commits of each pull request apply on their own,
+    without the other pull requests.
     """
     submitted = patches[:SUBMITTED]
     for name in tree.changed_files(submitted):

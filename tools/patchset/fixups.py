@@ -11,8 +11,9 @@ from .base import Failure, git
 if TYPE_CHECKING:
     from pathlib import Path
 
-# Commits are matched across series by their subjects. Each set here lists the
-# subjects of commits that hold the same code under different names.
+# A fixup finds its commit in another series by the commit's subject. Some
+# commits hold the same code but have different subjects in different series.
+# Each set here lists such subjects, so that they count as a match.
 _COUNTERPARTS = [
     {'Make block_diag linear in the number of blocks', 'Add paddle.block_diag'}
 ]
@@ -27,7 +28,7 @@ class Fixup(NamedTuple):
 
 
 def find(root: Path) -> list[Fixup]:
-    """Return the fixup commits of the tree, oldest first."""
+    """Return the fixup commits in the repository `root`, oldest first."""
     subjects = tree.subjects(root)
     found = [
         Fixup(commit, subject[match.end() :], subject.startswith('amend!'))
@@ -45,10 +46,11 @@ def _belongs_to(fixup: Fixup, subject: str) -> bool:
 
 
 def fold(root: Path, fixups: list[Fixup]) -> list[Fixup]:
-    """Fold each fixup into its target, and return those without a target here.
+    """Squash each fixup into the commit that it corrects, in `root`.
 
-    A conflict raises Failure and leaves the rebase in progress, so that the
-    author of the fixup can resolve it.
+    Return the fixups for which `root` has no such commit. A conflict raises
+    Failure and leaves the rebase in progress, so that the author of the fixup
+    can resolve it.
     """
     steps, lacking = [], list(fixups)
     for commit, subject in tree.subjects(root).items():

@@ -1,8 +1,8 @@
-"""Check that a change to block_diag's main loop can be carried to every series.
+"""Check that block_diag's main loop can be edited without causing conflicts.
 
-Paddle's reviewers are most likely to ask for changes to this loop, which is in
-the first commit. If a later commit rewrote the loop, each such change would
-cause a conflict in all three series.
+The loop is in the first commit of each patch series, and is where Paddle's
+reviewers are most likely to ask for changes. If a later commit rewrote the
+loop, each such change would conflict with that commit, in all three series.
 """
 
 from __future__ import annotations
@@ -17,12 +17,17 @@ if TYPE_CHECKING:
     from pathlib import Path
 
 _FILE = 'python/paddle/tensor/manipulation.py'
-# From this comment on, block_diag is the same in every series' first commit.
+# This is a line in the patched block_diag. From that line to its end, the
+# function is the same in the first commit of every series.
 _START = '    # Stack each block between one zero tensor above it'
 
 
 def check_carry(scratch: Path) -> None:
-    """Change every line of the loop in one series, and carry it to all."""
+    """Edit every line of the loop, and apply that edit to every series.
+
+    The edit is made as a fixup of the first commit. Raise Failure if it
+    conflicts with a later commit, or if part of it gets lost.
+    """
     roots = {series: scratch / series for series in SERIES}
     for series, root in roots.items():
         patches = tree.patches_for(SERIES[series][0])

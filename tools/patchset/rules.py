@@ -17,8 +17,9 @@ if TYPE_CHECKING:
 LINES_IN_A_COMMIT = 400
 SOURCE_LINES_IN_A_SERIES = 800
 
-# Paddle's CI has extra demands on its other test folders. For example, a test
-# in test/dygraph_to_static must extend a class that the wheels do not ship.
+# A patch may add lines only in these folders. Paddle's other test folders are
+# excluded, because its CI has extra demands on them. For example, a test in
+# test/dygraph_to_static must extend a class that the wheels do not ship.
 _FOLDERS = 'python/', 'test/legacy_test/'
 
 # Code for Paddle must not use hooks, private tensor methods, version checks or
@@ -49,7 +50,11 @@ def message(patch: Path) -> str:
 
 
 def reasons_in(series: str) -> dict[str, list[str]]:
-    """Return, by subject, the errors that a commit's tests raise without it."""
+    """Map each commit's subject to the error texts expected before its fix.
+
+    A commit's tests must fail with these errors while the commit's source
+    changes are not applied. The texts come from patches/fails-before.toml.
+    """
     table = tomllib.loads((PATCHES / 'fails-before.toml').read_text('utf-8'))
     found = {
         k: [*v.get('all', []), *v.get(series, [])] for k, v in table.items()

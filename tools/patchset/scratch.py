@@ -25,8 +25,9 @@ class Copy:
         self.root, self.tests = root, root / 'test'
         tree.unpack(release, root)
 
-        # The environment has Paddle's requirements, but neither Paddle nor this
-        # package, so that a test can only pass because of the patches.
+        # Give the virtual environment Paddle's requirements, but install
+        # neither Paddle nor paddle-blockpad in it. Tests then import the
+        # patched copy, and can only pass because of the patches.
         environment = ROOT / 'build' / f'verify-{release}'
         self.interpreter = environment / 'bin' / 'python'
         if not (environment / 'bin' / 'pip').exists():
@@ -37,7 +38,11 @@ class Copy:
         run(self.interpreter, '-m', 'pip', 'install', *needs, 'coverage')
 
     def python(self, *arguments: str | Path, path: Sequence[Path] = ()) -> str:
-        """Run Python on this copy, with `path` or its tests importable."""
+        """Run Python with this copy of Paddle, and return what it prints.
+
+        The folders in `path` are importable too. If `path` is empty, the copy's
+        test folders are.
+        """
         folders = self.root / 'python', *(path or self.tests.glob('*'))
         env = {**os.environ, 'PYTHONPATH': os.pathsep.join(map(str, folders))}
         # Keep install() from spending time on compiling the extension.

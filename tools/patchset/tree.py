@@ -20,8 +20,9 @@ if TYPE_CHECKING:
 # Track only Python files, which keeps a gigabyte of libraries out of git.
 _UNTRACKED = '*\n!*/\n!*.py\n'
 FIXUP = re.compile(r'((?:fixup|amend|squash)! )+')
-# This matches a hunk that starts with the last rows of the matrix which
-# block_diag's docstring prints.
+# block_diag's docstring ends with an example that prints a matrix. This matches
+# a diff hunk whose first context lines are rows of that matrix, such as
+# "[0, 0, 7]".
 _HUNK_IN_THE_EXAMPLE = re.compile(
     rb'^@@ -(\d+),(\d+) \+(\d+),(\d+) @@(.*\n)((?: +\[[\d, ]+\].*\n)+)', re.M
 )
@@ -39,7 +40,11 @@ def changed_files(patches: Iterable[Path]) -> set[str]:
 
 
 def unpack(release: str, root: Path, only: set[str] | None = None) -> None:
-    """Create a tree from the wheel, or from `only` some files of the wheel."""
+    """Unpack a release's wheel into a new git repository at `root`.
+
+    The files are committed under the tag `base`. If `only` is given, just those
+    files are unpacked.
+    """
     with zipfile.ZipFile(wheel(release)) as archive:
         names = archive.namelist()
         wanted = [n for n in names if only is None or f'python/{n}' in only]

@@ -1,4 +1,4 @@
-"""The call forms of block_diag, and the checks on its blocks."""
+"""Read the arguments of block_diag, and check its blocks."""
 
 from __future__ import annotations
 
@@ -22,11 +22,16 @@ if TYPE_CHECKING:
 
 
 class CheckedBlocks(NamedTuple):
-    tensors: list[Tensor]  # At least one.
+    # The blocks. There is always at least one.
+    tensors: list[Tensor]
     shapes: list[tuple[int, ...]]
-    batch: list[int]  # What the axes before the last two broadcast to.
-    stacked: bool  # Whether the one tensor is (n, h, w), and so n blocks.
-    dtype: str | None  # The one to promote to, if the tensors differ.
+    # The shape that the blocks' batch axes broadcast to. The batch axes are all
+    # axes before the last two.
+    batch: list[int]
+    # True if `tensors` is one tensor of shape (n, h, w) that holds n blocks.
+    stacked: bool
+    # The dtype to cast all blocks to, or None if they already share a dtype.
+    dtype: str | None
 
 
 def read_blocks(
@@ -37,9 +42,11 @@ def read_blocks(
     sparse: bool = False,
     names: tuple[str, str] = ('block_diag', 'inputs'),
 ) -> CheckedBlocks:
-    """Check any call form. Sparse blocks are an error unless `sparse`.
+    """Check the arguments of a block_diag call, and return its blocks.
 
-    `names` are those of the caller and of its argument, for the errors.
+    The blocks may be given as one sequence or one by one. A sparse block is an
+    error unless `sparse` is true. `names` holds the names that error messages
+    use for the calling function and for its argument.
     """
     label = names[1]
     blocks, stacked = _gather_blocks(inputs, more, name, batched, *names)
@@ -47,7 +54,8 @@ def read_blocks(
     _check_kinds(blocks, ('dense', 'sparse') if sparse else ('dense',), label)
     if paddle.in_dynamic_mode():
         _check_places(blocks, label)
-    # Tuples, since so many lists would set off a full garbage collection.
+    # Store the shapes as tuples. With many blocks, one list for each block
+    # would set off a full garbage collection, which is slow.
     shapes = [tuple(block.shape) for block in blocks]
     batch = [] if stacked else _batch_shape(shapes, batched, label)
     dtypes = [block.dtype for block in blocks]
@@ -64,7 +72,11 @@ def _gather_blocks(
     caller: str,
     label: str,
 ) -> tuple[list[Tensor], bool]:
-    """The blocks of any call form, and whether they are one (n, h, w) stack."""
+    """Return a list of the blocks, and whether they were given as one stack.
+
+    A stack is a single tensor of shape (n, h, w) that holds n blocks. The list
+    then holds just that tensor.
+    """
     if not isinstance(batched, (bool, np.bool_)):
         raise TypeError(f'batched must be a bool, but got {batched!r}.')
     if len(more) == 1 and name is None:
@@ -105,7 +117,8 @@ def _check_places(blocks: Sequence[Tensor], label: str) -> None:
     home = blocks[0].place
     for i, block in enumerate(blocks):
         place = block.place
-        # Paddle's own ops take a pinned tensor beside any other.
+        # Allow a tensor in pinned (page-locked) host memory together with
+        # tensors on any device, because Paddle's own ops allow that too.
         if not private.same_place(home, place) and 'pinned' not in str(place):
             if 'pinned' not in str(home):
                 raise ValueError(
@@ -118,7 +131,10 @@ def _check_places(blocks: Sequence[Tensor], label: str) -> None:
 def _batch_shape(
     shapes: Sequence[Sequence[int]], batched: bool, label: str
 ) -> list[int]:
-    """Broadcast the axes before the last two; -1 stands for an unknown size."""
+    """Return the shape that the blocks' batch axes broadcast to.
+
+    The batch axes are all axes before the last two. A size of -1 is unknown.
+    """
     rank = max(map(len, shapes)) - 2
     if rank <= 0:
         return []

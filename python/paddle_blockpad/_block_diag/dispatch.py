@@ -72,9 +72,10 @@ def block_diag(
 def _require_dynamic_mode() -> None:
     """Raise NotImplementedError if a graph is being built.
 
-    This must be a function of its own, with the decorator above. While
-    to_static traces with full_graph=False, in_dynamic_mode() is true everywhere
-    except inside such a function.
+    The check needs a function of its own, marked with @as_paddle_function.
+    While to_static(full_graph=False) traces a program, in_dynamic_mode()
+    returns False only inside a function with that mark. Anywhere else, the
+    check would not notice that a graph is being built.
     """
     if not in_dynamic_mode():
         raise NotImplementedError(

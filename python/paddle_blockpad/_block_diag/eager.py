@@ -30,8 +30,9 @@ if TYPE_CHECKING:
 class _Placement:
     """The position of each block in the result, and two ways to build it.
 
-    Both ways pad each block with zeros on its left and right, to a strip as
-    wide as the result. They then concatenate the strips from top to bottom.
+    Both methods pad each block with zeros on its left and right, until it is as
+    wide as the result. A padded block is called a strip. They then concatenate
+    the strips from top to bottom.
     """
 
     def __init__(
@@ -47,7 +48,7 @@ class _Placement:
         self.shape = [*batch, sum(heights), self.lefts[-1]]
 
     def build(self, blocks: Sequence[Tensor]) -> Tensor:
-        """Return the result, for blocks that need no gradient.
+        """Return the block-diagonal matrix of blocks that need no gradient.
 
         This uses the fastest ops, whose higher derivatives may be missing.
         """
@@ -68,11 +69,12 @@ class _Placement:
         return C_ops.concat(strips, len(self.batch))
 
     def build_trainable(self, blocks: Sequence[Tensor]) -> Tensor:
-        """Return the result, using only ops that have derivatives of any order.
+        """Return the block-diagonal matrix, with derivatives of any order.
 
-        Paddle 2.6 and 3.0 cannot train through an empty tensor: the backward of
-        concat crashes on it, or drops its gradient. There, `zeros_from`
-        connects each empty block to the result instead.
+        On Paddle 2.6 and 3.0, the backward of concat crashes on an empty input,
+        or drops its gradient. So on those releases an empty block is not passed
+        to concat. It is replaced by zeros from `zeros_from`, which still gives
+        the block a gradient.
         """
         if 0 in self.shape and not release.trains_empty_tensors:
             return zeros_from(blocks, self.shape)
@@ -90,9 +92,9 @@ class _Placement:
                 strips.append(zeros_from([block], [*self.batch, height, total]))
             else:
                 rowless.append(block)
-        # A block of height 0 has no strip, but it still needs a gradient. So
-        # attach such blocks to an extra row of zeros, and cut that row off
-        # again.
+        # The blocks in `rowless` have height 0, so they add nothing to the
+        # matrix, but they still need a gradient. Append one row of zeros that
+        # autograd links to them, and remove that row after the concat.
         if rowless:
             strips.append(zeros_from(rowless, [*self.batch, 1, total]))
         out = C_ops.concat(strips, axis)
@@ -110,20 +112,24 @@ def _worth_scattering(count: int, shape: Sequence[int], like: Tensor) -> bool:
 
 @functools.lru_cache(maxsize=16)
 def _diagonal_rows(count: int, height: int, place: str) -> Tensor:
-    """Return the row indices at which `_scatter` writes the blocks' rows.
+    """Return the `index` argument for the scatter op in `_scatter`.
 
-    Each row of the result is cut into `count` rows of one block's width. So row
-    r, which belongs to block r // height, goes to r * count + r // height.
+    `_scatter` writes into a buffer that is only one block wide, and later
+    reshapes it to the block-diagonal matrix. Each matrix row is thus `count`
+    consecutive buffer rows. Matrix row r belongs to block r // height, so its
+    values go to buffer row r * count + r // height. For two blocks of height 2,
+    the indices are [0, 2, 5, 7].
     """
     rows = np.arange(count * height, dtype='int64')
     return paddle.to_tensor(rows * count + rows // height, place=place)
 
 
 def _scatter(x: Tensor, count: int, height: int, width: int) -> Tensor:
-    """Return the result for `count` equal blocks, which x holds in order.
+    """Return the block-diagonal matrix of `count` blocks of one shape.
 
-    Reshaped to the width of one block, the result is all zeros except for some
-    whole rows. So one scatter op writes every block, however many there are.
+    `x` holds the blocks one after another. If the matrix is reshaped to the
+    width of one block, each of its rows is either all zeros or a row of a
+    block. So one scatter op can write all the blocks into a buffer of zeros.
     """
     size = count * height
     eager.check_fits_in_memory(size * count * width, x)
@@ -139,8 +145,8 @@ def from_blocks(
     """Return the block-diagonal matrix for a list of blocks of one dtype."""
     first, count = blocks[0], len(blocks)
     if any(map(paddle.Tensor.is_dist, blocks)):
-        # Distributed tensors always take the plain ops, and get the gradients
-        # that Paddle defines for those ops.
+        # Use `build` for distributed tensors even if they need a gradient. They
+        # then get the gradients that Paddle defines for its own ops.
         return _Placement(shapes, batch).build(blocks)
     if paddle.is_grad_enabled() and not all(x.stop_gradient for x in blocks):
         return _Placement(shapes, batch).build_trainable(blocks)
@@ -154,7 +160,7 @@ def from_blocks(
 
 
 def _tracked_stack(stack: Tensor) -> Tensor:
-    """Return the result for an (n, h, w) tensor that needs a gradient."""
+    """Return block_diag of an (n, h, w) tensor that needs a gradient."""
     count, *size = stack.shape
     blocks = C_ops.split(tracked.copy(tracked.operand(stack)), [1] * count, 0)
     out = _Placement([size] * count, [1]).build_trainable(blocks)

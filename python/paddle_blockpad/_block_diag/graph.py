@@ -62,27 +62,31 @@ def _from_blocks(blocks: Sequence[Tensor], batch: Shape, dtype: str) -> Tensor:
     trainable = not all(block.stop_gradient for block in blocks)
     blocks = [graph.operand(as_dtype(block, dtype)) for block in blocks]
     blocks = [axes.with_rank(block, len(batch) + 2) for block in blocks]
-    # oneDNN's concat crashes if all its inputs are empty (2.6 to 3.3;
-    # onednn-empty-concat.md). So keep the blocks off oneDNN if a strip may be
-    # empty, which is when a declared size is 0 or unknown (-1).
+    # oneDNN, the CPU library of Paddle's predictor, crashes in concat if all
+    # inputs are empty (Paddle 2.6 to 3.3; onednn-empty-concat.md). That can
+    # happen if a declared size is 0 or unknown (-1). In that case, cast the
+    # blocks to a dtype that oneDNN does not handle.
     heights = [block.shape[-2] for block in blocks]
     if min(*batch, *heights, max(b.shape[-1] for b in blocks)) < 1:
         blocks = list(map(onednn.avoid, blocks))
     sizes = list(map(sizes_of, blocks))
     batch = functools.reduce(broadcast_shapes, (size[:-2] for size in sizes))
 
-    # Sum the widths separately from the left and from the right. Subtracting
-    # from the total would make every sum unknown as soon as one width is.
+    # Each block needs the total width of the blocks before it (`lefts`) and
+    # after it (`rights`). Compute the two sums separately. Subtracting from the
+    # overall width would make every sum unknown as soon as one block's width is
+    # unknown.
     widths = [size[-1] for size in sizes]
     lefts = itertools.accumulate([0, *widths[:-1]], size_math.add_sizes)
     rights = [*itertools.accumulate([0, *widths[:0:-1]], size_math.add_sizes)][
         ::-1
     ]
     if are_ints(widths) and rights[0] > 0:
-        # A saved model may be run with other sizes than it declared. The zeros
-        # keep their declared widths, so concat raises if the strips then differ
-        # in width. It would not notice if every block were too wide by the same
-        # amount, so check the first block's width at run time.
+        # Make the graph raise if a saved model is run with blocks of other
+        # widths than it declared. The zeros beside each block have fixed
+        # widths, so the final concat usually raises, because the padded blocks
+        # differ in width. But they do not differ if, say, every block is 1 too
+        # wide. To catch that too, check the first block's width.
         declared = paddle.full([1], widths[0], 'int64')
         differs = run_time_shape(blocks[0])[-1:] != declared
         rights[0] = size_math.add_sizes(
@@ -93,9 +97,9 @@ def _from_blocks(blocks: Sequence[Tensor], batch: Shape, dtype: str) -> Tensor:
         block = _broadcast_to_batch(block, size, batch)
         size = [*batch, *size[-2:]]
         strip = fills.concat_fill(block, size, len(size) - 1, (left, right))
-        # The second derivative of concat crashes on a constant input (3.0 to
-        # 3.3; concat-second-derivative.md). So if any block is trainable, mark
-        # every strip as trainable.
+        # If any block is trainable, mark every padded block as trainable,
+        # because the second derivative of concat crashes on a constant input
+        # (Paddle 3.0 to 3.3; concat-second-derivative.md).
         strip.stop_gradient = not trainable
         strips.append(strip)
     return as_dtype(release.concat(strips, len(batch)), dtype)
@@ -129,9 +133,9 @@ def _from_stack(stack: Tensor, dtype: str) -> Tensor:
     # `ends` is the shape of the result. With no blocks, that is (1, 0).
     ends = [size_math.multiply_sizes(sizes[0], size) for size in sizes[1:]]
     ends[0] = size_math.add_sizes(ends[0], _one_if_zero(sizes[0]))
-    # reshape reads a size of 0 as "keep this axis", so it cannot produce an
-    # empty axis. Extend each empty axis to size 1, and crop the result at the
-    # end.
+    # The reshapes below cannot produce an empty axis, because reshape reads a
+    # size of 0 as "keep this axis". So pad each empty axis to size 1 now, and
+    # slice the result down to its true shape at the end.
     maybe_empty = [axis for axis, size in enumerate(x.shape) if size < 1]
     for axis in maybe_empty:
         extra = _one_if_zero(sizes[axis])
@@ -142,10 +146,12 @@ def _from_stack(stack: Tensor, dtype: str) -> Tensor:
         size_math.multiply_sizes(count, height),
         size_math.multiply_sizes(count, width),
     )
-    # Pad each block on the right to the width of the result, flatten it, and
-    # append `width` more zeros. When all of this is read back as rows of the
-    # result, those extra zeros shift each block `width` columns further right
-    # than the block before it.
+    # Move the blocks onto the diagonal by padding and reshaping. First pad each
+    # block on the right to the width of the result. Then flatten each block,
+    # and append `width` more zeros to it. When everything is reshaped to the
+    # result's width, those extra zeros push each block `width` columns further
+    # right than the block before it. For the 1 x 1 blocks a and b, [a, 0, 0]
+    # and [b, 0, 0] give [[a, 0], [0, b]], and the last two zeros are dropped.
     gap = size_math.add_sizes(columns, size_math.multiply_sizes(-1, width))
     x = fills.concat_fill(x, sizes, 2, (0, gap), may_be_empty=False)
     sizes = [count, size_math.multiply_sizes(height, columns)]

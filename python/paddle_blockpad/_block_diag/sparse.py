@@ -1,4 +1,7 @@
-"""block_diag with a COO result, in time linear in the number of values."""
+"""Compute block_diag as a sparse COO tensor.
+
+The time this takes is linear in the number of stored values.
+"""
 
 from __future__ import annotations
 
@@ -59,7 +62,9 @@ def _chain(
 def run_positions(lefts: Array, widths: Array) -> Array:
     """Return the rows and columns of a matrix's entries, as a (2, n) array.
 
-    Row i has widths[i] adjacent entries, which start at column lefts[i].
+    The entries of row i are widths[i] adjacent columns, starting at column
+    lefts[i]. For example, lefts=[0, 2] and widths=[2, 1] give the rows
+    [0, 0, 1] and the columns [0, 1, 2].
     """
     starts = widths.cumsum() - widths
     by_row = np.array([np.arange(len(widths)), lefts - starts])
@@ -85,12 +90,19 @@ def _entries(
     def fitted(
         where: Tensor, values: Tensor, shape: Sequence[int]
     ) -> tuple[Tensor, Tensor]:
-        """Return the entries with an index for each axis of the result."""
+        """Return one block's indices and values, broadcast to `batch`.
+
+        The returned indices have one row for each batch axis, and two more for
+        the row and the column within the block.
+        """
         if 0 in values.shape:
             return where, values
         if 0 in batch:
             return where, eager.full(values, [0])
-        if where.shape[0] < len(shape):  # A hybrid tensor stores dense slices.
+        if where.shape[0] < len(shape):
+            # This is a hybrid COO tensor: each index covers only the first
+            # axes, and its value is a dense slice. Give every element of those
+            # slices an index of its own.
             count, *inner = values.shape
             outer = where.repeat_interleave(math.prod(inner), axis=1)
             where = paddle.concat([outer, grid(*inner).tile([1, count])])
@@ -128,9 +140,10 @@ def _on_diagonal(
 ) -> Tensor:
     """Return the indices of all blocks, shifted to each block's position.
 
-    `counts` has each block's number of values. `sizes` has two rows, which are
-    the heights and the widths. If `stacked`, there is one tensor of indices,
-    whose first row says which block of the stack a value belongs to.
+    counts[i] is the number of values of block i. sizes[0] holds the blocks'
+    heights, and sizes[1] their widths. If `stacked` is true, all blocks come
+    from one 3-D tensor. Then `indices` holds a single tensor, and indices[0][0]
+    gives the number of the block that each value belongs to.
     """
     where = C_ops.concat(list(itertools.compress(indices, counts)), 1)
     if stacked:
@@ -162,7 +175,7 @@ def _stored_count(
     batch: list[int],
     all_dense: bool,
 ) -> int:
-    """Return the number of values in the result, counting repeated ones."""
+    """Return the number of values in the result, before summing duplicates."""
     if all_dense and not batch:
         return sum(map(math.prod, shapes))
     count = 0
@@ -228,9 +241,10 @@ def from_blocks(
 def stored_positions(blocks: list[Tensor]) -> Sequence[Tensor]:
     """Return the rows and the columns of the values that sparse blocks store.
 
-    The positions are those in the block-diagonal matrix, in the order in which
-    the blocks store their values. A block of rank 3 is a stack, and must be the
-    only one. The result is () if no block stores a value.
+    The positions are those in the block-diagonal matrix. They are listed in the
+    order in which the blocks store their values. `blocks` may also be a single
+    tensor of shape (n, h, w), which counts as n blocks. If no block stores a
+    value, return ().
     """
     shapes = [tuple(block.shape) for block in blocks]
     sizes = np.array([(1, *shape)[-2:] for shape in shapes], 'int64').T

@@ -1,4 +1,4 @@
-"""Check the arguments of the mask functions, and convert them to one form."""
+"""Check the arguments of the mask functions, and normalise them."""
 
 from __future__ import annotations
 
@@ -64,10 +64,12 @@ def _read_integers(x: Any, label: str, max_rank: int) -> tuple[Any, int]:
 
 
 def read_lengths(x: Any, label: str, max_rank: int) -> tuple[Any, bool]:
-    """Return the lengths as a batch of rows, and whether x was a batch already.
+    """Return the lengths as a batch, and whether `x` was a batch already.
 
-    The rows are a list of lists. In a graph, they may instead be one 2-D
-    tensor, and the lists may hold 0-D tensors.
+    A batch has one list of sequence lengths for each mask. So [2, 1] gives
+    ([[2, 1]], False), and [[2, 1], [3]] gives ([[2, 1], [3]], True). In a
+    graph, the batch may instead be one 2-D tensor, or its lists may hold 0-D
+    tensors.
     """
     if not kind_of(x) and not isinstance(x, (list, tuple, range, np.ndarray)):
         raise TypeError(
@@ -91,10 +93,11 @@ def read_lengths(x: Any, label: str, max_rank: int) -> tuple[Any, bool]:
 
 
 def check_key_lengths(keys: Any, rows: Any, same_rank: bool) -> None:
-    """Raise ValueError unless `keys` has one width for each length in `rows`.
+    """Raise ValueError unless `keys` and `rows` have the same shape.
 
-    Both are already batches here, so `same_rank` says whether the user's two
-    arguments had the same rank. A size of -1 is unknown, and matches any size.
+    `keys` is the user's key_lengths, and `rows` is the user's lengths. Both
+    have been converted to 2-D by now, so `same_rank` says whether they had the
+    same rank before that. A size of -1 is unknown, and matches any size.
     """
     found, wanted = (
         list(x.shape) if kind_of(x) else [len(x), *map(len, x)]
@@ -111,7 +114,8 @@ def check_key_lengths(keys: Any, rows: Any, same_rank: bool) -> None:
 def read_causal(causal: object) -> str | None:
     """Return 'upper_left', 'lower_right', or None if the mask is not causal.
 
-    The name is the corner of each block that the triangle's diagonal touches.
+    A causal mask keeps only the lower triangle of each block. The returned
+    string names the corner of the block that the triangle's diagonal touches.
     """
     if isinstance(causal, (bool, np.bool_)):
         return 'upper_left' if causal else None

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 
 def _tensor_on_device_of(lengths: object) -> Tensor:
-    """Return a tensor on the device on which the result belongs.
+    """Return any tensor on the device where the mask should be created.
 
     That is the device of `lengths`, or of its first item. If neither is a
     tensor, it is Paddle's default device.
@@ -37,9 +37,11 @@ def _tensor_on_device_of(lengths: object) -> Tensor:
 def _append_filler_lengths(
     rows: list[list[int]], size: int | None, name: str
 ) -> tuple[list[list[int]], int]:
-    """Return the rows, each extended by its filler's length, and the mask size.
+    """Append one more length to each row, so that it adds up to `size`.
 
-    Every returned row adds up to the size. If `size` is None, the largest sum
+    Return the new rows and the size. For example, [[2, 1], [4]] with size 5
+    gives [[2, 1, 2], [4, 1]]. The appended length is that of the "filler", the
+    unused positions after the last sequence. If `size` is None, the largest sum
     of a row is used. `name` is the argument's name for the error message.
     """
     totals = list(map(sum, rows))
@@ -81,7 +83,8 @@ def mask(
             array = eager.mask_on_host(rows, keys, sizes, corner, numpy_dtype)
             out = from_numpy(array if batched else array[0], like.place)
             return as_dtype(out, dtype)
-        # Drop the filler's length again, since mask_by_ops computes it itself.
+        # Remove the last length of each row, which _append_filler_lengths added
+        # above, because mask_by_ops works out that length itself.
         rows, keys = (
             constant(graph.rectangular([row[:-1] for row in x]), like)
             for x in (rows, keys)

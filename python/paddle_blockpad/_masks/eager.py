@@ -21,8 +21,10 @@ def mask_on_host(
 ) -> Array:
     """Return a batch of masks, as an array of shape (len(rows), *sizes).
 
-    The last length in each row of `rows` and `keys` must be that of the filler,
-    so that the lengths add up to `sizes`.
+    Mask i has blocks of the heights rows[i] and the widths keys[i]. The heights
+    must add up to sizes[0], and the widths to sizes[1]. So each list must end
+    with the length of the "filler", the unused positions after the last
+    sequence, even if that length is 0.
     """
     shape = [len(rows), *sizes]
     additive = dtype != 'bool'
@@ -46,9 +48,10 @@ def mask_on_host(
                 block = pattern[::-1, ::-1][:height, :width][::-1, ::-1]
             mask[top : top + height, left : left + width] = block
             top, left = top + height, left + width
-        # The loop ended on the filler, whose first queries may have no key. Let
-        # those attend to the mask's last key, because softmax gives NaN for a
-        # query that attends to nothing.
+        # `height` and `width` now belong to the last block, which covers the
+        # unused positions after the last sequence. Its first queries may have
+        # no key to attend to, and softmax would give NaN for them. So let those
+        # queries attend to the mask's last key.
         keyless = height - width if from_right or not width else 0
         if keyless > 0:
             mask[top - height : top - height + keyless, -1:] = allowed
@@ -58,7 +61,8 @@ def mask_on_host(
 def indices_on_host(lengths: list[int], causal: str | None) -> Array:
     """Return the (2, count) rows and columns of the mask's True entries."""
     sizes = np.array(lengths, 'int64')
-    # Each row of the mask has one run of True, which starts at column `lefts`.
+    # In row i of the mask, the True entries are adjacent, and the first of them
+    # is in column lefts[i].
     lefts = (sizes.cumsum() - sizes).repeat(sizes)
     rows = np.arange(len(lefts))
     return run_positions(

@@ -24,9 +24,10 @@ if TYPE_CHECKING:
 
 
 def rectangular(rows: Sequence[Shape]) -> list[list[Size]]:
-    """Return the rows of lengths, padded with zeros to one common length.
+    """Return the lists in `rows`, padded with zeros to one common length.
 
-    A length of 0 adds no block, so the padding does not change the mask.
+    For example, [[2, 1], [3]] gives [[2, 1], [3, 0]]. The numbers are sequence
+    lengths, and a sequence of length 0 does not change the mask.
     """
     count = max([1, *map(len, rows)])
     return [[*row, *[0] * (count - len(row))] for row in rows]
@@ -69,9 +70,11 @@ def positions(
     size = paddle.tensor.max(totals) if size is None else size
     for wrong in (lengths < 0, totals > size):
         faults = size_math.add_sizes(faults, paddle.cast(wrong, 'int64').sum())
-    # `not_negative` raises for -1 and passes 0 on. Negate a comparison and not
-    # `faults` itself, because the predictor silently drops the `scale` op that
-    # negates an integer sum (3.0 to 3.3; onednn-lost-scale.md).
+    # Make the graph raise if `faults` is positive: `not_negative` then gets -1
+    # and raises, and otherwise it gets 0 and returns it. Do not simply pass
+    # -faults. Paddle negates with a `scale` op, and its predictor silently
+    # drops that op after an integer sum (Paddle 3.0 to 3.3;
+    # onednn-lost-scale.md).
     zero = size_math.not_negative(0 - paddle.cast(faults > 0, 'int64'))
     return paddle.arange(0, size_math.add_sizes(size, zero), dtype='int64')
 
@@ -85,8 +88,10 @@ def mask_by_ops(
 ) -> Tensor:
     """Return a batch of bool masks, of shape (batch, queries, keys).
 
-    `rows` and `keys` have shape (batch, n), and do not include the filler.
-    `queries` and `columns` are arange(height) and arange(width) of the mask.
+    `rows` and `keys` have shape (batch, n), and hold the heights and the widths
+    of the n blocks of each mask. They need not add up to the mask's size: the
+    positions left over, called the filler, form one more block. `queries` is
+    arange(mask height), and `columns` is arange(mask width).
 
     The arithmetic never mixes a Python number with a tensor. That would create
     a `scale` op, which paddle2onnx exports in float32, so large positions would
@@ -106,7 +111,8 @@ def mask_by_ops(
     def end_of_block(lengths: Tensor, axis_positions: Tensor) -> Tensor:
         """Return, for each query, where its block ends along one axis.
 
-        The filler's block ends where that axis of the mask ends.
+        For a query after the last sequence (`in_filler`), the block ends where
+        that axis of the mask ends.
         """
         end, size = (
             sum_up_to_query(ends - rows, lengths),
@@ -124,10 +130,12 @@ def mask_by_ops(
         right = end + queries + one - end_of_block(rows, queries)
     elif causal:
         right = left + queries + one - sum_up_to_query(ends, rows)
-        # This is min(right, end). ONNX's Min takes no integers below opset 12.
+        # Compute min(right, end) without paddle.minimum, because ONNX's Min
+        # does not accept integers below opset 12.
         right = right - size_math.positive_part(right - end)
-    # A query in the filler may have no key. Let it attend to the mask's last
-    # key, because softmax gives NaN for a query that attends to nothing.
+    # A query in the unused positions after the last sequence may have no key to
+    # attend to, and softmax would give NaN for it. So let such a query attend
+    # to the mask's last key.
     keyless = (right <= left).astype('int64')
     left = left + keyless * (end - one - left)
     right = right + keyless * (end - right)
@@ -137,8 +145,8 @@ def mask_by_ops(
 def indices_by_ops(lengths: Tensor, causal: str | None) -> Tensor:
     """Return the (2, count) rows and columns of the mask's True entries."""
     rows, sizes = positions(lengths), lengths.reshape([-1])
-    # Each row of the mask has one run of True. Find the column at which it
-    # starts, and its width.
+    # In each row of the mask, the True entries are adjacent. Find the column of
+    # the first one (`lefts`), and how many there are (`widths`).
     ends = paddle.cumsum(sizes, 0)
     blocks = paddle.searchsorted(ends, rows, right=True)
     lefts = paddle.gather(ends - sizes, blocks)

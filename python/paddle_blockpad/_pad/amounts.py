@@ -1,8 +1,9 @@
-"""Arithmetic on a pad's amounts.
+"""Arithmetic on the amounts of a pad, which say how many elements to add.
 
 The amounts are a flat list with a (before, after) pair for each axis of the
-input, starting at the first axis. A negative amount crops. In a graph, an
-amount may be a 0-D tensor.
+input, starting at the first axis. For example, [0, 0, 1, 2] adds one column on
+the left of a matrix and two on the right. A negative amount crops, which means
+that it removes elements. In a graph, an amount may be a 0-D tensor.
 """
 
 from __future__ import annotations
@@ -58,10 +59,12 @@ def shrinking_axes_first(amounts: Amounts) -> list[int]:
 
 
 def checked_length(x: Tensor, axis: int, pair: Amounts, strict: bool) -> Size:
-    """Return the length of a padded axis, as the graph finds it at run time.
+    """Return the length that `axis` has after it is padded by `pair`.
 
-    The graph raises if that length is negative. If `strict` is true, it also
-    raises if the crops remove more elements than x has.
+    The length is computed when the graph runs, and the graph raises if it is
+    negative. If `strict` is true, the graph also raises if the negative amounts
+    remove more elements than x has. For example, [-5, 4] on 3 elements raises
+    if `strict` is true, and otherwise gives length 2.
     """
     size = run_time_shape(x)[axis]
     if not strict:

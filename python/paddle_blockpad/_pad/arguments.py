@@ -25,8 +25,9 @@ if TYPE_CHECKING:
 # For each number of spatial axes, this has the channels-first format and the
 # channels-last format.
 FORMATS = {1: ('NCL', 'NLC'), 2: ('NCHW', 'NHWC'), 3: ('NCDHW', 'NDHWC')}
-# This maps (number of spatial axes, format) to how many of the last axes a
-# layer leaves unpadded: 1 if the channels are last, and otherwise 0.
+# This maps (number of spatial axes, data format) to the number of trailing axes
+# that a ZeroPad layer skips. That is 1 for a channels-last format such as
+# 'NHWC', because the channel axis is not padded, and 0 otherwise.
 SKIPPED_AXES = {
     (n_dim, name): last
     for n_dim, names in FORMATS.items()
@@ -46,7 +47,11 @@ def is_channels_last(data_format: str | None, n_dim: int) -> bool:
 
 
 def _read_amount_tensor(t: Tensor, label: str, n_dim: int) -> Size | Amounts:
-    """Return the amounts in t, as ints if they are known, or as 0-D tensors."""
+    """Return the padding amounts that the 0-D or 1-D tensor `t` holds.
+
+    A 0-D tensor gives one amount, and a 1-D tensor gives a list. An amount is
+    an int if its value is known now, and otherwise a 0-D tensor of the graph.
+    """
     if not dtype_name(t).startswith(('int', 'uint')):
         raise TypeError(
             f'{label} must hold integers, but got dtype {dtype_name(t)}.'
@@ -99,7 +104,11 @@ def _read_amount(amount: Any, label: str, n_dim: int) -> Size:
 def read_padding(
     padding: Padding, n_dim: int, label: str = 'padding'
 ) -> Amounts:
-    """Check any form of `padding`, and return it as a flat list of amounts."""
+    """Check the user's `padding`, and return it as a flat list.
+
+    The list holds (before, after) pairs. A single number is repeated for both
+    sides of `n_dim` axes, so 1 with n_dim=2 gives [1, 1, 1, 1].
+    """
     if kind_of(padding) == 'dense':
         padding = _read_amount_tensor(padding, label, n_dim)
     elif isinstance(padding, np.ndarray):
@@ -138,7 +147,8 @@ def by_axis(amounts: Amounts, rank: int, channels_last: bool) -> Amounts:
 
     A layer's first pair is for the last axis, or for the axis before it if the
     channels are last. The result starts at the first axis, and has zeros for
-    the axes that are not padded.
+    the axes that are not padded. For example, [1, 2, 3, 4] at rank 3 with the
+    channels first gives [0, 0, 3, 4, 1, 2].
     """
     pairs = range(len(amounts) - 2, -1, -2)
     flat = [a for i in pairs for a in amounts[i : i + 2]]
@@ -174,10 +184,11 @@ def _read_ints(
 def read_call(
     x: Tensor, padding: Padding, data_format: str, n_dim: int
 ) -> tuple[Amounts, str | None]:
-    """Check a layer's call, and return a pair of amounts for each axis of x.
+    """Check the arguments of a ZeroPad layer, and return (amounts, format).
 
-    The second result is the data format if stock Paddle would run its pad3d op
-    for this call, and None if it would run its pad op.
+    `amounts` has a (before, after) pair for each axis of x. `format` tells
+    which op Paddle's own layer would run for this call. It is the data format,
+    such as 'NCHW', for the pad3d op, and None for the pad op.
     """
     check_dense(x, 'x')
     if isinstance(padding, (list, tuple)) and set(map(type, padding)) == {int}:
@@ -186,10 +197,12 @@ def read_call(
 
 
 def check_crops(x: Tensor, amounts: Amounts, strict: bool) -> None:
-    """Raise a ValueError if a crop is larger than an axis of known size.
+    """Raise ValueError if negative amounts remove more than an axis has.
 
-    If `strict` is false, the fill on one side counts as part of the axis for
-    the crop on the other side.
+    If `strict` is false, the padding that is added on one side of an axis
+    counts as part of that axis. For example, [-5, 4] on 3 elements raises if
+    `strict` is true, and otherwise gives 2 elements of padding. An axis of
+    unknown size is not checked.
     """
     for axis, size in enumerate(x.shape):
         pair = amounts[2 * axis : 2 * axis + 2]

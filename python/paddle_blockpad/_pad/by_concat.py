@@ -1,8 +1,9 @@
-"""A pad in a graph, built as one concat with fills for each padded axis.
+"""Pad a tensor in a graph, by concatenating constant tensors to each axis.
 
-Paddle's own ops would be shorter, but the derivatives of pad and pad3d stop at
-the second. Also, pad crashes the default predictor (onednn-pad.md), and pad3d
-gets a wrong fill in ONNX (paddle2onnx-double-attribute.md).
+Paddle's pad and pad3d ops would need less code, but they have three faults.
+Neither has a third derivative. The pad op crashes the default predictor
+(onednn-pad.md). And pad3d pads with a wrong value once it is exported to ONNX
+(paddle2onnx-double-attribute.md).
 """
 
 from __future__ import annotations
@@ -25,20 +26,25 @@ if TYPE_CHECKING:
 
 def build(x: Tensor, amounts: Amounts, value: Fill, strict: bool) -> Tensor:
     """Return the padded tensor, which may have a wider dtype than x."""
-    if 0 in x.shape or x.ndim > MAX_RANK:  # oneDNN's concat takes neither.
+    if 0 in x.shape or x.ndim > MAX_RANK:
+        # Keep x away from oneDNN, the predictor's CPU library, because its
+        # concat handles neither empty tensors nor this many axes.
         x = onednn.avoid(x)
     for axis in shrinking_axes_first(amounts):
         pair = pair_of(amounts, axis)
-        # A computed amount may be 0, but a fill must not be empty unless x is.
-        # So add one more element, which the crop below removes again.
+        # `added` is how many elements to concatenate on each side. An amount
+        # that is a tensor may turn out to be 0 at run time, but the padding
+        # must not be an empty tensor unless x is one. So add one extra element
+        # for such an amount. The slice below removes it again.
         added = [
             max(n, 0)
             if isinstance(n, int)
             else size_math.add_sizes(size_math.positive_part(n), 1)
             for n in pair
         ]
-        # Add the fills before cropping. Otherwise the crop could leave an empty
-        # tensor, which has no gradient on Paddle 2.6.
+        # Add the padding first, and remove elements for negative amounts
+        # afterwards. In the other order the tensor could be empty in between,
+        # and an empty tensor gets no gradient on Paddle 2.6.
         out = (
             x if all(map(is_zero, added)) else _add_fills(x, axis, added, value)
         )
@@ -50,15 +56,20 @@ def build(x: Tensor, amounts: Amounts, value: Fill, strict: bool) -> Tensor:
 
 
 def _add_fills(x: Tensor, axis: int, lengths: Amounts, value: Fill) -> Tensor:
-    """Return x between fills of these lengths, or raise if concat would crash.
+    """Return x with `value` added at both ends of one axis.
 
-    A concat whose inputs are all empty ends the process under oneDNN (2.6 to
-    3.3; onednn-empty-concat.md), and on Paddle 2.6 and 3.0 also without oneDNN.
-    An empty batch must not end a server.
+    `lengths` says how many elements to add before and after x.
+
+    If all inputs of the concat are empty at run time, the graph raises an error
+    instead of crashing, because an empty batch must not kill a server. Such a
+    concat crashes under oneDNN (Paddle 2.6 to 3.3; onednn-empty-concat.md), and
+    on Paddle 2.6 and 3.0 also without oneDNN.
     """
     shape = run_time_shape(x)
     if release.concat_crashes_if_empty and min(x.shape) > 0:
-        # Those releases only get their slow, safe concat for unknown sizes.
+        # On Paddle 2.6 and 3.0, the slower concat that survives empty inputs is
+        # only used if a declared size is unknown or 0. All sizes of x are
+        # declared positive here, so raise if one is 0 at run time.
         shape = shape + size_math.zero_or_error(
             shape < paddle.ones([1], 'int64')
         )
@@ -66,8 +77,9 @@ def _add_fills(x: Tensor, axis: int, lengths: Amounts, value: Fill) -> Tensor:
     def make_fill(sizes: Shape) -> Tensor:
         fill = fills.full(x, sizes, value)
         if release.runs_on_onednn(x):
-            # This transpose moves no axis. It is here because oneDNN's
-            # transpose raises for an empty tensor, before concat can crash.
+            # This transpose changes nothing, and serves as a check. If the
+            # tensor is empty, oneDNN's transpose raises an error, before
+            # oneDNN's concat gets the chance to crash the process.
             return paddle.transpose(fill, list(range(x.ndim)))
         return fill
 

@@ -31,12 +31,13 @@ if TYPE_CHECKING:
 
 
 def supports(x: Tensor, value: Fill) -> bool:
-    """Return whether this form can pad x with exactly this value."""
+    """Return whether `build` can pad x with exactly this value."""
     if not 3 <= x.ndim <= 5 or 0 in x.shape or 'pad3d' not in ops_for(x):
         return False
     if _is_number(value, 0.0):
         return True
-    # Subtracting a border from 0.0 can give any fill except -0.0.
+    # For a value other than 0.0, `build` pads with zeros and then subtracts
+    # -value from them. That cannot produce -0.0, because 0.0 - 0.0 is 0.0.
     is_float = dtype_name(x) in ('float32', 'float64')
     return is_float and not _is_number(value, -0.0)
 
@@ -61,19 +62,23 @@ def build(
 
     if _is_number(value, 0.0):
         return pad_with_zeros(x)
-    # If pad3d added the fill itself, the fill would leak into the second
-    # derivative (pad-second-derivative.md), and Paddle Lite would garble it.
-    # Subtract the border instead of adding it, because -0.0 + 0.0 is 0.0.
+    # Pad with zeros, and then turn those zeros into `value`. If `value` were
+    # passed to pad3d, it would wrongly appear in the second derivative
+    # (pad-second-derivative.md), and Paddle Lite would pad with a wrong value.
+    # Subtract -value instead of adding `value`, because adding 0.0 to the
+    # elements of x would turn each -0.0 into 0.0.
     return pad_with_zeros(x) - _negated_border(x, pad_with_zeros, value)
 
 
 def _negated_border(x: Tensor, pad_with_zeros: Map, value: Fill) -> Tensor:
-    """Return a tensor with 0 where the result holds x, and -value elsewhere.
+    """Return a tensor of the padded shape, with -value in the padding.
 
-    The border is made from x by the same ops as the result, so that oneDNN
-    orders the axes of both alike (onednn-layout.md).
+    It is 0 at the positions of x. It is made from x by the same ops that pad x
+    itself, so that oneDNN stores the axes of both tensors in the same order
+    (onednn-layout.md).
     """
-    # PaddleSlim prunes through cast and scale, but not through ones_like.
+    # Make the ones with cast and scale. PaddleSlim, the model compression tool,
+    # can prune channels through those ops, but not through ones_like.
     ones = paddle.scale(x.astype('bool').astype(x.dtype), 0.0, 1.0)
     ones.stop_gradient = True
     inside = pad_with_zeros(ones)
@@ -81,10 +86,13 @@ def _negated_border(x: Tensor, pad_with_zeros: Map, value: Fill) -> Tensor:
         if math.isfinite(value):
             return paddle.scale(inside, value, -value)
         if math.isinf(value) and dtype_name(x) == 'float32':
-            # Infinity minus infinity is NaN, so reach infinity by an overflow.
+            # scale(inside, inf, -inf) would give NaN instead of 0 at the
+            # positions of x. So scale by a finite number first, and then scale
+            # again so that the padding overflows to infinity.
             large = math.copysign(1e30, value)
             return paddle.scale(paddle.scale(inside, large, -large), 1e30)
-    # This suits any fill, but PaddleSlim does not prune through `where`.
+    # `where` works for any value. It is the last resort, because PaddleSlim,
+    # the model compression tool, cannot prune channels through it.
     shape = run_time_shape(inside)
     fill = fills.full(inside, [shape[i] for i in range(x.ndim)], value)
     declare_shape(fill, inside.shape)
@@ -103,17 +111,21 @@ def _pad_with_zeros(
         for axis in padded_axes(amounts)
         if may_crop(pair_of(amounts, axis))
     }
-    # Crop with another op, because the pad3d of oneDNN and of Paddle Lite gets
-    # negative amounts wrong. But after a channels-last op, oneDNN would crop
-    # the wrong axis with no error, so there pad3d crops as it does on stock.
+    # Normally, give pad3d only the positive amounts, and remove elements with a
+    # separate op. The reason is that pad3d gets negative amounts wrong in
+    # oneDNN and in Paddle Lite. The exception is a graph that has a
+    # channels-last op, where oneDNN would silently run that separate op on the
+    # wrong axis. There pad3d gets the negative amounts too, as in Paddle's own
+    # layers.
     if are_ints(amounts) and not (crops and onednn.graph_is_channels_last()):
         out = _run_pad3d(x, [max(n, 0) for n in amounts], data_format)
         for axis, pair in crops.items():
             length = checked_length(x, axis, pair, strict)
             out = _crop(out, axis, pair, length)
         return out
-    # pad3d does not check its crops. So compute the second amount of each pair
-    # from a checked length.
+    # pad3d does not check whether a negative amount removes too many elements,
+    # but `checked_length` does. Recompute the "after" amount of each such pair
+    # from the checked length, so that the check must run before pad3d.
     checked = list(amounts)
     for axis, pair in crops.items():
         length = checked_length(x, axis, pair, strict)
@@ -123,11 +135,15 @@ def _pad_with_zeros(
 
 
 def _run_pad3d(x: Tensor, amounts: Amounts, data_format: str) -> Tensor:
-    if data_format == 'NDHWC':  # These are the axes that Paddle's F.pad adds.
+    if data_format == 'NDHWC':
+        # pad3d needs five axes. Insert the missing ones at the same positions
+        # as Paddle's own F.pad does.
         new_axes = {3: [2, 3], 4: [1], 5: []}[x.ndim]
     elif 1 in padded_axes(amounts):
         new_axes = {3: [1, 3], 4: [1]}[x.ndim]
-    else:  # Paddle Lite swaps height and width if the new axis is axis 2.
+    else:
+        # Do not insert the missing axis at position 2, because Paddle Lite
+        # would then swap the height and the width.
         new_axes = {3: [3, 4], 4: [3], 5: []}[x.ndim]
     amounts = list(amounts)
     for axis in new_axes:
@@ -146,16 +162,23 @@ def _run_pad3d(x: Tensor, amounts: Amounts, data_format: str) -> Tensor:
 
 
 def _crop(x: Tensor, axis: int, pair: list[int], length: Tensor) -> Tensor:
-    """Return x without the ends that the negative amounts of `pair` remove."""
+    """Return x without the elements that negative amounts in `pair` remove.
+
+    For example, [-1, 2] removes the first element along `axis`. `length` is the
+    length that remains, as the graph computes it at run time.
+    """
     front, back = (max(-n, 0) for n in pair)
     kept = x.shape[axis] - front - back
     if private.in_pir_mode() or -1 in x.shape or paddle.is_complex(x):
         return axes.slice_axis(x, axis, front, length)
-    # PaddleSlim prunes through split but not through slice.
+    # Use split, because PaddleSlim, the model compression tool, can prune
+    # channels through split but not through slice.
     sections = [front] * (front > 0) + [length] + [back] * (back > 0)
     parts = old_ir.split_op(x, sections, axis)
     out = parts.pop(1 if front else 0)
-    for part in parts:  # PaddleSlim stops at a result that no op reads.
+    for part in parts:
+        # Make some op read each unused part, because PaddleSlim's pruning stops
+        # at an output that no op reads.
         paddle.shape(part)
     declare_shape(out, [*x.shape[:axis], kept, *x.shape[axis + 1 :]])
     return out

@@ -1,7 +1,8 @@
-"""An eager pad on the op that stock Paddle would run.
+"""Pad in eager mode with the same op that Paddle's own F.pad would run.
 
-This package has only been measured on the CPU. So a tensor on another device,
-and a distributed tensor, keep Paddle's own op wherever that op is right.
+The speed of this package's padding has only been measured on the CPU. So
+tensors on other devices, and distributed tensors, are padded with Paddle's op
+whenever that op gives the right result.
 """
 
 from __future__ import annotations
@@ -22,15 +23,21 @@ if TYPE_CHECKING:
 def pad_if_right(
     x: Tensor, amounts: list[int], value: float, pad3d_format: str | None
 ) -> Tensor | None:
-    """Return the result of stock's op, or None if it would fail or be wrong."""
+    """Pad x with Paddle's pad or pad3d op, if that gives the right result.
+
+    Return None if the op would fail or be wrong for these arguments.
+    """
     if 0 in x.shape or 0 in padded_shape(x.shape, amounts):
         return None
     if value != 0 and needs_gradient(x):
-        return None  # The fill would leak; see pad-second-derivative.md.
+        # Paddle's ops would wrongly put `value` into the second derivative
+        # (pad-second-derivative.md).
+        return None
     if pad3d_format is None:
         fits = min(amounts) >= 0 and x.ndim <= MAX_RANK and 'pad' in ops_for(x)
         return C_ops.pad(x, amounts, value) if fits else None
-    # pad3d takes its fill as a float, which may round a large integer.
+    # Do not use pad3d for an integer above 2**24, because pad3d takes the
+    # padding value as a float, which may round it.
     if 'pad3d' not in ops_for(x) or (
         'int' in dtype_name(x) and abs(value) > 2**24
     ):

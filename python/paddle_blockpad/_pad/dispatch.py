@@ -36,7 +36,8 @@ def zero_pad(
 ) -> Tensor:
     """Run the forward pass of a ZeroPad layer.
 
-    `mode` and `value` are arguments because a subclass may change them.
+    `mode` and `value` are normally 'constant' and 0. They are parameters
+    because a subclass of the layer may set them to something else.
     """
     if input is not None:
         if x is not None:
@@ -70,11 +71,16 @@ def pad_axes(
     """Return x padded by a (before, after) pair for each axis.
 
     Args:
-        value: The fill, or None for zeros. Only a graph may have a tensor here.
-        pad3d_format: The data format, if stock Paddle runs pad3d for this call.
-        name: The name for the result, which only the older IR keeps.
-        strict: If false, a crop may also remove fill from the opposite side.
-        stock_op: The op whose entry in auto_cast's lists applies to this call.
+        value: The padding value, or None for 0. It may be a tensor only in a
+            graph.
+        pad3d_format: The data format if Paddle's own code would run its pad3d
+            op for this call, and otherwise None.
+        name: The name for the result. It is used only in the older graph
+            format, that of Paddle 2.6.
+        strict: Whether to raise if negative amounts remove more elements than x
+            has. If false, [-5, 4] on 3 elements gives 2 padding values.
+        stock_op: The op that Paddle's own code would run, 'pad' or 'pad3d'.
+            Under auto_cast, x is cast as the input of that op would be.
     """
     if (extension := chosen.extension) and in_dynamic_mode():
         fill = None if value is None else full(x, [1], value)

@@ -21,7 +21,10 @@ if TYPE_CHECKING:
 
 
 class _Plan:
-    """How to pad a tensor of one shape. A negative amount crops."""
+    """The sizes and steps for padding a tensor of one shape by `amounts`.
+
+    A negative amount removes elements instead of adding them.
+    """
 
     def __init__(
         self, shape: tuple[int, ...], amounts: tuple[int, ...]
@@ -52,12 +55,16 @@ class _Plan:
     def track(self, x: Tensor, value: float) -> Tensor:
         """Pad with ops that Paddle can differentiate to any order."""
         out = wide = tracked.operand(x)
-        is_new = False  # Whether `out` is neither the input nor a view.
+        # `is_new` says whether `out` has memory of its own. If it is still the
+        # input or a view at the end, it must be copied.
+        is_new = False
         for axis, before, after in self.steps:
             if max(before, after) > 0:
                 added = max(before, 0), max(after, 0)
                 out = eager.between_fills(out, axis, *added, value)
-            elif out is wide:  # See tracked.copy for why this comes first.
+            elif out is wide:
+                # Copy the input before it is split below, because paddle.grad
+                # fails if no_grad_vars names a direct input of split.
                 out = tracked.copy(out)
             is_new = min(before, after) >= 0
             if not is_new:
@@ -68,10 +75,12 @@ class _Plan:
 
 
 def _within_axis(size: int, before: int, after: int) -> tuple[int, int]:
-    """Return an equivalent pair of amounts that crops no more than `size`.
+    """Return an equivalent (before, after) that removes at most `size` items.
 
-    F.pad lets a crop go on into the fill on the other side. This leaves out
-    that part of the fill, so that it takes no memory.
+    In F.pad, a negative amount may remove the whole axis and then part of the
+    padding on the other side. For example, (-5, 4) on 3 elements leaves 2
+    padding values. This returns (-3, 2) for that case, so no memory is spent on
+    padding that would be removed again.
     """
     excess = max(-size - min(before, after), 0)
     sign = 1 if before < after else -1
@@ -91,8 +100,10 @@ def pad_eagerly(
     eager.check_fits_in_memory(plan.count, x)
     if distributed := x.is_dist():
         x = _unsharded_along(x, padded_axes(amounts))
-    # A program asks for higher derivatives with set_prim_eager_enabled(True).
-    # Paddle's pad3d has none even then, so such a program keeps our ops.
+    # Prefer Paddle's own op for distributed tensors and for devices other than
+    # the CPU. But a program on such a device may have asked for higher
+    # derivatives, with set_prim_eager_enabled(True). It gets our ops, because
+    # Paddle's pad3d lacks those derivatives even with that setting.
     if distributed or not (is_on_cpu(x) or private.eager_prim_is_on()):
         out = by_stock.pad_if_right(x, amounts, fill, pad3d_format)
         if out is not None:
@@ -106,7 +117,8 @@ def pad_eagerly(
         return row.squeeze(0)
     if release.trains_empty_tensors or (plan.count and 0 not in shape):
         return plan.track(x, fill)
-    # Older releases lose the gradient of an empty tensor, so attach our own.
+    # The input or the result is empty, and Paddle 2.6 and 3.0 lose the gradient
+    # of an empty tensor. So supply the backward function ourselves.
     return linear(
         x,
         lambda y: eager.full(y, plan.shape),
@@ -116,10 +128,11 @@ def pad_eagerly(
 
 
 def _unsharded_along(x: Tensor, axes: list[int]) -> Tensor:
-    """Return a distributed tensor in which every rank has these axes whole.
+    """Return the distributed tensor x, resharded so that `axes` are not split.
 
-    The gradient of the pad op corrupts the heap if the padded axis is sharded
-    (3.0 to 3.3; pad-sharded-gradient.md).
+    This is needed before padding those axes, because the gradient of the pad op
+    corrupts the heap if a padded axis is split across processes (Paddle 3.0 to
+    3.3; pad-sharded-gradient.md).
     """
     placements = [
         paddle.distributed.Replicate() if any(map(p.is_shard, axes)) else p

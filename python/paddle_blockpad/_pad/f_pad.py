@@ -1,9 +1,9 @@
-"""Our replacement for F.pad, which runs constant padding on the layers' code.
+"""Our replacement for F.pad, which pads constants as the ZeroPad layers do.
 
-A call that stock Paddle answers keeps its axis order and its fill. Stock runs
-its pad3d op if there is one pair for each spatial axis, and its pad op for any
-other list. The two ops differ in details, so this module works out which one
-stock would run.
+If a call works in Paddle's own F.pad, it must pad the same axes with the same
+value here. Paddle's F.pad runs its pad3d op if there is one pair of amounts for
+each spatial axis, and its pad op for any other list. The two ops differ in
+details, so this module works out which one Paddle would run.
 """
 
 from __future__ import annotations
@@ -45,7 +45,8 @@ def pad(
         out = _constant(x, pad, value, data_format, pad_from_left_axis, name)
         if out is not None:
             return out
-    # Leave out a missing format, because its default differs between releases.
+    # If the caller gave no data_format, do not pass one on, because its default
+    # value differs between Paddle's releases.
     given = () if data_format is None else (data_format,)
     return stock_pad(x, pad, mode, value, *given, name=name)
 
@@ -53,14 +54,18 @@ def pad(
 def compat_pad(
     input: Tensor, pad: Padding, mode: str = 'constant', value: Fill = 0.0
 ) -> Tensor:
-    """Pad like paddle.compat, whose first pair is for the last axis."""
+    """Pad x as paddle.compat's pad does. install() redirects that here.
+
+    As in PyTorch, the first pair in `pad` is for the last axis.
+    """
     if mode == 'constant':
         if (out := _constant(input, pad, value, None, False, None)) is not None:
             return out
     return stock_compat_pad(input, pad, mode, value)
 
 
-# Python uses this name in its error message for a wrong keyword.
+# Users call this function as `pad`. Rename it, so that Python's error for a
+# wrong keyword argument says "pad()" and not "compat_pad()".
 compat_pad.__qualname__ = 'pad'
 # This maps each of Paddle's functions to the one that install() redirects it
 # to.
@@ -93,7 +98,10 @@ def _constant(
         else:
             amounts, pad3d_format = _read(*options, pad)
         op = 'pad' if listed and not pad3d_format else 'pad3d'
-        # Stock's pad3d lets a crop remove fill from the opposite side.
+        # Paddle's two ops differ when a negative amount removes more elements
+        # than the axis has, so follow the one that Paddle would run. With
+        # [-5, 4] on 3 elements, pad3d gives 2 padding values. For the pad op,
+        # such a call is an error, which is what `strict` asks for.
         strict = op == 'pad'
         fill = read_fill(value, x, op)
         return pad_axes(x, amounts, fill, pad3d_format, name, strict, op)
@@ -102,8 +110,13 @@ def _constant(
 def _read(
     rank: int, listed: bool, data_format: str | None, from_left: bool, pad: Any
 ) -> tuple[Amounts, str | None]:
-    """Return a pair of amounts for each axis, and the data format if stock
-    Paddle would run its pad3d op for this call."""
+    """Read the `pad` argument of F.pad, and return (amounts, format).
+
+    `amounts` has a (before, after) pair for each axis. `format` is the data
+    format, such as 'NCHW', if Paddle's own F.pad would run its pad3d op for
+    this call, and otherwise None. `listed` says whether the user gave a list or
+    tuple.
+    """
     n_dim = rank - 2 if rank > 2 else rank
     if isinstance(pad, Iterable) and not kind_of(pad):
         if getattr(pad, 'ndim', 1) == 1:
@@ -134,9 +147,10 @@ def _read_ints(*arguments: Any) -> tuple[list[int], str | None]:
 
 
 def _as_stock_reads(amount: Any) -> Size:
-    """Convert an amount that F.pad accepts although the layers refuse it.
+    """Convert one item of F.pad's `pad` list as Paddle's own F.pad does.
 
-    F.pad takes a tensor of shape [1], and truncates a float tensor.
+    F.pad accepts more than the ZeroPad layers do. It treats a tensor of shape
+    [1] as a single number, and it truncates a float tensor to an integer.
     """
     if kind_of(amount) == 'dense' and list(amount.shape) in ([], [1]):
         if 'int' not in dtype_name(amount):

@@ -23,11 +23,11 @@ def _is_zero(number: float) -> bool:
 
 
 def read_fill(value: Any, x: Tensor, op: str) -> Fill | None:
-    """Return the element to pad x with, or None if that is a positive zero.
+    """Return the padding value for x, or None if it is +0.0.
 
-    The value is rounded as `op`, which is 'pad' or 'pad3d', rounds it in eager
-    mode on stock Paddle. A graph gets the same element, although stock's graph
-    would round it to float32.
+    `op` is the op that Paddle's own code would run, 'pad' or 'pad3d'. The value
+    is rounded as that op rounds it in eager mode. The same rounding is used in
+    a graph, although Paddle's own graphs round the value to float32.
     """
     if value is None or (type(value) in (int, float) and _is_zero(value)):
         return None
@@ -42,7 +42,9 @@ def read_fill(value: Any, x: Tensor, op: str) -> Fill | None:
         value = graph.detached(value).reshape([1])
         return value.astype('float32') if rounds else value
     if getattr(value, 'ndim', 0) and math.prod(value.shape) == 1:
-        value = value.item()  # From NumPy 2.4 on, float() refuses shape [1].
+        # Extract the number first, because from NumPy 2.4 on, float() refuses
+        # an array of shape [1].
+        value = value.item()
     try:
         number = float(value)
     except (TypeError, ValueError):
@@ -51,7 +53,8 @@ def read_fill(value: Any, x: Tensor, op: str) -> Fill | None:
             f'{describe(value)}.'
         ) from None
     if dtype == 'int64' and 2**53 <= abs(number) <= 2**63:
-        # A float cannot hold every integer this large.
+        # Return an int, because a float cannot hold every integer above 2**53.
+        # Clamp it to the range of int64.
         return min(max(int(value), -(2**63)), 2**63 - 1)
     return None if _is_zero(number) else _element(number, dtype, rounds)
 

@@ -1,7 +1,7 @@
-"""Constant padding in a graph: choose between its two forms, and build one.
+"""Pad with a constant in a graph, using either concat or pad3d.
 
-The usual form is a concat with fills, in by_concat.py. Paddle's own pad3d op,
-in by_pad3d.py, serves the graphs in which concat would be wrong or slow.
+Usually the input is concatenated with constant tensors (by_concat.py). Paddle's
+pad3d op (by_pad3d.py) is used where concat would be wrong or slow.
 """
 
 from __future__ import annotations
@@ -31,7 +31,7 @@ def pad_in_graph(
 
     The graph reads the sizes of x when it runs, because Paddle lets a model run
     at other sizes than were declared. If `strict` is true, the graph raises
-    when the crops of an axis remove more elements than x has.
+    when negative amounts remove more elements from an axis than it has.
     """
 
     def build(x: Tensor) -> Tensor:
@@ -43,9 +43,10 @@ def pad_in_graph(
         else:
             out = by_concat.build(wide, amounts, value, strict)
             if channels_last and release.runs_on_onednn(out):
-                # A channels-last convolution misreads the result of oneDNN's
-                # concat (3.0 to 3.3; onednn-layout.md). oneDNN has no assign,
-                # so this turns the result back into an ordinary tensor.
+                # A channels-last convolution misreads a tensor that comes
+                # straight from oneDNN's concat (Paddle 3.0 to 3.3;
+                # onednn-layout.md). So copy it with assign. oneDNN does not
+                # implement assign, so the copy has Paddle's ordinary layout.
                 out = paddle.assign(out)
         declare_shape(out, padded_shape(x.shape, amounts))
         return as_dtype(out, dtype_name(x))
@@ -59,27 +60,31 @@ def _pad3d_format(
     """Return the data format to run pad3d in, or None to use concat."""
     if not by_pad3d.supports(x, value):
         return None
-    # After a channels-last convolution, oneDNN reads the axes of a concat in
-    # the wrong order (2.6 to 3.3; onednn-layout.md). With Paddle's own ops, the
-    # network at least behaves as it does without this package.
+    # Use pad3d if the graph has a channels-last op such as a convolution,
+    # because oneDNN then reads the axes of a concat in the wrong order (Paddle
+    # 2.6 to 3.3; onednn-layout.md). pad3d is what Paddle's own layers run, so
+    # the network behaves as it does without this package.
     if by_pad3d.fits(amounts, 'NDHWC') and onednn.graph_is_channels_last():
         return 'NDHWC'
     formats = ['NCDHW'] if release.onednn_misreads_pad3d else ['NCDHW', 'NDHWC']
     data_format = next((f for f in formats if by_pad3d.fits(amounts, f)), None)
     sizes_are_known = -1 not in x.shape
     if not private.in_pir_mode() and sizes_are_known:
-        # PaddleSlim, which only reads such graphs, prunes filters through pad3d
-        # but not through concat. If the channels themselves are padded, there
-        # is nothing to prune through, and concat is faster.
+        # This graph is in the older format and has known sizes, so it may be
+        # given to PaddleSlim, the model compression tool. Prefer pad3d, because
+        # PaddleSlim can prune channels through pad3d but not through concat. If
+        # the channel axis itself is padded, pruning is impossible anyway, so
+        # use concat, which is faster.
         keeps_channels = channels_last or 1 not in padded_axes(amounts)
         return data_format if keeps_channels else None
     if not private.in_pir_mode():
         return data_format if channels_last or are_ints(amounts) else None
     if sizes_are_known or not are_ints(amounts):
         return None
-    # On Paddle 3.0, a concat of unknown size needs transposes, which take
-    # longer than the pad. Integers stay on concat there, because ONNX's Pad
-    # only takes them from opset 11 on.
+    # Some size is unknown here. On Paddle 3.0, use pad3d, because a concat of
+    # unknown size needs extra transposes there, which take longer than the
+    # padding itself. Integer tensors still use concat, because ONNX's Pad
+    # accepts integers only from opset 11 on.
     is_usual = fills.is_plain(value) and 'float' in dtype_name(x)
     return data_format if release.concat_crashes_if_empty and is_usual else None
 
@@ -87,8 +92,9 @@ def _pad3d_format(
 def _copy(x: Tensor) -> Tensor:
     """Return a copy of x, made by a cast to the dtype that x already has.
 
-    An assign op would not do. In the predictor its result may share memory with
-    x, and oneDNN forgets that x was channels-last (onednn-layout.md).
+    paddle.assign would not do, for two reasons. In the predictor, its output
+    may share memory with x. And after an assign, oneDNN forgets that x was
+    channels-last (onednn-layout.md).
     """
     if private.in_pir_mode():
         return C_ops.cast(x, x.dtype)

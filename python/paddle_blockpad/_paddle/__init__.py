@@ -8,5 +8,6 @@ When a comment in this package names a file such as onednn-pad.md, it means a
 bug report in docs/upstream/bugs.
 """
 
-# Import this first, because on Paddle 2.6 it changes the paths in private.py.
+# Import `releases` before any other module here, because on Paddle 2.6 it
+# corrects the table private.PATHS, which the others look names up in.
 from . import releases as releases

@@ -1,9 +1,9 @@
 """Support for mixed precision, which Paddle turns on with auto_cast.
 
-Paddle casts the inputs of every op, depending on the op's name. But one of our
-functions runs many ops, and some of them use a wider dtype on purpose. So our
-functions cast their inputs once, as stock Paddle would, and then suspend
-auto_cast while their ops run.
+Under auto_cast, Paddle casts the inputs of every op, to a dtype that depends on
+the op's name. But each of our functions runs many ops, and some of those use a
+wider dtype on purpose. So our functions cast their inputs once, as Paddle's own
+function would, and then turn auto_cast off while their ops run.
 """
 
 from __future__ import annotations
@@ -51,9 +51,10 @@ def _is_cast(x: Tensor) -> bool:
 def cast(x: Tensor, op: str | None = None) -> Tensor:
     """Return x in the dtype that auto_cast would give the input of `op`.
 
-    If `op` is in none of auto_cast's lists, this asks Paddle by running a
-    reshape. By default, Paddle casts for reshape as it does for pad, pad3d and
-    concat.
+    If `op` is on auto_cast's white list or black list, that list decides.
+    Otherwise, find the dtype by running a reshape under auto_cast. That works
+    because, by default, Paddle casts the input of reshape as it casts those of
+    pad, pad3d and concat.
     """
     if 'float' not in dtype_name(x):
         return x

@@ -1,7 +1,8 @@
 """Derivatives of any order for a linear function, in eager mode.
 
-The gradient of a linear function is its adjoint, whose own gradient is the
-function again. So a pair of the two gives every order.
+The backward of a linear function is its adjoint (for a matrix, the transpose).
+The backward of the adjoint is the original function again. So these two
+functions are enough to compute derivatives of every order.
 """
 
 from __future__ import annotations
@@ -30,8 +31,10 @@ def linear(
 ) -> Tensor:
     """Return forward(x), with `adjoint` as its backward.
 
-    If `affine` is given, the result is affine(x) instead. That function must
-    differ from `forward` only by adding a constant.
+    `forward` must be linear. To add a constant to its result, such as a nonzero
+    padding value, pass a function `affine` that computes forward(x) plus that
+    constant. Then affine(x) is returned, and `forward` is used only for higher
+    derivatives.
     """
     compute = affine or forward
     if x.stop_gradient or not paddle.is_grad_enabled():
@@ -43,29 +46,38 @@ def linear(
 
 
 def _flat(x: Tensor) -> Tensor:
-    """Return x as a vector. An empty x becomes one zero, because autograd
-    would drop the gradient of an empty vector."""
+    """Return x as a vector, or a vector of one zero if x is empty.
+
+    An empty vector is avoided because autograd would drop its gradient.
+    """
     return full(x, [1]) if 0 in x.shape else C_ops.reshape(x, [-1])
 
 
 def _shaped(shape: Sequence[int], run: Tensor) -> Tensor:
-    """Return the tensor of `shape` that `_flat` turned into `run`."""
+    """Undo `_flat`: return the vector `run` as a tensor of `shape`."""
     return full(run, shape) if 0 in shape else C_ops.reshape(run, shape)
 
 
 class _Bundle:
-    """Packs several tensors into one, because a hook sees only one tensor."""
+    """Packs several tensors into one tensor, and unpacks them again.
+
+    A custom backward is attached as a gradient hook, and a hook handles only
+    one tensor. So a function of several inputs must pack them first.
+    """
 
     def __init__(self, shapes: Sequence[Sequence[int]]) -> None:
         self.shapes = shapes
-        # Tensors that differ only on the first axis share one concat.
+        # Group the indices of tensors whose shapes differ only on the first
+        # axis, because one concat can join such a group.
         self.groups: dict[Any, list[int]] = {}
         for i, shape in enumerate(shapes):
             key = tuple(shape)[1:] if shape and 0 not in shape else i
             self.groups.setdefault(key, []).append(i)
 
     def pack(self, tensors: Sequence[Tensor]) -> Tensor:
-        # A single tensor goes through concat too; tracked.copy explains why.
+        # Use concat even for a group of one tensor. Otherwise the tensor would
+        # go straight into a reshape, and paddle.grad fails if no_grad_vars
+        # names a direct input of reshape.
         parts = [
             tracked.concat([tensors[i] for i in group])
             if isinstance(key, tuple)
@@ -126,9 +138,10 @@ def linear_in_all(
 
 
 def zeros_from(inputs: Sequence[Tensor], shape: Sequence[int]) -> Tensor:
-    """Return zeros of `shape`, through which each input gets a zero gradient.
+    """Return zeros of `shape` that autograd treats as depending on `inputs`.
 
-    The inputs must have one dtype.
+    In the backward pass, each input thus gets a gradient of zeros instead of
+    None. The inputs must all have the same dtype.
     """
     shapes = [x.shape for x in inputs]
     return linear_in_all(

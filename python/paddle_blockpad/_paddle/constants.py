@@ -16,8 +16,9 @@ if TYPE_CHECKING:
 
 
 def constant(array: Any, like: Tensor) -> Tensor:
-    """Return the array as a tensor. In eager mode it is on the device of
-    `like`.
+    """Return the array as a tensor.
+
+    In eager mode, the tensor is created on the same device as `like`.
     """
     array = np.asarray(array)
     if paddle.in_dynamic_mode():

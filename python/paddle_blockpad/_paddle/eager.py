@@ -1,8 +1,9 @@
 """Functions that move data in eager mode, for every dtype, rank and device.
 
-Paddle's fastest ops lack some dtypes and ranks. A parameter named `ops` is the
-set of ops that kernels.ops_for returns for the tensor, and a function falls
-back on concat and split where that set lacks the op it prefers.
+Paddle's fastest ops do not support every dtype and rank. So some functions here
+take a parameter `ops`, the names of the ops that can run on the tensor, as
+kernels.ops_for returns them. If the preferred op is not among them, the
+function uses concat and split instead.
 """
 
 from __future__ import annotations
@@ -34,10 +35,12 @@ FEWEST_TO_CHECK = 2**18
 def _let_malloc_reuse_blocks() -> None:
     """Allocate and free 31 MB, so that glibc keeps large blocks for reuse.
 
-    glibc keeps freed memory only up to the size of the largest block that was
-    ever freed, if that is below 32 MB. Paddle's page alignment makes each
-    request slightly larger than the last, so every large output would come
-    from the operating system again and pay for its page faults.
+    glibc's malloc keeps a freed block for reuse only up to a threshold. It
+    raises that threshold to the size of the largest block freed so far, up to
+    32 MB. Paddle asks for page-aligned memory, which makes each request
+    slightly larger than the block that was freed before it. So without this
+    call, every large output would get new memory from the operating system, and
+    be slowed down by page faults.
     """
     np.empty(31 << 20, 'uint8')
 
@@ -47,9 +50,10 @@ def check_fits_in_memory(
 ) -> None:
     """Raise at once if there is no memory for an output of `count` elements.
 
-    An element has `item` bytes, or by default as many as one of `like`. Without
-    this check, Paddle's size arithmetic could overflow, and an output that is
-    made in parts would fill the memory before it failed.
+    Each element takes `item` bytes, which defaults to the element size of
+    `like`. Without this check, Paddle's size arithmetic could overflow. Also,
+    an output that is built piece by piece would use up all memory before it
+    failed.
     """
     if count < FEWEST_TO_CHECK:
         return
@@ -59,15 +63,18 @@ def check_fits_in_memory(
     if like.place.is_cpu_place():
         _let_malloc_reuse_blocks()
         if size >= 2**28:
-            np.empty(size, 'uint8')  # Memory that is not written is free.
+            # This raises MemoryError if the size is too large. Otherwise it
+            # costs almost nothing, because the memory is never written.
+            np.empty(size, 'uint8')
 
 
 def full(like: Tensor, shape: Sequence[int], value: float = 0.0) -> Tensor:
     """Return a tensor full of `value`, with the dtype and device of `like`."""
     if 0 in shape:
-        # Paddle gives an empty tensor no memory. It then cannot share its data
-        # (2.6 to 3.3), and autograd drops it as a gradient (2.6). So make a
-        # tensor of one element, and change its shape.
+        # Make a tensor of one element, and then change its shape to the empty
+        # one. An ordinary empty tensor has no memory allocated. Because of
+        # that, it cannot share its data with another tensor (Paddle 2.6 to
+        # 3.3), and autograd drops it if it is a gradient (Paddle 2.6).
         out = C_ops.full([1], 0, like.dtype, like.place)
         private.set_dims(private.storage(out), list(shape))
         return out
@@ -77,7 +84,8 @@ def full(like: Tensor, shape: Sequence[int], value: float = 0.0) -> Tensor:
 def copy_to(array: Array, place: Any) -> Tensor:
     """Return a copy of the array as a tensor on the device `place`."""
     out = paddle.to_tensor(array, place=place)
-    # to_tensor ignores the place for an array of one element (3.1 to 3.3).
+    # Move the tensor if it is on the wrong device, because to_tensor ignores
+    # `place` for an array of one element (Paddle 3.1 to 3.3).
     if array.size == 1 and not private.same_place(out.place, place):
         return private.copy_to(out, place, True)
     return out
@@ -87,8 +95,9 @@ def from_numpy(array: Array, place: Any) -> Tensor:
     """Return the array as a tensor, which on the CPU shares its memory."""
     if not place.is_cpu_place():
         return copy_to(array, place)
-    # Set the data by hand, because to_tensor leaks about 110 bytes a call (2.6
-    # to 3.3), and Tensor(array, zero_copy=True) takes three times as long.
+    # Create a dummy tensor, and point it at the array's memory. The two usual
+    # ways are worse: to_tensor leaks about 110 bytes a call (Paddle 2.6 to
+    # 3.3), and Tensor(array, zero_copy=True) takes three times as long.
     out = C_ops.full([1], 0, paddle.bool, place)
     private.storage(out).set(array, paddle.CPUPlace(), True)
     return out
@@ -103,7 +112,9 @@ def between_fills(
     for index, shape[axis] in (0, before), (2, after):
         if shape[axis]:
             fill = C_ops.full(shape, value, dtype, place)
-            fill.stop_gradient = constant  # tracked.trainable explains why.
+            # Make the padding trainable if x is, because the second derivative
+            # of concat fails if one input is a constant.
+            fill.stop_gradient = constant
             parts.insert(index, fill)
     return C_ops.concat(parts, axis)
 

@@ -23,11 +23,12 @@ if TYPE_CHECKING:
 
 
 def is_plain(value: Fill) -> bool:
-    """Return whether the value can be stored in an op's attribute.
+    """Return whether the value can safely be stored as an op's attribute.
 
-    A tensor cannot. Nor can NaN in PIR, because the saved model would not load
-    (3.0 to 3.3). Nor can -0.0, because Paddle confuses that attribute with 0.0
-    (2.6 to 3.3).
+    Three kinds of value cannot, and must be passed to the op as an input. A
+    tensor cannot be an attribute at all. NaN makes a saved model fail to load,
+    if the model is in PIR, the graph format of Paddle 3 (3.0 to 3.3). And
+    Paddle confuses an attribute of -0.0 with 0.0 (2.6 to 3.3).
     """
     if not isinstance(value, (int, float)) or str(value) == '-0.0':
         return False
@@ -52,14 +53,15 @@ def _element(value: float) -> Tensor:
 
 
 def full(like: Tensor, shape: Shape, value: Fill = 0.0) -> Tensor:
-    """Return a tensor of this shape, filled with `value`, in the dtype of
-    `like`.
+    """Return a tensor of `shape` with every element set to `value`.
 
-    If `value` is a tensor, it gets no gradient.
+    The result has the dtype of `like`. If `value` is a tensor, no gradient
+    flows back to it.
     """
     if isinstance(value, (int, float)):
-        # Paddle may round a number to float32 before the op gets it (2.6 to
-        # 3.3). Pass a tensor if that would change the value.
+        # Pass the number as a tensor if it would not reach the op unchanged.
+        # For example, Paddle may round a Python number to float32 on the way
+        # (2.6 to 3.3).
         if not (is_plain(value) and fits_float32(value)):
             value = _element(value)
     if not isinstance(value, (int, float)):
@@ -72,9 +74,11 @@ def full(like: Tensor, shape: Shape, value: Fill = 0.0) -> Tensor:
 
 
 def fill_shapes(shape: Shape, axis: int, pair: Shape) -> list[Shape | None]:
-    """Return the shapes of two fills whose lengths along `axis` are `pair`.
+    """Return the shapes of the padding before and after a tensor of `shape`.
 
-    A fill that is known to have no length gets None instead of a shape.
+    The two have the lengths pair[0] and pair[1] along `axis`. If a length is
+    the int 0, there is nothing to add, and None replaces that shape. For
+    example, shape [2, 3], axis 1 and pair (0, 4) give [None, [2, 4]].
     """
     return [
         None if is_zero(n) else [*shape[:axis], n, *shape[axis + 1 :]]
@@ -90,11 +94,11 @@ def concat_fill(
     value: Fill = 0.0,
     may_be_empty: bool = True,
 ) -> Tensor:
-    """Return x with fills added before and after it along one axis.
+    """Return x padded with `value` at both ends of one axis.
 
-    `shape` is the shape of x, and `pair` has the lengths of the two fills. Pass
-    may_be_empty=False if x is sure to have elements, which is faster on Paddle
-    2.6 and 3.0.
+    `shape` is the shape of x. pair[0] elements are added before x, and pair[1]
+    after it. If x is sure not to be empty, pass may_be_empty=False, which gives
+    a faster graph on Paddle 2.6 and 3.0.
     """
     shapes = fill_shapes(shape, axis, pair)
     make = functools.partial(full, x, value=value)

@@ -19,16 +19,20 @@ if TYPE_CHECKING:
 
 
 def taken_by(op: str, x: Tensor) -> Tensor:
-    """Return x, cast to float32 if `op` has no kernel for its 16-bit floats."""
+    """Return x in a dtype that `op` accepts.
+
+    A float16 or bfloat16 tensor is cast to float32 if `op` has no kernel for
+    its dtype. Any other tensor is returned as it is.
+    """
     lacking = 'float16' in dtype_name(x) and op not in ops_for(x)
     return x.astype('float32') if lacking else x
 
 
 def variable(x: Tensor) -> Tensor:
-    """Return x in a form that any op of the current mode accepts.
+    """Return x, converted to a graph value if a graph is being built.
 
-    In a graph, some ops fail or crash on an eager tensor such as a parameter.
-    So an eager tensor is turned into a value of the graph.
+    The conversion is needed because some ops fail or crash in a graph when they
+    get an eager tensor, such as a layer's parameter.
     """
     if paddle.in_dynamic_mode():
         return x
@@ -47,10 +51,12 @@ def variables(tensors: list[Tensor]) -> list[Tensor]:
 def open_to_gradients(build: Callable[..., Tensor], *inputs: Tensor) -> Tensor:
     """Return build(*inputs), built so that gradients can be requested later.
 
-    A user may set stop_gradient to False on the input and the result after the
-    graph has been built. That works for one of Paddle's ops. For a chain of
-    ops, it only works if no tensor in between has stop_gradient set. So this
-    clears the flag on the inputs while `build` runs.
+    A user may set stop_gradient to False on an input and on the result after
+    the graph has been built. That is enough if a single op connects the two.
+    But `build` adds a chain of ops, and each tensor in between would have
+    inherited stop_gradient=True, which blocks the gradient. So set
+    stop_gradient to False on the inputs while `build` runs, and restore it
+    afterwards.
     """
     inputs = tuple(map(variable, inputs))
     flags = [x.stop_gradient for x in inputs]
@@ -62,7 +68,8 @@ def open_to_gradients(build: Callable[..., Tensor], *inputs: Tensor) -> Tensor:
     finally:
         for x, flag in zip(inputs, flags):
             x.stop_gradient = flag
-    # Under no_grad, Paddle has set the flag already, and it must stay set.
+    # The result needs no gradient if no input does. Keep its flag if it is
+    # already True, which is the case under no_grad.
     out.stop_gradient = out.stop_gradient or all(flags)
     return out
 
@@ -70,8 +77,8 @@ def open_to_gradients(build: Callable[..., Tensor], *inputs: Tensor) -> Tensor:
 def operand(x: Tensor) -> Tensor:
     """Return the values of x in a dtype that concat and slice accept."""
     x = variable(x)
-    # In a graph, Paddle's functions each refuse some of the small integer
-    # types.
+    # Cast small integer types to int32, because in a graph, Paddle's functions
+    # such as concat and slice each refuse some of them.
     if dtype_name(x) in ('uint8', 'int8', 'int16'):
         return x.astype('int32')
     return taken_by('concat_grad', x)
@@ -102,10 +109,11 @@ def detached(x: Tensor) -> Tensor:
 
 
 def unfused(x: Tensor, makers: Collection[str] = ('transpose',)) -> Tensor:
-    """Return x, or a copy of it if one of the ops in `makers` produced it.
+    """Return x, or a copy of x if an op named in `makers` produced it.
 
-    Call this before a reshape, an unsqueeze or a matmul. The predictor fuses
-    those with a transpose before them, and the fused op gets the shape wrong or
-    lacks the dtype (2.6 to 3.3). A copy in between prevents the fusion.
+    Call this on the input of a reshape, an unsqueeze or a matmul. Paddle's
+    predictor fuses such an op with a transpose that comes right before it. The
+    fused op may compute a wrong shape, or have no kernel for the dtype (Paddle
+    2.6 to 3.3). A copy between the two ops prevents the fusion.
     """
     return x if is_eager(x) else release.copy_if_made_by(x, makers)

@@ -1,10 +1,11 @@
 """Keep to_static from compiling a function only because of our extra ops.
 
-With full_graph=False, Paddle's tracer (SOT) runs a function of fewer than ten
-ops eagerly (3.0 to 3.3). A compiled function can do less: it has no second
+to_static(full_graph=False) uses a tracer that Paddle calls SOT. It compiles a
+function only if the function has at least ten ops, and runs a smaller one
+eagerly (Paddle 3.0 to 3.3). A compiled function can do less: it has no second
 derivative, and in eval mode it has no gradient at all. Our pad and block_diag
 build more ops than Paddle's, which could push a small function over the limit.
-So each of our calls is counted as one op.
+So this module makes the tracer count each of our calls as one op.
 """
 
 from __future__ import annotations
@@ -21,8 +22,9 @@ from . import private
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
 
-# While SOT builds a graph to measure its size, this holds a list with one
-# number for each of our calls: how many ops the call added beyond the first.
+# While to_static's tracer builds a graph to count its ops, this holds a list
+# with one number for each of our calls: the number of ops that the call added,
+# minus 1. At any other time it holds None.
 _surplus: contextvars.ContextVar[list[int] | None] = contextvars.ContextVar(
     'surplus', default=None
 )
@@ -55,20 +57,26 @@ def _counted(surplus: list[int]) -> Iterator[None]:
 
 
 def counted_as_one_op() -> contextlib.AbstractContextManager[None]:
-    """Return a context manager inside which all ops count as one for SOT."""
+    """Return a context manager whose ops to_static counts as a single op.
+
+    to_static(full_graph=False) compiles a function only if it has enough ops.
+    """
     surplus = _surplus.get()
-    # Counting reads the whole graph, which is slow. So stop once there are so
-    # many calls that SOT will compile the function anyway.
+    # Counting walks the whole graph, which is slow. So stop counting once our
+    # calls alone reach the number of ops from which to_static compiles a
+    # function, because further counts cannot change its decision.
     if surplus is None or len(surplus) >= private.min_graph_size.get():
         return _NOT_COUNTED
     return _counted(surplus)
 
 
 def without_surplus(graph_size: Callable[[Any], int]) -> Callable[[Any], int]:
-    """Wrap SOT's graph_size method, so that it leaves out our extra ops.
+    """Wrap the method with which to_static counts the ops of a graph.
 
-    SOT builds the graph during the first call of that method, so that is when
-    the ops are counted.
+    The wrapper subtracts our extra ops, so that each of our calls counts as one
+    op. The method builds the graph when it is first called, so the extra ops
+    are recorded during that first call, and are kept on the graph for later
+    calls.
     """
 
     @functools.wraps(graph_size)

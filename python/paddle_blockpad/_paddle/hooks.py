@@ -22,33 +22,44 @@ if TYPE_CHECKING:
 
 
 def attach(link: Tensor, value: Tensor, hook: Map) -> Tensor:
-    """Return `value` as a tensor whose gradient goes through `hook` to `link`.
+    """Return a tensor with the data of `value`, and `hook` as its backward.
 
-    `link` keeps its place in the autograd graph, but its data is replaced by
-    `value`. The result is made from `link` by an op that changes nothing, so
-    that any hook that the user puts on the result runs before `hook`.
+    `link` is an intermediate tensor that is already in the autograd graph. This
+    overwrites its data with that of `value`, and registers `hook` on it. So the
+    gradient passes through `hook`, and then on to the op that produced `link`.
+
+    The returned tensor is not `link` itself, but the output of a no-op on
+    `link`. That way, any hook that the user adds to it runs before `hook`.
     """
     private.register_grad_hook(link, hook)
     private.share_data_with(value, link)
-    # Prefer unsqueeze, because its backward takes a distributed gradient.
+    # Both ops below change nothing. Prefer unsqueeze, because its backward
+    # accepts a distributed gradient, and that of transpose does not.
     if value.ndim <= MAX_RANK and 'unsqueeze2' in ops_for(value):
         return C_ops.unsqueeze(link, [])
     return C_ops.transpose(link, list(range(value.ndim)))
 
 
 def with_backward(value: Tensor, x: Tensor, backward: Map) -> Tensor:
-    """Return `value` as a tensor whose gradient g gives x backward(g)."""
+    """Return a tensor with the data of `value`, and a custom gradient for x.
+
+    When the returned tensor receives a gradient `g`, x receives backward(g).
+    """
 
     def hook(grad: Tensor) -> Tensor:
-        # The backward of transpose fails on a distributed gradient.
+        # Turn a distributed gradient into an ordinary tensor, because the
+        # backward of the transpose below fails on a distributed one.
         grad = unsharded(grad)
-        # With create_graph=True, the gradient was computed by recorded ops, and
-        # `backward` must be recorded too. Otherwise the gradient is a leaf.
+        # A gradient that is not a leaf means that the user passed
+        # create_graph=True. Then let autograd record `backward` too, so that
+        # higher derivatives work.
         if not grad.is_leaf:
             return backward(grad)
         grad = backward(grad.detach())
         grad.stop_gradient = False
         return grad
 
-    # A transpose that moves no axis is free, and has a backward of any order.
+    # `attach` overwrites the data of its first argument, so give it a stand-in
+    # for x. A transpose that moves no axis is a good one, because it costs
+    # nothing and has derivatives of any order.
     return attach(C_ops.transpose(x, list(range(x.ndim))), value, hook)

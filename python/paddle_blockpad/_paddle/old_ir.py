@@ -1,7 +1,9 @@
 """Build ops in the older IR, the graph format of Paddle 2.6 and .pdmodel files.
 
-Paddle's own functions refuse some inputs that these ops take, or let the
-predictor run them on oneDNN.
+"IR" means intermediate representation. This module adds the ops directly,
+because Paddle's own functions refuse some inputs that the ops accept. Those
+functions also let the predictor run the ops on oneDNN, its CPU library, which
+has faults that must be avoided.
 """
 
 from __future__ import annotations
@@ -34,7 +36,10 @@ def append_op(
 
 
 def as_vector(sizes: Shape) -> Tensor:
-    """Join ints and 0-D tensors into a 1-D int32 tensor, in either IR."""
+    """Join ints and 0-D tensors into a 1-D int32 tensor.
+
+    Unlike the rest of this module, this works in both graph formats.
+    """
     return paddle.concat(
         [
             paddle.full([1], n, 'int32')
@@ -56,8 +61,9 @@ def concat_op(parts: Sequence[Tensor], axis: int) -> Tensor:
     lengths = [part.shape[axis] for part in parts]
     shape[axis] = -1 if -1 in lengths else sum(lengths)
     if dtype_name(parts[0]) == 'float32':
-        # oneDNN's concat crashes on empty inputs (onednn-empty-concat.md). The
-        # predictor does not use it if the axis is a tensor.
+        # Pass the axis as a tensor, because the predictor then does not run
+        # this op on oneDNN. oneDNN's concat crashes on empty inputs
+        # (onednn-empty-concat.md).
         inputs['AxisTensor'] = [paddle.full([1], axis, 'int32')]
     out = append_op('concat', parts[0], inputs, {'axis': axis})
     private.set_shape(out.desc, shape)
@@ -74,10 +80,11 @@ def pad3d_op(x: Tensor, paddings: Any, data_format: str) -> Tensor:
 
 
 def slice_op(x: Tensor, axis: int, start: Size, end: Size) -> Tensor:
-    """Slice one axis of x, with an op that stays off oneDNN.
+    """Return x sliced from `start` to `end` along one axis.
 
-    oneDNN's slice permutes the axes of a channels-last tensor (2.6;
-    onednn-layout.md). The predictor does not use it if `end` is a tensor.
+    For float32, `end` is passed as a tensor, because the predictor then does
+    not run the op on oneDNN. oneDNN's slice permutes the axes of a
+    channels-last tensor (Paddle 2.6; onednn-layout.md).
     """
     if dtype_name(x) != 'float32' or not isinstance(end, int):
         return paddle.slice(x, [axis], [start], [end])
@@ -88,10 +95,11 @@ def slice_op(x: Tensor, axis: int, start: Size, end: Size) -> Tensor:
 
 
 def split_op(x: Tensor, sections: Shape, axis: int) -> list[Tensor]:
-    """Split one axis of x, with an op that stays off oneDNN.
+    """Return x split along one axis into parts of the lengths `sections`.
 
-    oneDNN's split cuts a channels-last tensor along the wrong axis (2.6;
-    onednn-layout.md). The predictor does not use it if the axis is a tensor.
+    The axis is passed as a tensor, because the predictor then does not run the
+    op on oneDNN. oneDNN's split cuts a channels-last tensor along the wrong
+    axis (Paddle 2.6; onednn-layout.md).
     """
     helper = private.LayerHelper('split')
     parts = [
@@ -103,7 +111,9 @@ def split_op(x: Tensor, sections: Shape, axis: int) -> list[Tensor]:
         'SectionsTensorList': [as_vector([n]) for n in sections],
     }
     known = [n if isinstance(n, int) else -1 for n in sections]
-    attrs = {'sections': known, 'axis': axis}  # Paddle Lite reads these.
+    # Give the sections and the axis as attributes too, because Paddle Lite
+    # reads the attributes.
+    attrs = {'sections': known, 'axis': axis}
     helper.append_op(
         type='split', inputs=inputs, outputs={'Out': parts}, attrs=attrs
     )
@@ -114,6 +124,9 @@ def split_op(x: Tensor, sections: Shape, axis: int) -> list[Tensor]:
 
 
 def named(x: Tensor, name: str) -> Tensor:
-    """Return x under the name that an op called `name` would give it."""
+    """Rename x as Paddle names the output of a call with name=`name`.
+
+    For example, the name 'pad' gives 'pad.tmp_0'. Return the renamed tensor.
+    """
     unique = paddle.utils.unique_name.generate(f'{name}.tmp')
     return private.rename_variable(x.block, x.name, unique)

@@ -1,4 +1,4 @@
-"""What a graph must know of oneDNN, the CPU library in the default predictor.
+"""Work around oneDNN, the CPU library that Paddle's predictor uses by default.
 
 The predictor runs float32 ops on oneDNN, which has several faults. Any graph
 may be saved and served later, so every graph is built with those in mind.
@@ -23,7 +23,11 @@ _HAS_A_LAYOUT = re.compile('conv[23]d|pool[23]d|batch_norm')
 
 
 def avoid(x: Tensor) -> Tensor:
-    """Return a float32 tensor in float64, for which oneDNN has no kernels."""
+    """Return x in a dtype that keeps the predictor from using oneDNN on it.
+
+    A float32 tensor is cast to float64, for which oneDNN has no kernels. Other
+    dtypes are returned unchanged, and so is every tensor on Paddle 2.6.
+    """
     return release.to_float64(x) if release.runs_on_onednn(x) else x
 
 
@@ -55,7 +59,7 @@ def graph_is_channels_last() -> bool:
 
 
 def _nested_ops(block: Any) -> Iterator[Any]:
-    """Yield the ops of a PIR block, and those of its loops and branches."""
+    """Yield the ops of a graph's block, and those in its loops and branches."""
     for op in block.ops:
         yield op
         for inner in op.blocks():

@@ -65,7 +65,8 @@ PATHS = {
 
 def _resolve(path: str) -> Any:
     try:
-        # The part before a colon is a module that `import paddle` may not load.
+        # In a path such as 'jit.sot:utils', the part before the colon is a
+        # module. Import it, because `import paddle` may not have done so.
         if ':' in path:
             return pkgutil.resolve_name(f'paddle.{path}')
         # Follow attributes instead of importing, because

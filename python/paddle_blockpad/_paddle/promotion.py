@@ -11,8 +11,9 @@ if TYPE_CHECKING:
 
     from paddle import Tensor
 
-# A dtype is promoted to any later one in this list, apart from the three pairs
-# that promoted_dtype names.
+# Of two dtypes, the one that comes later in this list is the common dtype.
+# There are three exceptions, such as int8 with uint8, which promoted_dtype
+# lists.
 DTYPES = 'bool uint8 int8 int16 int32 int64 float16 bfloat16'.split()
 DTYPES += 'float32 float64 complex64 complex128'.split()
 
@@ -27,7 +28,8 @@ def promoted_dtype(tensors: Sequence[Tensor]) -> str:
                 f'but got {name}.'
             )
     top = max(set(names), key=DTYPES.index)
-    # In these pairs, neither dtype can hold all values of the other.
+    # In each of these triples, neither of the first two dtypes can hold all
+    # values of the other. So together they are promoted to the third.
     for high, low, both in (
         ('int8', 'uint8', 'int16'),
         ('bfloat16', 'float16', 'float32'),

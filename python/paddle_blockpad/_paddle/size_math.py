@@ -23,10 +23,11 @@ def _combine(
 ) -> Size:
     """Add or multiply sizes, which may be ints or tensors.
 
-    The ints are combined first, and the result is made a tensor. Arithmetic
-    between a tensor and an int would use the scale op. paddle2onnx exports that
-    op in float32, which rounds above 2**24, and the predictor may drop it (3.0
-    to 3.3; onednn-lost-scale.md).
+    The ints are combined in Python first. If there are tensors too, the
+    combined int is turned into a tensor before it meets them, because Paddle
+    uses its `scale` op for arithmetic between a tensor and an int. That op has
+    two faults. paddle2onnx exports it in float32, which rounds above 2**24. And
+    the predictor may drop it (Paddle 3.0 to 3.3; onednn-lost-scale.md).
     """
     known, terms = neutral, []
     for size in sizes:
@@ -68,10 +69,11 @@ def not_negative(size: Size) -> Size:
     """
     if isinstance(size, int):
         return size
-    # Paddle has no assert op that exports to ONNX. Instead, reshape one element
-    # to two if the size is negative, which fails in every engine. The gather
-    # keeps ONNX Runtime from optimising that reshape away. All these tensors
-    # are 1-D, because Paddle Lite has no 0-D constants.
+    # Paddle has no assert op that can be exported to ONNX, so use a reshape
+    # that fails. If the size is negative, `fault` is 1, and one element is
+    # reshaped to shape [2], which is an error in every inference engine. The
+    # gather keeps ONNX Runtime from optimising that reshape away. All these
+    # tensors are 1-D, because Paddle Lite has no 0-D constants.
     size = size.reshape([1])
     fault = (size < paddle.zeros([1], size.dtype)).astype('int32')
     return paddle.gather(size.reshape(fault + 1), fault)[0]
@@ -80,9 +82,11 @@ def not_negative(size: Size) -> Size:
 def zero_or_error(faults: Tensor) -> Tensor:
     """Return a 0-D zero, and raise at run time if any of `faults` is true.
 
-    Add the zero to a size that the graph uses, or Paddle drops the check.
+    The caller must add the returned zero to a size that the graph uses.
+    Otherwise Paddle removes the check as dead code.
     """
-    # Paddle 3.3 cannot build a sum in the older IR, so add them one by one.
+    # Add the elements one by one instead of calling sum(), because Paddle 3.3
+    # cannot build a sum op in the older graph format.
     counts = faults.astype('int64')
     return not_negative(
         0 - add_sizes(*(counts[i] for i in range(counts.shape[0])))

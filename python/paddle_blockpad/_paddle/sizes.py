@@ -28,8 +28,10 @@ def is_zero(size: Size) -> bool:
 
 def run_time_shape(x: Tensor) -> Tensor:
     """Return the shape that x has when the graph runs, as an int64 tensor."""
-    # After a channels-last op, oneDNN's shape op may permute the sizes (2.6;
-    # onednn-layout.md). oneDNN does not take bool tensors, so cast to that.
+    # In the older graph format, cast a float32 tensor to bool before reading
+    # its shape. That keeps the shape op off oneDNN, which does not support
+    # bool. oneDNN's shape op may return the sizes in the wrong order after a
+    # channels-last op (Paddle 2.6; onednn-layout.md).
     may_permute = x.ndim > 2 and dtype_name(x) == 'float32'
     if 'shape' not in ops_for(x) or (may_permute and not private.in_pir_mode()):
         x = x.astype('bool')
@@ -37,7 +39,11 @@ def run_time_shape(x: Tensor) -> Tensor:
 
 
 def sizes_of(x: Tensor) -> list[Size]:
-    """Return each declared size as an int, and each unknown one as a tensor."""
+    """Return the shape of x as a list, for use in a graph.
+
+    A known size is an int. An unknown size (-1) is replaced by a 0-D tensor
+    that holds the size at run time.
+    """
     shape = list(x.shape)
     if -1 not in shape:
         return shape

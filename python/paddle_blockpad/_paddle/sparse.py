@@ -1,4 +1,4 @@
-"""Reading and making sparse tensors, also in dtypes that Paddle leaves out."""
+"""Read and create sparse tensors, even in dtypes that Paddle's ops lack."""
 
 from __future__ import annotations
 
@@ -41,14 +41,16 @@ def entries(block: Tensor) -> tuple[Tensor, Tensor]:
 
 def sum_into(values: Tensor, slots: Tensor, count: int) -> Tensor:
     """Return `count` sums, where values[i] is added to sum number slots[i]."""
-    # index_add takes only real dtypes of at least 32 bits.
+    # Convert the values first if necessary, because index_add accepts only real
+    # dtypes of at least 32 bits.
     dtype, wide = dtype_name(values), values
     if values.is_complex():
         wide = paddle.as_real(values)
     elif values.element_size() < 4:
         wide = values.astype('float32' if 'float' in dtype else 'int64')
     zeros = full(wide, [count, *list(wide.shape)[1:]])
-    # The backward of index_add fails if only the values are trainable (2.6).
+    # Make the zeros trainable if the values are, because on Paddle 2.6 the
+    # backward of index_add fails if only the values are trainable.
     zeros.stop_gradient = wide.stop_gradient
     sums = paddle.index_add(zeros, slots, 0, wide)
     return (
@@ -61,7 +63,9 @@ def sum_into(values: Tensor, slots: Tensor, count: int) -> Tensor:
 def coo_tensor(where: Tensor, values: Tensor, shape: list[int]) -> Tensor:
     """Return the COO tensor that has `values` at the indices `where`."""
     dtype = dtype_name(values)
-    if dtype in ('bool', 'int8'):  # Paddle's constructor lacks these dtypes.
+    if dtype in ('bool', 'int8'):
+        # Paddle's COO constructor does not accept these dtypes, so build the
+        # tensor in int16 and cast it.
         wide = coo_tensor(where, values.astype('int16'), shape)
         return paddle.sparse.cast(wide, value_dtype=dtype)
     try:

@@ -26,9 +26,10 @@ def own_function(module: Any, name: str) -> Any:
 
     if is_own(function := inspect.unwrap(getattr(module, name))):
         return function
-    # A wrapper without __wrapped__ has taken the name. The original function
-    # still refers to its module's globals, so the garbage collector can find
-    # it. If the module defines the name twice, the later definition counts.
+    # Another library has replaced the function with a wrapper that has no
+    # __wrapped__ attribute. The original function still refers to its module's
+    # globals, so ask the garbage collector for everything that refers to them.
+    # If the module defines the name twice, take the later definition.
     found = filter(is_own, gc.get_referrers(vars(module)))
     return max(found, key=lambda f: f.__code__.co_firstlineno, default=None)
 

@@ -1,4 +1,4 @@
-"""Simple questions about a tensor, answered in eager mode and in both IRs."""
+"""Simple questions about a tensor, for eager mode and for any kind of graph."""
 
 from __future__ import annotations
 
@@ -27,7 +27,10 @@ def is_sparse(x: Tensor) -> bool:
 
 
 def kind_of(x: object) -> str | None:
-    """Return 'dense', 'sparse' or 'array' for a tensor, and None for others."""
+    """Return 'dense', 'sparse' or 'array', or None if x is not a tensor.
+
+    'array' means a tensor array, which is a graph's list of tensors.
+    """
     if isinstance(x, Tensor):
         return 'dense' if x.is_dense() or not is_sparse(x) else 'sparse'
     if isinstance(x, paddle.pir.Value):

@@ -13,8 +13,9 @@ from . import private
 
 Function = TypeVar('Function')
 
-# With full_graph=False, Paddle's tracer (SOT) may stop tracing and resume in
-# the next Python function that is not Paddle's. Tell it to skip our files.
+# to_static(full_graph=False) traces Python code. When it has to stop, it
+# resumes tracing in the next function that is not Paddle's, which could be one
+# of ours. Tracing our code may fail, so tell it to skip this package's files.
 if _skip := private.optional('skip_in_sot', 'full_graph=False may fail'):
     _skip((f'{Path(__file__).parents[1]}{os.sep}',))
 _break_graph = private.optional('break_graph', 'full_graph=False may fail')
@@ -23,20 +24,22 @@ _break_graph = private.optional('break_graph', 'full_graph=False may fail')
 def as_paddle_function(function: Function) -> Function:
     """Make to_static treat `function` as it treats Paddle's own functions.
 
-    to_static then calls the function while it builds the graph. Otherwise it
-    would rewrite the function's source, or trace its eager branch. It
-    recognises Paddle's functions by their module's name.
+    to_static then simply calls the function while it builds the graph.
+    Otherwise it would rewrite the function's source, or trace the code that is
+    meant for eager mode. to_static recognises Paddle's functions by their
+    __module__, so this sets that attribute.
     """
     function.__module__ = 'paddle.nn.functional'
     return function
 
 
 def untraced(function: Function) -> Function:
-    """Keep to_static out of a function whose arguments or results are not all
-    tensors.
+    """Return a wrapper of `function` that to_static does not look into.
 
-    With full_graph=True, the function runs unchanged while the graph is built.
-    With full_graph=False, it runs eagerly between two graphs.
+    Use this for a function whose arguments or results are not all tensors. With
+    full_graph=True, the function runs unchanged while the graph is built. With
+    full_graph=False, the tracer ends the current graph, runs the function
+    eagerly, and starts a new graph.
     """
     plain: Any = function
 

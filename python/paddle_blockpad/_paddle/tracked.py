@@ -1,9 +1,11 @@
-"""Functions that move a trainable tensor, and have derivatives of any order.
+"""Copy, slice and broadcast trainable tensors, with derivatives of any order.
 
-They use only concat and split, because the derivatives of pad and pad3d stop at
-the second, and those of crop and scatter at the first. The backward pass is
-then Paddle's own and runs no Python code. That matters, because Paddle turns a
-Ctrl-C in such code into an OSError.
+These functions move data with concat and split only. The pad and pad3d ops have
+no third derivative, and crop and scatter have no second.
+
+A backward function written in Python would also work, but Paddle turns a Ctrl-C
+inside such a function into an OSError. With concat and split, the backward pass
+is Paddle's own, and runs no Python code.
 """
 
 from __future__ import annotations
@@ -27,20 +29,26 @@ if TYPE_CHECKING:
 def trainable(x: Tensor) -> Tensor:
     """Return x if it is trainable, and otherwise a trainable view of it.
 
-    The second derivative of concat fails if one of its inputs is a constant
-    (2.6 to 3.3; concat-second-derivative.md).
+    Use this on the inputs of a concat, because the second derivative of concat
+    fails if one input has stop_gradient=True (Paddle 2.6 to 3.3;
+    concat-second-derivative.md).
     """
     if x.stop_gradient:
         if paddle.in_dynamic_mode():
             x = x.detach()
-        else:  # A size of 0 tells reshape to keep that axis as it is.
+        else:
+            # This reshape changes nothing, because a size of 0 means "keep this
+            # axis". It only gives a new tensor on which to set the flag.
             x = paddle.reshape(graph.unfused(x), [0] * x.ndim)
         x.stop_gradient = False
     return x
 
 
 def operand(x: Tensor) -> Tensor:
-    """Return x as a trainable tensor of a dtype that concat differentiates."""
+    """Return x as a trainable tensor that concat can pass a gradient to.
+
+    If the backward of concat has no kernel for the dtype, cast x to float32.
+    """
     x = trainable(x)
     return x if 'concat_grad' in ops_for(x) else release.cast(x, 'float32')
 
@@ -60,10 +68,14 @@ def concat(parts: Sequence[Tensor]) -> Tensor:
 def copy(x: Tensor) -> Tensor:
     """Return a contiguous copy of x, through which x gets its gradient.
 
-    The copy is made by concat, because paddle.grad fails or crashes if
-    no_grad_vars names an input of split, scale or reshape (2.6 to 3.3). A graph
-    needs no copy, so there x itself is returned. So is a tensor that concat
-    cannot differentiate: a distributed one, or an empty one on 2.6 and 3.0.
+    Call this before passing a user's tensor to split, scale or reshape.
+    paddle.grad fails or crashes if no_grad_vars names a direct input of those
+    ops (Paddle 2.6 to 3.3). It has no such fault with concat, so concat makes
+    the copy.
+
+    In three cases x itself is returned. A graph needs no copy. And concat
+    cannot differentiate a distributed tensor, or an empty one on Paddle 2.6 and
+    3.0.
     """
     if not paddle.in_dynamic_mode() or x.is_dist():
         return x
@@ -73,7 +85,10 @@ def copy(x: Tensor) -> Tensor:
 
 
 def without_ends(x: Tensor, axis: int, front: int, back: int) -> Tensor:
-    """Return a view of x without the first and last elements of one axis."""
+    """Return a view of x that is shorter at both ends of one axis.
+
+    The first `front` and the last `back` elements are left out.
+    """
     sections = [front] * (front > 0) + [x.shape[axis] - front - back]
     parts = C_ops.split(x, sections + [back] * (back > 0), axis)
     return parts[len(sections) - 1]
@@ -94,7 +109,9 @@ def expand(x: Tensor, shape: Sequence[int]) -> Tensor:
     x, new = copy(x) if x.ndim else x, len(shape) - x.ndim
     if new and len(shape) > MAX_RANK:
         x = release.reshape(x, [*[1] * new, *x.shape])
-    elif new:  # Unlike reshape, unsqueeze has a third derivative on 2.6.
+    elif new:
+        # Prefer unsqueeze to reshape, because on Paddle 2.6 only unsqueeze has
+        # a third derivative.
         x = C_ops.unsqueeze(x, list(range(new)))
     for axis, (size, goal) in enumerate(zip(x.shape, shape)):
         if size != goal:

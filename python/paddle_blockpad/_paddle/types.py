@@ -14,8 +14,9 @@ Map = Callable[[Tensor], Tensor]
 Size = Union[int, Tensor]
 Shape = Sequence[Size]
 
-# Padding is any form in which a user may give the amounts. Amounts is the
-# checked form: a flat list of (before, after) pairs.
+# Padding is the `padding` argument as a user may give it. Amounts is the same
+# after checking: a flat list of (before, after) pairs, which say how many
+# elements to add on each side of an axis.
 Padding = Union[int, Sequence[Size], Array, Tensor]
 Amounts = list[Size]
 
@@ -26,6 +27,6 @@ Fill = Union[float, Tensor]
 # A user may give block_diag several tensors, or a single one.
 Inputs = Union[Iterable[Tensor], Tensor]
 
-# Rows are the checked sequence lengths of a batch of masks, with one row for
-# each mask.
+# Rows holds the sequence lengths for a batch of attention masks, after
+# checking. rows[i] lists the lengths of the sequences in mask i.
 Rows = Union[list[list[Size]], Tensor]

@@ -35,10 +35,11 @@ class BuildFailed(ExtensionError):
 
 
 def failure_log(extension: Extension) -> Path:
-    """Return the log that exists if the current compiler failed to build.
+    """Return the path of the log that a failed build leaves in the cache.
 
-    Each compiler has a log of its own, so one compiler's failure does not keep
-    another from trying.
+    The file exists only if the current compiler has failed to build the
+    extension. Each compiler has a log of its own, so one compiler's failure
+    does not keep another from trying.
     """
     return extension.cache_folder / f'{compiler.toolchain_id()}.log'
 
@@ -68,20 +69,23 @@ def check_prerequisites(extension: Extension) -> None:
 
 
 def _passes_trial(extension: Extension, library: Path) -> bool:
-    """Load a new library, and return whether it computes a right derivative.
+    """Load a newly built library, and return whether its gradients are right.
 
-    autograd.h declares one of Paddle's classes by hand, and a Paddle release
-    that changes the class would give wrong gradients or crash. So the trial
-    runs only in the process of `paddle-blockpad build`, never in a user's
-    program, and before the library enters the cache.
+    autograd.h repeats the declaration of one of Paddle's classes. If a Paddle
+    release changes that class, the library gives wrong gradients or crashes.
+    Because it may crash, this test runs only in `paddle-blockpad build`, and
+    never in a user's program. It runs before the library is put into the cache.
     """
-    # Load a copy. The dynamic linker would recognise the original after it has
-    # moved into the cache, and pybind11 cannot initialise a module twice.
+    # Load a copy of the file, because the original is loaded later, from the
+    # cache. The dynamic linker would recognise it as already loaded, and
+    # pybind11 cannot initialise the same module twice.
     copy = library.with_stem('trial')
     shutil.copy(library, copy)
     module = load(extension, copy)
     if extension is not COPYING:
-        return True  # It shares autograd.h with COPYING, which is built first.
+        # The other extension only needs to load. It uses the same autograd.h as
+        # COPYING, which is built and tested first.
+        return True
     x = paddle.to_tensor([3.0], 'float32', place='cpu', stop_gradient=False)
     out = module.join([x, x], False)
     (first,) = paddle.grad(out * out, x, create_graph=True)
@@ -91,9 +95,10 @@ def _passes_trial(extension: Extension, library: Path) -> bool:
 
 
 def _compile(extension: Extension, with_trial: bool) -> None:
-    """Put a library into the cache, or else the log of the failure.
+    """Compile an extension, and put the library into the cache.
 
-    Both are written in a scratch folder and then renamed. Other processes thus
+    If the build fails, put the compiler's log there instead, and raise. Either
+    file is written in a scratch folder and then renamed. So other processes
     never see half a library, and a failure is recorded even on a full disk.
     """
     folder = extension.cache_folder
@@ -130,8 +135,9 @@ def build(extension: Extension, *, by_command: bool) -> None:
             library. False inside a user's program, which raises instead of
             compiling if another process is already compiling.
 
-    Neither waits for that other process, because it may be suspended, or may be
-    this process's own parent.
+    If another process is already compiling, this function never waits for it.
+    That process may be suspended, or may be the parent of this one, so the wait
+    could last forever.
     """
     check_prerequisites(extension)
     extension.cache_folder.mkdir(0o755, parents=True, exist_ok=True)

@@ -1,7 +1,7 @@
 """Decide whether a process uses an extension, and build it if necessary.
 
-An extension is only an optimisation, so no failure here may stop a program.
-`_decide` is the one place that turns every exception into the Python path.
+`_decide` is the one place that catches every exception. The program then runs
+without the extension, on Paddle's own ops.
 """
 
 from __future__ import annotations
@@ -23,10 +23,10 @@ if TYPE_CHECKING:
 
 
 class Status(NamedTuple):
-    """The outcome of the decision.
+    """Whether this process can use an extension, and why or why not.
 
     Attributes:
-        module: The loaded extension, or None for the Python path.
+        module: The loaded extension, or None if the process runs without it.
         reason: Where the extension is from, or why there is none.
         is_problem: Whether a program should tell its user the reason.
     """
@@ -73,7 +73,9 @@ def _load_or_build(extension: Extension, may_build: bool) -> Status:
     for library, error in rejected.items():
         is_ours = toolchain_of(library) == compiler.toolchain_id()
         if is_ours and isinstance(error, LoadError):
-            raise error  # The same compiler would build the same library.
+            # Do not rebuild, because the same compiler would produce the same
+            # library, which would fail to load again.
+            raise error
     try:
         if not is_supported(paddle.__version__):
             raise ExtensionError(
@@ -107,12 +109,12 @@ def _decide(extension: Extension, may_build: bool) -> Status:
 
 
 def status(extension: Extension = COPYING) -> Status:
-    """Return what the cache offers this process now. This never compiles."""
+    """Return the extension's Status as it is now, without compiling it."""
     return _decide(extension, may_build=False)
 
 
 def choose(extension: Extension = COPYING) -> Status:
-    """Return the extension, after compiling it if that is needed and possible.
+    """Return the extension's Status, after compiling it if necessary.
 
     If something is wrong that the user can mend, print one line about it.
     """

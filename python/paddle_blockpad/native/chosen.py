@@ -1,7 +1,8 @@
 """The extension for padding and block_diag, or None if this process has none.
 
-The choice is made on import and not at the first call. That call may happen
-under to_static(full_graph=False), whose tracer fails on code that uses pathlib.
+The extension is loaded, and compiled if necessary, when this module is
+imported. Waiting for the first call would not work. That call may happen under
+to_static(full_graph=False), whose tracer fails on the loader's use of pathlib.
 """
 
 from typing import Any

@@ -1,8 +1,9 @@
 """The extension for BlockDiag's arithmetic, or None if this process has none.
 
-Importing BlockDiag imports this module, so other programs never compile this
-extension. It is not tried if the first extension is unavailable, because it
-would most likely fail for the same reason and repeat the message.
+This module is imported only together with BlockDiag, so a program that does not
+use BlockDiag never compiles the extension. If the extension for padding and
+block_diag is unavailable, this one is not tried. It would most likely fail for
+the same reason, and print the same message again.
 """
 
 from typing import Any

@@ -114,6 +114,7 @@ def run(arguments: list[str], log: Path) -> Iterator[bool]:
                 has_ended = bool(selector.select(_TIMEOUT_SECONDS))
             yield has_ended and supervisor.stdout.readline() == b'0\n'
         finally:
-            # Closing the pipe would not be enough if another thread has forked
-            # in the meantime, because the fork would hold the pipe open.
+            # Write a line to tell the supervising shell to clean up. Just
+            # closing its pipe would not be enough: if another thread has forked
+            # in the meantime, the forked process still holds the pipe open.
             supervisor.communicate(b'\n')

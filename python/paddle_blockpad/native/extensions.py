@@ -51,7 +51,8 @@ class Extension(NamedTuple):
         sources, so the folder's name depends on all three.
         """
         root = os.environ.get('XDG_CACHE_HOME', '')
-        if not os.path.isabs(root):  # The XDG standard ignores a relative path.
+        if not os.path.isabs(root):
+            # Ignore a relative or empty path, as the XDG standard requires.
             root = os.path.expanduser('~/.cache')
         build = f'{paddle.version.commit} {paddle.version.cuda()}'.encode()
         key = digest(build + b''.join(map(Path.read_bytes, self.sources)))

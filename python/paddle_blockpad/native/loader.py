@@ -49,7 +49,7 @@ def check_trust(path: Path, cache_root: Path) -> None:
 
 
 def _as_local_cpu_tensor(grad: paddle.Tensor) -> paddle.Tensor:
-    """Return a copy of a gradient that the C++ code can read.
+    """Return a gradient as an ordinary CPU tensor, which the C++ code can read.
 
     The extension calls this when a gradient is distributed over several
     processes, or is on another device.
@@ -106,10 +106,11 @@ def toolchain_of(library: Path) -> str:
 def load_from_cache(
     extension: Extension,
 ) -> tuple[ModuleType | None, dict[Path, Exception]]:
-    """Return the first cached build that loads, or None if none does.
+    """Return (module, rejected) for the first cached library that loads.
 
-    The second result says why each library before it was passed over. The cache
-    can hold several, since environments with different compilers share it.
+    `module` is None if no library loads. `rejected` maps each library that was
+    tried without success to its error. The cache can hold several libraries,
+    because environments with different compilers share it.
     """
     folder = extension.cache_folder
     check_trust(folder, folder.parent)

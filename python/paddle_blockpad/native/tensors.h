@@ -35,8 +35,8 @@ using Shape = std::vector<int64_t>;
 
 constexpr int64_t kAlignment = 64;
 constexpr int64_t kLargeFrom = int64_t{64} << 10;
-// A thread is started only for this much work or more. For less, starting the
-// thread takes longer than it saves.
+// Each thread must get at least this many bytes to write. For fewer, starting
+// the thread takes more time than it saves.
 constexpr int64_t kBytesPerThread = int64_t{4} << 20;
 constexpr int64_t kHugePagesFrom = int64_t{4} << 20;
 
@@ -62,16 +62,18 @@ int64_t Product(const Shape& shape, int64_t product = 1) {
 int64_t ItemSize(const Tensor& t) { return phi::SizeOf(t.dtype()); }
 
 // Returns whether `t` is a dense CPU tensor whose memory can be read directly.
-// On Paddle 2.6, a compiled function may return a tensor whose elements are in
-// an order that only oneDNN knows.
+// A tensor in oneDNN's layout cannot, because only oneDNN knows the order of
+// its elements. On Paddle 2.6, a function compiled by to_static may return such
+// a tensor.
 bool IsReadable(const Tensor& t) {
   return t.defined() && t.is_dense_tensor() && t.initialized() && t.is_cpu() &&
          t.layout() != phi::DataLayout::ONEDNN;
 }
 
-// Returns the tensor in `object`, or nothing if `object` is not a readable
-// tensor. This avoids Paddle's pybind11 caster, because that caster also changes
-// Paddle's operator mode for the whole process.
+// Returns the tensor that the Python object holds, or nullopt if the object is
+// not a tensor or fails IsReadable. This does not use py::cast, because
+// Paddle's pybind11 caster for tensors has a side effect: it changes Paddle's
+// operator mode for the whole process.
 std::optional<Tensor> Readable(py::handle object) {
   if (!paddle::pybind::PyCheckTensor(object.ptr())) return std::nullopt;
   const Tensor& t = paddle::pybind::CastPyArg2Tensor(object.ptr(), 0);
@@ -79,8 +81,10 @@ std::optional<Tensor> Readable(py::handle object) {
   return t;
 }
 
-// Broadcasts `batch`, in place, with the batch axes of `dims`, which are all but
-// its last `rank` axes. Returns false if the two shapes do not broadcast.
+// Updates `batch` to the shape that it and the batch axes of `dims` broadcast
+// to. The batch axes are all but the last `rank` axes. For example, batch {3}
+// and dims {2, 1, 4, 4} with rank 2 give {2, 3}. Returns false if the shapes do
+// not broadcast.
 bool Broadcast(Shape& batch, const phi::DDim& dims, int rank) {
   const size_t own = std::max(dims.size() - rank, 0);
   if (own > batch.size()) batch.insert(batch.begin(), own - batch.size(), 1);
@@ -95,8 +99,9 @@ bool Broadcast(Shape& batch, const phi::DDim& dims, int rank) {
 
 // Returns the number of threads that Paddle's own kernels may use.
 int ThreadSetting() {
-  // A process may have loaded several OpenMP libraries, so look the function up
-  // through Paddle's own library.
+  // Look omp_get_max_threads up through Paddle's shared library. A process may
+  // have loaded several OpenMP libraries, and only the one that Paddle uses has
+  // Paddle's setting.
   static const auto get = [] {
     Dl_info paddle;
     dladdr(reinterpret_cast<void*>(&paddle::pybind::PyCheckTensor), &paddle);
@@ -106,10 +111,10 @@ int ThreadSetting() {
   return get ? get() : 1;
 }
 
-// Splits the rows 0 to `count` into ranges, and calls work(begin, end) for each
+// Splits the rows [0, count) into ranges, and calls work(begin, end) for each
 // range on a thread of its own. `bytes` is the size of all rows together, and
-// decides how many threads are worth starting. The threads end with the call,
-// because a thread pool would be broken in a forked process.
+// decides how many threads are worth starting. Each call starts and joins its
+// own threads, because a lasting thread pool would not survive a fork.
 template <typename Work>
 void InParallel(int64_t count, int64_t bytes, const Work& work) {
   int64_t parts = std::min(count, bytes / kBytesPerThread);
@@ -144,10 +149,11 @@ void AdviseHugePages(char* data, int64_t bytes) {
 #endif
 }
 
-// An allocator that uses plain malloc. Paddle's allocator asks for page-aligned
-// memory, which keeps glibc from reusing the largest freed block. An output of
-// a few MB then gets new pages on every call, and their page faults take five
-// times as long as writing the output.
+// An allocator for large outputs that uses plain malloc, because that is faster
+// than Paddle's allocator. Paddle asks for page-aligned memory, which keeps
+// glibc from reusing the largest freed block. An output of a few MB then gets
+// new pages on every call, and their page faults take five times as long as
+// writing the output.
 struct Malloc : phi::Allocator {
   AllocationPtr Allocate(size_t bytes) override {
     char* block = static_cast<char*>(std::malloc(Add(bytes, kAlignment)));
@@ -167,9 +173,10 @@ template <typename Write>
 Tensor Make(const Shape& shape, phi::DataType dtype, const Write& write) {
   const int64_t bytes = Product(shape, phi::SizeOf(dtype));
   const bool large = bytes >= kLargeFrom;
-  // Let Paddle construct the DenseTensor, because the size of that class depends
-  // on Paddle's build flags. A large tensor starts with one element, and gets
-  // its memory from Malloc below. An empty tensor keeps that one element,
+  // Let paddle::empty construct the DenseTensor, because the size of that class
+  // depends on Paddle's build flags. In two cases, create it with one element
+  // and resize it afterwards. A large tensor does so to get its memory from
+  // Malloc below. An empty tensor does so to keep that element's storage,
   // because autograd in Paddle 2.6 drops a tensor that has no storage.
   const bool resized = large || bytes == 0;
   Tensor out =

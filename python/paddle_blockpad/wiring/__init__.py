@@ -23,8 +23,11 @@ from .redirect import redirect
 
 __all__ = ['install', 'uninstall']
 
-# Closing one of these stacks undoes the changes that were recorded on it. The
-# changes to F.pad are kept apart, because install(pad=False) undoes only them.
+# Each change to Paddle records its undo action on an ExitStack, so closing the
+# stack undoes the changes. The changes to F.pad have a stack of their own,
+# because install(pad=False) must undo them and keep the rest. `_installed`
+# holds the stack of all other changes, and is empty while the package is not
+# installed.
 _pad_changes = contextlib.ExitStack()
 _installed: list[contextlib.ExitStack] = []
 
@@ -117,7 +120,7 @@ def uninstall() -> None:
 
 @functools.cache
 def _warn_if_untested(version: str) -> None:
-    """Warn about an untested Paddle. The cache makes it warn only once."""
+    """Warn if this Paddle is untested. functools.cache makes it warn once."""
     if not is_supported(version):
         warnings.warn(
             f'paddle-blockpad is not tested on Paddle {version}, only on '
@@ -147,12 +150,14 @@ def _add_name(undo: contextlib.ExitStack, names: list[str], name: str) -> None:
 
 def _wire_block_diag(undo: contextlib.ExitStack) -> None:
     """Make block_diag a function of `paddle`, and a method of its tensors."""
-    # to_static's tracer makes lists of Paddle's functions and methods when it
-    # is imported. Import it before changing anything, or those lists would keep
-    # our block_diag after uninstall().
+    # Import the tracer of to_static (paddle.jit.sot) before changing anything.
+    # On import it makes lists of Paddle's functions and methods. If our
+    # block_diag were in place by then, it would stay in those lists after
+    # uninstall().
     sot = private.optional('sot_utils', 'full_graph=False may fail')
-    # Leave Paddle's function in its module, because pickle finds functions by
-    # module and name. Paddle 2.6 has no block_diag.
+    # If Paddle has a block_diag, make that function call ours instead of
+    # replacing it in its module, because pickle finds functions by module and
+    # name. Paddle 2.6 has no block_diag, so there ours is simply added.
     if stock := own_function(private.manipulation, 'block_diag'):
         redirect(undo, stock, block_diag, shown_as=block_diag)
     else:
@@ -175,8 +180,9 @@ def _wire_block_diag(undo: contextlib.ExitStack) -> None:
 def _wire_graph_size(undo: contextlib.ExitStack) -> None:
     """Make to_static(full_graph=False) count each of our calls as one op.
 
-    It runs a function eagerly if the function has few ops. Our extra ops must
-    not make it compile a function that would run eagerly without the package.
+    to_static compiles a function only if it has enough ops, and otherwise runs
+    it eagerly. Our functions build more ops than Paddle's. That must not cause
+    a function to be compiled that would run eagerly without this package.
     """
     needed = 'sot_graph_size', 'counts_in_sot', 'min_graph_size'
     if release.sot_counts_ops and all(
@@ -189,9 +195,11 @@ def _wire_graph_size(undo: contextlib.ExitStack) -> None:
 
 @functools.cache
 def _as_paddle_class(layer: type) -> type:
-    """Return a subclass of `layer` that claims to be from Paddle's own module.
+    """Return a subclass of `layer` whose __module__ is one of Paddle's.
 
-    Its pickles then also open in a later Paddle that has the class itself.
+    This is for the layers that Paddle 2.6 lacks. A pickle of such a layer then
+    names Paddle's module, so it also loads in a later Paddle that has the
+    class.
     """
     members = {'__module__': private.layers.__name__, '__doc__': layer.__doc__}
     return type(layer.__name__, (layer,), members)

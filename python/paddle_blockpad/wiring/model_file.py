@@ -14,17 +14,25 @@ if TYPE_CHECKING:
 
 
 class Hazard(enum.IntEnum):
-    """What oneDNN would do to a model. A higher value is worse."""
+    """How a model could go wrong under oneDNN. A higher value is worse.
+
+    oneDNN is the CPU library that Paddle's predictor uses by default.
+    """
 
     NONE = 0
-    CHANNELS_LAST = 1  # oneDNN may permute the axes; see onednn-layout.md.
-    PAD = 2  # oneDNN cannot run a pad; see onednn-pad.md and onednn-pad3d.md.
+    # The model has a channels-last op, after which oneDNN may permute the axes
+    # of a tensor (onednn-layout.md).
+    CHANNELS_LAST = 1
+    # The model has a pad that oneDNN cannot run (onednn-pad.md and
+    # onednn-pad3d.md).
+    PAD = 2
 
 
 class _Op(NamedTuple):
     name: str
     attributes: dict[str, Any]
-    is_float32: bool  # Of its first result.
+    # Whether the op's first output has the dtype float32.
+    is_float32: bool
 
 
 def hazard_of(model: bytes) -> Hazard:
@@ -32,7 +40,9 @@ def hazard_of(model: bytes) -> Hazard:
     read = _ops_in_json if model[:1] == b'{' else _ops_in_protocol_buffer
     try:
         return max(map(_hazard_of_op, read(model)), default=Hazard.NONE)
-    except (ValueError, LookupError):  # The predictor will report the bad file.
+    except (ValueError, LookupError):
+        # The file is malformed. Do not raise here, because Paddle's predictor
+        # reports that itself when it loads the model.
         return Hazard.NONE
 
 
@@ -51,25 +61,33 @@ def _is_unsafe_pad(op: _Op) -> bool:
     if op.name == 'pad3d' and release.onednn_misreads_pad3d:
         constant = attribute('mode') == 'constant'
         return constant and attribute('data_format') == 'NDHWC'
-    # Version 0.2.0 saved a channels-last pad with a scale op that has this
-    # bias. oneDNN raises on that op, and those models must still be served.
+    # Recognise models that were saved with paddle-blockpad 0.2.0. That version
+    # put a scale op on an empty tensor into every channels-last pad, so that
+    # oneDNN would raise an error, and it marked the op with this bias. Such
+    # models must still be served, so report the op as unsafe, which turns
+    # oneDNN off for them.
     return op.name == 'scale' and attribute('bias') == 78125.25
 
 
 def _ops_in_json(model: bytes) -> list[_Op]:
-    """Return the ops of a PIR model, with those in its loops and branches.
+    """Return the ops of a .json model, with those in its loops and branches.
 
-    In this format, "#" is the kind of a node and "D" its data. An op lists its
-    attributes under "A" and its results under "O". An attribute has its name
-    under "N" and its value under "AT", and a result has its type under "TT".
+    The file uses short keys. In any node, "#" is the node's kind and "D" is its
+    data. An op lists its attributes under "A" and its outputs under "O". An
+    attribute has its name under "N" and its value under "AT". An output has its
+    type under "TT".
     """
     ops = []
 
     def visit(node: dict[str, Any]) -> Any:
-        kind = str(node.get('#'))  # For an argument of a loop, it is a number.
-        if '.a_' in kind:  # The value of an attribute.
+        # Convert to str, because "#" is a number in the node of a loop's
+        # argument.
+        kind = str(node.get('#'))
+        if '.a_' in kind:
+            # This node is an attribute's value. Replace it with its data.
             return node.get('D')
-        if kind.startswith('1.') and node.get('O'):  # One of Paddle's ops.
+        if kind.startswith('1.') and node.get('O'):
+            # This node is one of Paddle's ops, such as "1.pad".
             attributes = {a['N']: a['AT'] for a in node.get('A', [])}
             is_float32 = {'#': '0.t_f32'} in node['O'][0]['TT'].get('D', [])
             ops.append(_Op(kind[2:], attributes, is_float32))
@@ -86,7 +104,9 @@ def _ops_in_protocol_buffer(model: bytes) -> Iterator[_Op]:
             keys = 'paddings', 'mode', 'data_format', 'data_layout'
             attributes = {key: op.attr(key) for key in keys if op.has_attr(key)}
             is_float32 = False
-            if op.type() in ('pad', 'pad3d'):  # Some results have no dtype.
+            if op.type() in ('pad', 'pad3d'):
+                # Read the output's dtype only for pads, where it matters. Other
+                # ops may have an output that has no dtype to read.
                 out = block.find_var_recursive(op.output('Out')[0].encode())
                 is_float32 = out.dtype().name == 'FP32'
             yield _Op(op.type(), attributes, is_float32)

@@ -5,8 +5,9 @@ turn oneDNN off for a pad that oneDNN cannot run. They also turn it off for a
 channels-last model, unless the program has enabled oneDNN itself. Any other
 model keeps Paddle's own settings.
 
-This happens in Config, and not in create_predictor, because programs import
-that built-in function by name before they call install().
+This is done in Config's methods, and not by wrapping create_predictor. Programs
+often import create_predictor by name before they call install(), and so would
+miss a wrapper. Being a built-in function, it cannot be changed in place either.
 """
 
 from __future__ import annotations
@@ -28,8 +29,8 @@ from .model_file import Hazard, hazard_of
 
 Method = Callable[..., Any]
 
-# Paddle's own methods. Paddle 3.2 renamed "mkldnn" to "onednn", and so far
-# keeps both names.
+# Save Config's own methods for oneDNN, before install() wraps them. Paddle 3.2
+# renamed "mkldnn" to "onednn" in their names, and so far keeps both spellings.
 _LIBRARY = 'onednn' if hasattr(Config, 'enable_onednn') else 'mkldnn'
 _enable = getattr(Config, f'enable_{_LIBRARY}')
 _disable = getattr(Config, f'disable_{_LIBRARY}')
@@ -55,7 +56,9 @@ _NOTICES = {
 class _State:
     hazard: Hazard = Hazard.NONE
     enabled_by_program: bool = False
-    # While this module keeps oneDNN off: the passes from before it did so.
+    # While this module keeps oneDNN turned off, this holds the optimisation
+    # passes that the Config had before, so that they can be restored. At any
+    # other time it is None.
     saved_passes: list[str] | None = None
 
 
@@ -81,19 +84,25 @@ def _update(config: Config) -> None:
 
 def _turn_off(config: Config) -> list[str]:
     """Turn oneDNN off, and return the passes that the Config had before."""
-    _enable(config)  # A new Config lists oneDNN's passes only after this.
+    # Enable oneDNN first, because a new Config does not list oneDNN's
+    # optimisation passes until then, and they must be in the saved list.
+    _enable(config)
     passes = config.pass_builder().all_passes()
     if release.disabling_keeps_deleted_passes:
         _disable(config)
-    else:  # Without its passes, oneDNN gets no op.
+    else:
+        # On Paddle 2.6, disabling oneDNN would bring back passes that the
+        # program has deleted. So leave it enabled, and remove its passes
+        # instead. Without them, no op is assigned to oneDNN.
         others = [name for name in passes if not _ONEDNN_PASS.search(name)]
         config.pass_builder().set_passes(others)
     return passes
 
 
 def _turn_on(config: Config, passes: list[str]) -> None:
-    # Paddle does not add oneDNN's passes a second time (2.6 to 3.3). They are
-    # for the CPU alone, and another device has a list of its own.
+    # Restore the saved passes ourselves, because enabling oneDNN a second time
+    # does not add its passes again (Paddle 2.6 to 3.3). Skip this for a GPU or
+    # XPU, which has its own list of passes; the saved ones are for the CPU.
     if not (config.use_gpu() or config.use_xpu()):
         builder = config.pass_builder()
         added = [name for name in builder.all_passes() if name not in passes]
@@ -119,14 +128,16 @@ def _naming_a_file(method: Method) -> Method:
         method(config, *args)
         if not args:
             return
-        if isinstance(args[0], Config):  # A copy keeps the original's state.
+        if isinstance(args[0], Config):
+            # This is Config(other), which copies a Config. Copy our state too.
             _states[config] = dataclasses.replace(_state_of(args[0]))
             return
         folder = Path(_path(config.model_dir))
         paths = [folder / '__model__.json', folder / '__model__']
         if named := _path(config.prog_file):
             paths = [Path(named)]
-        # If there is no such file, the predictor will report that.
+        # If the model file is missing, do nothing, because Paddle's predictor
+        # reports that itself.
         if path := next(filter(Path.is_file, paths), None):
             _read(config, path.read_bytes())
 
@@ -150,7 +161,9 @@ def _enabling(method: Method) -> Method:
         state = _state_of(config)
         state.enabled_by_program = True
         _update(config)
-        if state.saved_passes is None:  # Otherwise a pad keeps oneDNN off.
+        if state.saved_passes is None:
+            # If saved_passes is still set, the model has a pad that oneDNN
+            # cannot run, so ignore the request to enable oneDNN.
             method(config, *args, **kwargs)
             _update(config)
 

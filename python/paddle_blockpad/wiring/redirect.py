@@ -1,9 +1,11 @@
 """Make one of Paddle's functions call one of ours instead.
 
-Binding the function's name anew would miss references that were taken earlier,
-such as `self.join = paddle.block_diag`. So the function stays the same object,
-inside its decorators, and only its code is replaced. Names are bound anew only
-under Nuitka, whose compiled functions have no code that could be replaced.
+Assigning our function to Paddle's name would miss references that were taken
+earlier, such as `self.join = paddle.block_diag`. So Paddle's function stays the
+same object, inside its decorators, and only its __code__ is replaced.
+
+Under Nuitka, functions are compiled and have no code that could be replaced.
+Only there is our function assigned to Paddle's names instead.
 """
 
 from __future__ import annotations
@@ -25,12 +27,14 @@ def redirect(
 ) -> None:
     """Make calls of Paddle's `function` run `to`, until `undo` is closed.
 
-    Meanwhile `inspect` reports the signature and the source of `shown_as`.
+    Until then, `inspect` reports the signature and the source of `shown_as` for
+    `function`.
     """
     if is_compiled(function) or is_compiled(_forward):
         changes = [(*place, to) for place in _references_in_paddle(function)]
     else:
-        # to_static reads __signature__, and ignores __wrapped__.
+        # Set both attributes, because `inspect` follows __wrapped__, while
+        # to_static ignores that and reads __signature__.
         shown = {
             '__wrapped__': shown_as,
             '__signature__': inspect.signature(shown_as),
@@ -48,9 +52,10 @@ def redirect(
 def _references_in_paddle(function: Any) -> list[tuple[Any, str]]:
     """Return each (object, attribute) through which Paddle reaches `function`.
 
-    A plain function is held by Paddle's modules. A decorated one is held by its
-    decorator's closure. The decorator must stay, because it is what makes a
-    call such as F.pad(input=x, ...) work.
+    If the function is undecorated, those are attributes of Paddle's modules. If
+    it is decorated, they are cells of the decorator's closure. The decorator
+    itself must not be replaced, because it is what makes a call such as
+    F.pad(input=x, ...) work.
     """
     name = function.__name__
     places: list[tuple[Any, str]] = [

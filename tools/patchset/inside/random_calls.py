@@ -5,8 +5,9 @@ that the commit changes. The output is a JSON object that maps the name of each
 call to a digest of its result. A call that raises has no entry, and neither has
 a missing gradient.
 
-If a name starts with "[phrase]", a commit may change that result, provided that
-its message contains the phrase.
+Some results are meant to change. The name of such a call starts with a phrase
+in square brackets, as in "[B was taken for the name] ...". A commit may change
+that result only if its message contains the phrase.
 
 Usage: random_calls.py OUTPUT.json
 """
@@ -110,7 +111,8 @@ def pad_call(random: Any, dtype: str) -> None:
     amounts = random.integers(lowest, 3, 2 * pairs).tolist()
     forms = [list, tuple, iter, lambda a: paddle.to_tensor(a, 'int32')]
     form = random.integers(4 if usual else 2)
-    # Casting infinity or a huge float to an integer is undefined in C++.
+    # For an integer dtype, use only the first five values, because casting
+    # infinity, NaN or a huge float to an integer is undefined in C++.
     value = VALUES[random.integers(5 if 'int' in dtype else len(VALUES))]
     arrays = [random.normal(0, 9, shape).astype(dtype)]
     name = f'{dtype} {shape} by {amounts} in form {form}, {data_format}'
@@ -145,10 +147,11 @@ UNDER_AUTO_CAST: dict[str, Any] = {
 
 @contextlib.contextmanager
 def eager_auto_cast(level: str, promote: bool, black: str) -> Iterator[None]:
-    """Set the tracer as auto_cast does on a GPU.
+    """Turn mixed precision on in eager mode, as auto_cast does on a GPU.
 
-    On the CPU, auto_cast turns itself off, and even these settings affect only
-    distributed tensors.
+    This sets the fields of Paddle's tracer directly, because auto_cast turns
+    itself off on the CPU. Even so, Paddle casts only distributed tensors on the
+    CPU, so the caller must use those. `black` is the one op to keep in float32.
     """
     tracer = paddle.base.framework._dygraph_tracer()
     tracer._amp_level = getattr(paddle.base.core.AmpLevel, level)
@@ -221,7 +224,10 @@ class Served(paddle.nn.Layer):
 
 
 def served_call(name: str, function: Callable[..., Any], shape: Any) -> None:
-    """Record the default predictor's result. A crash there ends the script."""
+    """Save `function` as a model, and record what Paddle's predictor returns.
+
+    An exception is ignored, but a crash in the predictor ends this script.
+    """
     array = np.arange(np.prod(shape), dtype='float32').reshape(shape)
     with (
         contextlib.suppress(Exception),

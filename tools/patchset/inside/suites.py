@@ -20,8 +20,9 @@ if Path(copy).resolve() not in Path(paddle.__file__).resolve().parents:
 if importlib.util.find_spec('paddle_blockpad') is not None:
     raise SystemExit('paddle_blockpad is importable, and could hide a fault')
 
-# Import the modules directly. unittest's loader would report a broken import as
-# a failing test, and some tests are expected to fail.
+# Import the modules ourselves, so that a broken import stops the script.
+# unittest's loader would report it as a failing test instead, which could go
+# unnoticed, because some tests are expected to fail.
 load = unittest.defaultTestLoader.loadTestsFromModule
 suite = unittest.TestSuite(load(importlib.import_module(m)) for m in modules)
 if not suite.countTestCases():

@@ -23,8 +23,8 @@ def is_supported(version: str) -> bool:
     return oldest <= _numbers(version) <= newest
 
 
-# This is (major, minor). A build from source reports 0.0.0, and is treated as
-# the newest release.
+# This is Paddle's version as (major, minor). A Paddle that was built from
+# source reports 0.0.0, so `_pick` treats (0, 0) as the newest release.
 VERSION = _numbers(paddle.__version__)[:2]
 
 

@@ -1,4 +1,8 @@
-"""The behaviour of Paddle 3.3 and later, wherever an older release differs."""
+"""How this package does things on Paddle 3.3 and later.
+
+The class here has a member for everything that differs between releases. The
+classes for older releases extend it, and override what differs for them.
+"""
 
 from __future__ import annotations
 
@@ -23,7 +27,8 @@ class Latest:
 
     has_compat_pad = True
     pad3d_rounds_its_fill = False
-    # On Paddle 2.6, the sixth argument of F.pad is `name`.
+    # This says whether the sixth argument of F.pad is `name`, as it is on
+    # Paddle 2.6. On later releases it is `pad_from_left_axis`.
     sixth_argument_is_name = False
 
     def layer_base(self, n_dim: int) -> type:
@@ -37,18 +42,20 @@ class Latest:
         return bool(sixth_argument)
 
     def listed_amounts(self, amounts: Amounts, rank: int) -> Amounts:
-        """Return a list of amounts as this release's F.pad reads it.
+        """Return F.pad's `pad` list as this release of Paddle interprets it.
 
-        F.pad fills up a list of odd length with zeros, and cuts off a list that
-        has more than one pair for each axis.
+        A list of odd length, or one with more than two items for each axis, is
+        brought to exactly 2 * rank items. Zeros are appended, or the extra
+        items are dropped. For example, [1, 2, 3] at rank 2 gives [1, 2, 3, 0].
         """
         if len(amounts) % 2 or len(amounts) > 2 * rank:
             return [*amounts, *[0] * 2 * rank][: 2 * rank]
         return amounts
 
     def plain_amount(self, amount: Size) -> Size:
-        """Return an amount that is not a tensor, as this release's F.pad reads
-        it.
+        """Convert a number in F.pad's `pad` list as this release does.
+
+        Paddle 2.6 truncates a NumPy float to an int. Later releases do not.
         """
         return amount
 
@@ -69,8 +76,10 @@ class Latest:
         return x.is_dist()
 
     def auto_cast_lists(self) -> tuple[set[str], set[str]]:
-        """Return the ops that auto_cast runs in low precision, and those that
-        it runs in float32.
+        """Return auto_cast's white list and black list, as sets of op names.
+
+        Ops on the white list run in low precision, and ops on the black list
+        run in float32.
         """
         return private.amp_op_lists()
 
@@ -78,9 +87,11 @@ class Latest:
 
     serves_complex_matmul = True
     concat_crashes_if_empty = False
-    # oneDNN's pad3d ignores its data format (onednn-pad3d.md).
+    # This says whether oneDNN's pad3d ignores its data format, and so gets a
+    # channels-last pad wrong (onednn-pad3d.md).
     onednn_misreads_pad3d = True
-    # A pass that a program has deleted stays deleted while oneDNN is disabled.
+    # This says whether an optimisation pass that the program has deleted from
+    # an inference Config stays deleted while oneDNN is disabled.
     disabling_keeps_deleted_passes = True
     sot_counts_ops = True
 
@@ -110,11 +121,12 @@ class Latest:
         return C_ops.assign(x) if made else x
 
     def after_transpose(self, x: Tensor) -> Tensor:
-        """Return x in a form that is safe to hand to the user.
+        """Return x, or a copy of x if it must not be reshaped directly.
 
-        If x comes from a transpose and the user reshapes it, the predictor
-        fuses the two ops. The fused op only exists for float32, so other dtypes
-        are copied.
+        Call this on the output of a transpose before returning it to the user.
+        If the user reshapes it, the predictor fuses the transpose with the
+        reshape, and the fused op exists only for float32. For other dtypes, a
+        copy in between prevents the fusion.
         """
         if self.runs_on_onednn(x):
             return x
@@ -145,10 +157,10 @@ class Latest:
         make: Callable[[Shape], Tensor],
         may_be_empty: bool,
     ) -> Tensor:
-        """Concatenate a fill, x and another fill along one axis.
+        """Return x with padding concatenated before and after it on one axis.
 
-        `shapes` has the shapes of the two fills, with None to leave a fill out.
-        `make` builds a fill from its shape.
+        `shapes` holds the shapes of the two padding tensors, with None for a
+        side that gets no padding. make(shape) builds one padding tensor.
         """
         before, after = ([] if s is None else [make(s)] for s in shapes)
         return self.concat_op([*before, x, *after], axis)

@@ -1,10 +1,13 @@
-"""What Paddle 2.6 does differently from 3.0. Its graphs use the older IR.
+"""What Paddle 2.6 does differently from 3.0.
 
-Its models may be served by Paddle Lite, which has no float64 and no 0-D
-constants. So a cast to float64 cannot keep an op away from oneDNN here.
-Instead, concat and slice get one argument as an int32 tensor. That works
-because the predictor picks an op's kernel by the dtype of the input whose name
-comes first in the alphabet.
+Its graphs use the older format, which old_ir.py builds ops for. Its models may
+be served by Paddle Lite, which has no float64 and no 0-D constants.
+
+On later releases, we keep an op away from the faulty oneDNN library by casting
+its input to float64. Paddle Lite rules that out here. Instead, concat and slice
+get one argument as an int32 tensor. The predictor picks an op's kernel by the
+dtype of the input whose name comes first in the alphabet, so it then does not
+pick oneDNN's float32 kernel.
 """
 
 from __future__ import annotations
@@ -63,7 +66,8 @@ class Paddle26(Paddle30):
         return getattr(paddle.nn, f'ZeroPad{n_dim}D', _MissingLayer)
 
     def pads_from_left_axis(self, sixth_argument: object) -> bool:
-        # Here the sixth argument is normally the name, which may be None.
+        # On Paddle 2.6 the sixth argument of F.pad is `name`, which is often
+        # None. So only an explicit False means "start at the last axis".
         return sixth_argument is not False
 
     def listed_amounts(self, amounts: Amounts, rank: int) -> Amounts:
@@ -81,9 +85,10 @@ class Paddle26(Paddle30):
             grad.stop_gradient = False
             return grad
 
-        # Paddle drops an empty gradient, and the backward of transpose then
-        # crashes. The backward of split uses zeros for a missing gradient, so
-        # attach the hook to a split.
+        # `value` is empty, so its gradient is empty too. Paddle 2.6 drops an
+        # empty gradient, and the transpose that hooks.with_backward uses then
+        # crashes in the backward pass. So attach the hook to the output of a
+        # split instead, whose backward uses zeros for a missing gradient.
         link = C_ops.split(self._zeros_from(x, [2]), [1, 1], 0)[0]
         return hooks.attach(link, value, hook)
 
@@ -95,8 +100,10 @@ class Paddle26(Paddle30):
         return self.with_backward(zeros, x, lambda grad: eager.full(grad, own))
 
     def reshape(self, x: Tensor, shape: list[Size]) -> Tensor:
-        """Reshape x. Unlike Paddle 2.6's own reshape, this has a third
-        derivative.
+        """Return x reshaped, with derivatives of any order.
+
+        A trainable tensor gets a custom backward, because Paddle 2.6's own
+        reshape has no third derivative.
         """
         if not needs_gradient(x) or x.is_dist():
             return C_ops.reshape(x, shape)
@@ -106,8 +113,9 @@ class Paddle26(Paddle30):
     def cast(self, x: Tensor, dtype: str) -> Tensor:
         if 0 not in x.shape:
             return as_dtype(x, dtype)
-        # astype gives an empty tensor no gradient, so cast a single zero
-        # instead.
+        # x is empty, and astype would give it no gradient. So go from x to a
+        # tensor of one zero, cast that, and go back to the empty shape. Each of
+        # these steps passes a gradient on.
         return self._zeros_from(self._zeros_from(x, [1]).astype(dtype), x.shape)
 
     def auto_casts_on_the_cpu(self, x: Tensor) -> bool:
@@ -118,14 +126,16 @@ class Paddle26(Paddle30):
 
     serves_complex_matmul = False
     onednn_misreads_pad3d = False
-    # While oneDNN is disabled, each change to a Config resets its passes, and
-    # so brings back a pass that the program has deleted.
+    # While oneDNN is disabled, each change to an inference Config resets its
+    # list of optimisation passes. That brings back any pass that the program
+    # has deleted.
     disabling_keeps_deleted_passes = False
-    # to_static counts function calls here, so our extra ops do not matter.
+    # On Paddle 2.6, to_static decides whether to compile a function by counting
+    # its calls and not its ops. So our extra ops need no correction.
     sot_counts_ops = False
 
     def guard_freed_values(self) -> None:
-        """Do nothing, because Paddle 2.6 lacks the freed-values crash."""
+        """Do nothing, because the crash this prevents began in Paddle 3.0."""
 
     def runs_on_onednn(self, x: Tensor) -> bool:
         return False
@@ -133,9 +143,10 @@ class Paddle26(Paddle30):
     def constant(self, array: Array) -> Tensor:
         if array.dtype != 'float64':
             return paddle.to_tensor(array)
-        # A graph rounds its constants to float32. So store the digits of each
-        # float64 as a sum of three float32 values, and its exponent as a
-        # fourth.
+        # Paddle 2.6 rounds the constants of a graph to float32. To keep full
+        # precision, store each float64 as four float32 values: three that add
+        # up to its mantissa, and one for its exponent. The graph puts them
+        # together again in float64.
         digits, exponent = np.frexp(array)
         digits, parts = digits * 2, [np.array(exponent - 1, 'float32')]
         for _ in range(3):
@@ -175,8 +186,8 @@ class Paddle26(Paddle30):
         return slice_op(x, axis, start, end)
 
     def split(self, x: Tensor, sections: list[int], axis: int) -> list[Tensor]:
-        # paddle.split refuses complex tensors, so those are split in two parts
-        # below.
+        # paddle.split refuses complex tensors, so for those, split the real
+        # part and the imaginary part separately.
         if not paddle.is_complex(x):
             return paddle.split(x, sections, axis)
         parts = (paddle.split(y, sections, axis) for y in (x.real(), x.imag()))

@@ -1,8 +1,9 @@
 """What Paddle 3.0 does differently from 3.1.
 
-On the CPU, its concat crashes if all inputs are empty, unless it joins fewer
-than ten inputs along the first axis. So if the inputs may all be empty, the
-methods here transpose the axis to the front, and join at most nine at a time.
+On the CPU, Paddle 3.0's concat crashes if all its inputs are empty. It does not
+crash if it joins at most nine inputs along the first axis. So whenever the
+inputs may all be empty, the methods here transpose the axis to the front, and
+join at most nine inputs at a time.
 """
 
 from __future__ import annotations
@@ -37,14 +38,15 @@ def _swap_with_first(x: Tensor, axis: int) -> Tensor:
 
 
 class Paddle30(Paddle32):
-    # The backward of concat or split crashes on an empty tensor, or drops its
-    # gradient.
+    # Gradients cannot flow through an empty tensor on this release, because the
+    # backward of concat or split crashes on one, or drops its gradient.
     trains_empty_tensors = False
     concat_crashes_if_empty = True
 
     def to_float64(self, x: Tensor) -> Tensor:
         if x.shape[-1] == 0 and -1 not in x.shape:
-            # The backward of cast raises for an empty last axis.
+            # x is empty, so create the result instead of casting x. The
+            # backward of cast would raise, because the last axis has size 0.
             out = paddle.zeros(x.shape, 'float64')
             out.stop_gradient = x.stop_gradient
             return out
@@ -71,8 +73,9 @@ class Paddle30(Paddle32):
         inputs = [x.shape, *filter(None, shapes)]
         if not (axis and may_be_empty and _all_may_be_empty(inputs)):
             return super().concat_fills(x, shapes, axis, make, False)
-        # Build the fills already transposed, because oneDNN cannot transpose an
-        # empty tensor.
+        # Concatenate along the first axis, where empty inputs are safe. Create
+        # the padding with its axes already swapped, instead of transposing it,
+        # because oneDNN cannot transpose an empty tensor.
         before, after = ([make(_swapped(s, axis))] if s else [] for s in shapes)
         out = self.concat_op([*before, _swap_with_first(x, axis), *after], 0)
         return self.after_transpose(_swap_with_first(out, axis))

@@ -5,7 +5,7 @@ from .latest import Latest
 
 class Paddle32(Latest):
     has_compat_pad = False
-    # pad3d stores its fill as a float32.
+    # On these releases, the pad3d op rounds its padding value to float32.
     pad3d_rounds_its_fill = True
     padding_attribute = '_pad'
     value_attribute = '_value'
