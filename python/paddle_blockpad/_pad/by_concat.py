@@ -76,7 +76,7 @@ def _add_fills(x: Tensor, axis: int, lengths: Amounts, value: Fill) -> Tensor:
 
     def make_fill(sizes: Shape) -> Tensor:
         fill = fills.full(x, sizes, value)
-        if release.runs_on_onednn(x):
+        if release.needs_onednn_guards(x):
             # This transpose changes nothing, and serves as a check. If the
             # tensor is empty, oneDNN's transpose raises an error, before
             # oneDNN's concat gets the chance to crash the process.

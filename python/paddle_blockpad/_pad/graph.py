@@ -42,7 +42,7 @@ def pad_in_graph(
             out = by_pad3d.build(wide, amounts, value, strict, data_format)
         else:
             out = by_concat.build(wide, amounts, value, strict)
-            if channels_last and release.runs_on_onednn(out):
+            if channels_last and release.needs_onednn_guards(out):
                 # A channels-last convolution misreads a tensor that comes
                 # straight from oneDNN's concat (Paddle 3.0 to 3.3;
                 # onednn-layout.md). So copy it with assign. oneDNN does not

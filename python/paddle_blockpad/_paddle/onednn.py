@@ -28,7 +28,7 @@ def avoid(x: Tensor) -> Tensor:
     A float32 tensor is cast to float64, for which oneDNN has no kernels. Other
     dtypes are returned unchanged, and so is every tensor on Paddle 2.6.
     """
-    return release.to_float64(x) if release.runs_on_onednn(x) else x
+    return release.to_float64(x) if release.needs_onednn_guards(x) else x
 
 
 def is_channels_last_op(

@@ -177,7 +177,7 @@ def divide(x: Tensor, y: Tensor) -> Tensor:
             paddle.complex(divide(z.real(), size), divide(z.imag(), size))
             for z in (x, y)
         )
-    if paddle.in_dynamic_mode() or not release.runs_on_onednn(x):
+    if paddle.in_dynamic_mode() or not release.needs_onednn_guards(x):
         return x / y
     # Divide in float64, because in float32 the inference predictor may
     # overwrite x (3.3; onednn-divide.md). Cast back to float32, the quotient is

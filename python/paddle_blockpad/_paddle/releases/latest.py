@@ -98,7 +98,7 @@ class Latest:
     def guard_freed_values(self) -> None:
         freed_values.guard()
 
-    def runs_on_onednn(self, x: Tensor) -> bool:
+    def needs_onednn_guards(self, x: Tensor) -> bool:
         """Return whether the default predictor may run ops on x with oneDNN."""
         return dtype_name(x) == 'float32'
 
@@ -128,7 +128,7 @@ class Latest:
         reshape, and the fused op exists only for float32. For other dtypes, a
         copy in between prevents the fusion.
         """
-        if self.runs_on_onednn(x):
+        if self.needs_onednn_guards(x):
             return x
         return self.copy_if_made_by(x, ['transpose'])
 

@@ -137,7 +137,7 @@ class Paddle26(Paddle30):
     def guard_freed_values(self) -> None:
         """Do nothing, because the crash this prevents began in Paddle 3.0."""
 
-    def runs_on_onednn(self, x: Tensor) -> bool:
+    def needs_onednn_guards(self, x: Tensor) -> bool:
         return False
 
     def constant(self, array: Array) -> Tensor:
