@@ -41,7 +41,7 @@ except NotImplementedError as error:
 
 
 def test_a_missing_name_costs_only_its_feature():
-    env = {'PADDLE_BLOCKPAD_NATIVE': '0'}  # Or it builds for that release.
+    env = {'PADDLE_BLOCKPAD_NATIVE': '0'}
     result = python('-c', WITHOUT_NAMES, env=env)
     grad, warned, error = result.stdout.splitlines()
     assert grad == '[2.0]'

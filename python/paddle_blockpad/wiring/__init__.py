@@ -150,7 +150,7 @@ def _add_name(undo: contextlib.ExitStack, names: list[str], name: str) -> None:
 
 def _wire_block_diag(undo: contextlib.ExitStack) -> None:
     """Make block_diag a function of `paddle`, and a method of its tensors."""
-    # Import the tracer of to_static (paddle.jit.sot) before changing anything.
+    # Import the tracer of to_static (jit.sot) before changing anything.
     # On import it makes lists of Paddle's functions and methods. If our
     # block_diag were in place by then, it would stay in those lists after
     # uninstall().

@@ -138,6 +138,7 @@ class Paddle26(Paddle30):
         """Do nothing, because the crash this prevents began in Paddle 3.0."""
 
     def needs_onednn_guards(self, x: Tensor) -> bool:
+        """Return False, because old_ir.py keeps ops away from oneDNN here."""
         return False
 
     def constant(self, array: Array) -> Tensor:
