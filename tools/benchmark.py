@@ -59,7 +59,8 @@ def measure_case(make: Any, arguments: Any, rounds: int) -> list[Any]:
     ):
         peaks = {name: peak_bytes(call) for name, call in case.forward.items()}
         rows.append({k: peak / case.output_bytes for k, peak in peaks.items()})
-        # The inputs of these calls are trainable, which takes other ops.
+        # Also measure the calls with a backward pass. Their inputs are
+        # trainable, so they run different ops.
         peaks = {name: peak_bytes(call) for name, call in case.backward.items()}
         rows.append({k: peak / case.output_bytes for k, peak in peaks.items()})
     return rows

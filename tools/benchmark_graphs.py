@@ -32,9 +32,10 @@ EXPORTS = 3
 
 
 def time_sequence_pad(rounds: int) -> dict[str, float]:
-    """Time the sequence pad with malloc as it is in a long-running program.
+    """Time a compiled layer that only pads a batch of sequences.
 
-    This pad has nothing around it, so page faults would decide its time.
+    First put malloc into the state of a long-running program. The layer does no
+    other work, so page faults would otherwise dominate its time.
     """
     free_large_block()
     return median_times(cases.sequence_case(), rounds)
@@ -43,7 +44,10 @@ def time_sequence_pad(rounds: int) -> dict[str, float]:
 def net_tables(
     formats: tuple[str, ...], rounds: int, with_onnx: bool
 ) -> list[Table]:
-    """Return a list of one table: padded networks, trained and served."""
+    """Time training and serving of the padded networks.
+
+    The returned list holds a single table.
+    """
     nets = Table('Padded convolution networks', 'stock', mean=True)
     for data_format in formats:
         progress(f'graphs: {data_format}')
@@ -94,9 +98,9 @@ def other_tables(rounds: int) -> list[Table]:
 def onnx_table() -> Table:
     """Return how many ONNX exports of each published model give wrong results.
 
-    A model from stock Paddle is exported with uninitialized memory as its
-    padding value (paddle2onnx-double-attribute.md), so it is wrong only some of
-    the time. Each export therefore runs in a new process.
+    Without this package, the exported model gets its padding value from
+    uninitialized memory (paddle2onnx-double-attribute.md). So it is wrong only
+    some of the time. Each export therefore runs in a new process.
     """
     table = Table(f'Wrong ONNX exports of a published model, of {EXPORTS}')
     for name in MODELS:

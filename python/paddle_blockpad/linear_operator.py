@@ -72,8 +72,9 @@ class BlockDiag:
 
     # This makes NumPy defer to our __rmul__ in `np.float32(2) * block_diag_op`.
     __array_ufunc__ = None
-    # BlockDiag itself sets no other instance attribute. Copying and pickling
-    # treat any other attribute as data of a subclass or a user, and keep it.
+    # `_storage` is the only instance attribute that BlockDiag sets. Any other
+    # attribute belongs to a subclass or a user, so copying and pickling keep
+    # it.
     _storage: Storage
 
     @untraced
@@ -163,8 +164,8 @@ class BlockDiag:
         return self._with(self._storage)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> BlockDiag:
-        # Put the copy into `memo` before copying the attributes, because an
-        # attribute may refer back to `self`.
+        # Put the new object into `memo` before copying the attributes, because
+        # an attribute may refer back to `self`.
         other = memo[id(self)] = object.__new__(type(self))
         attributes = dict(vars(self))
         storage = attributes.pop('_storage')
@@ -318,8 +319,8 @@ class BlockDiag:
         """Return M * c, for a number or a tensor of shape [] or [1]."""
         c = arguments.read_scalar(c, 'scaled', 'For a matrix product, use @.')
         factor, dtype = self._as_tensor(c)
-        # Copy a tensor `c`, because the user may overwrite it before the
-        # backward pass reads it.
+        # If `c` is a tensor, copy it, because the user may overwrite it before
+        # the backward pass reads it.
         if kind_of(c):
             factor = tracked.copy(factor)
         trains = needs_gradient(factor)
@@ -626,12 +627,13 @@ class BlockDiag:
     def _as_tensor(
         self, c: Any, result_of: Callable[[str], str] = str
     ) -> tuple[Tensor, str]:
-        """Return `(tensor, dtype)` for combining `c` with the blocks.
+        """Convert `c` for arithmetic with the blocks. Return `(tensor, dtype)`.
 
-        `c` is a number or a tensor. `tensor` is `c` in the dtype to compute in,
-        which may be wider than `dtype`, the dtype of the final result.
-        `result_of` adjusts the promoted dtype: for example, division passes
-        `inexact` so that integers give floats.
+        `c` is a number or a tensor. `dtype` is the dtype of the final result.
+        `tensor` holds `c` in the dtype to compute in, which may be wider.
+
+        `result_of` maps the promoted dtype to the dtype of the result. For
+        example, division passes `inexact` so that integers give floats.
         """
         if arguments.is_number(c):
             own = result_of(self._storage.dtype())

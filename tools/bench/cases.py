@@ -111,8 +111,8 @@ def _checked_case(
     """Return a Case that calls each of `functions` on tensors of the arrays.
 
     `reference` is the name and the function of a NumPy or SciPy implementation.
-    Every result must equal the reference's, and all gradients must equal each
-    other, or the benchmark stops.
+    The benchmark stops if a function's output differs from the reference's, or
+    if two functions give different gradients.
     """
     expected = reference[1](arrays)
     grad = _sample(expected.shape)
@@ -258,7 +258,10 @@ def f_pad_case(shape: Any, pad: list[int], options: Any) -> Case:
 
 
 def checks_case(shapes: list[Any]) -> Rivals:
-    """Return block_diag before and after the third patch, which adds checks."""
+    """Return calls of Paddle's block_diag, before and after the third patch.
+
+    That patch adds checks to the function.
+    """
     blocks = [paddle.to_tensor(_sample(shape)) for shape in shapes]
     return {
         name: functools.partial(patched.modules(commits)[0].block_diag, blocks)
@@ -267,10 +270,10 @@ def checks_case(shapes: list[Any]) -> Rivals:
 
 
 def values_case(count: int) -> Rivals:
-    """Return the function that the fourth patch changes, before and after it.
+    """Return calls that time Paddle before and after the fourth patch.
 
-    That function of to_static lists the values of a program, which here has
-    `count` ops.
+    The patch changes the function that to_static uses to list a program's
+    values. Each call runs that function on a program of `count` ops.
     """
     paddle.enable_static()
     program = paddle.static.Program()
@@ -287,9 +290,10 @@ def values_case(count: int) -> Rivals:
 
 
 def sparse_case(count: int, kind: str) -> Rivals:
-    """Return sparse_block_diag and SciPy's version, on `count` blocks of 8 x 8.
+    """Return calls of sparse_block_diag and of SciPy's equivalent.
 
-    `kind` is 'dense', 'COO' or 'CSR'.
+    The input is `count` blocks of 8 x 8. `kind` is their format: 'dense', 'COO'
+    or 'CSR'.
     """
     arrays = [_sample((8, 8)) for _ in range(count)]
     if kind != 'dense':
@@ -314,7 +318,7 @@ def sparse_case(count: int, kind: str) -> Rivals:
 
 
 def _step_rivals(net: Any, inputs: Any) -> Rivals:
-    """Return a training step of `net`, after install() and on stock."""
+    """Return a training step of `net`, both with and without this package."""
     # A learning rate of 0 keeps the weights fixed, so every step does equal
     # work.
     optimizer = paddle.optimizer.SGD(0.0, parameters=net.parameters())
@@ -333,9 +337,10 @@ def _step_rivals(net: Any, inputs: Any) -> Rivals:
                 setattr(*place, member)
             return step()
 
-    # Switch between the rivals by swapping only these methods, which are all
-    # that install() changes for these networks. Calling install() and
-    # uninstall() in each step would add their own time to the measurement.
+    # Switch this package on and off by swapping the `forward` methods of
+    # ZeroPad1D and ZeroPad3D. install() changes nothing else that the example
+    # networks use. Calling install() and uninstall() in each step would add
+    # their own time to the measurement.
     places = [(getattr(paddle.nn, f'ZeroPad{n}D'), 'forward') for n in (1, 3)]
     rivals: Rivals = {}
     for name in ('installed', 'stock'):
@@ -349,7 +354,7 @@ def _step_rivals(net: Any, inputs: Any) -> Rivals:
 
 
 def network_cases() -> dict[str, Callable[[], Rivals]]:
-    """Return, for each example network, a function that builds its rivals."""
+    """Map each example network to a function that builds the calls to time."""
     causal, volume = (
         runpy.run_path(str(EXAMPLES / f'{name}.py'))
         for name in ('causal_network', 'volume_network')

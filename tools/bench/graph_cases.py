@@ -1,6 +1,7 @@
 """The cases of benchmark_graphs.py: networks that are compiled or served.
 
-Most cases have two rivals: 'ours' uses this package, and 'stock' does not.
+Most cases compare two implementations: 'ours' uses this package, and 'stock'
+does not.
 """
 
 from __future__ import annotations
@@ -41,8 +42,9 @@ class _Net(nn.Layer):
         super().__init__()
         paddle.seed(0)
         n, layers = len(data_format) - 2, []
-        # For stock, use the Pad layers, because Paddle 2.6 lacks ZeroPad1D and
-        # ZeroPad3D. Where stock has both kinds, they run the same ops.
+        # Without this package, use Paddle's Pad layers, because Paddle 2.6
+        # lacks ZeroPad1D and ZeroPad3D. In the releases that have both, Pad and
+        # ZeroPad layers run the same ops.
         pad = getattr(paddle_blockpad, f'ZeroPad{n}D')
         pad = pad if ours else getattr(nn, f'Pad{n}D')
         conv = functools.partial(
@@ -72,7 +74,7 @@ def _step(net: Any, x: Any) -> None:
 
 
 def training_case(data_format: str) -> Rivals:
-    """Return each rival's forward and backward pass of the compiled network."""
+    """Return a compiled forward and backward pass for each implementation."""
     x = paddle.to_tensor(_input(data_format))
     rivals: Rivals = {}
     for name in ('ours', 'stock'):
@@ -91,7 +93,8 @@ class _SequencePad(nn.Layer):
 
     def __init__(self, ours: bool) -> None:
         super().__init__()
-        # to_static does not rewrite F.pad, so it must not rewrite these either.
+        # `pad` stands in for F.pad, whose source to_static does not rewrite. So
+        # keep to_static from rewriting `pad` too.
         pad = f_pad.pad if ours else stock_pad
         self.pad = paddle.jit.not_to_static(lambda *arguments: pad(*arguments))
 
@@ -100,7 +103,7 @@ class _SequencePad(nn.Layer):
 
 
 def sequence_case() -> Rivals:
-    """Return a compiled step of one pad, with nothing else around it."""
+    """Return compiled forward and backward passes of a single pad layer."""
     x = paddle.rand([32, 200, 256])
     x.stop_gradient = False
     rivals: Rivals = {}
@@ -113,11 +116,13 @@ def sequence_case() -> Rivals:
 
 
 def serving_case(data_format: str, runtime: str, folder: Path) -> Rivals | None:
-    """Return a call that serves the saved network, for each rival.
+    """Return a call for each implementation that serves its saved network.
 
-    `runtime` is 'paddle' for the predictor, or 'onnx'. Return None if there is
-    nothing to compare with, because stock's model raises or is wrong in the
-    predictor.
+    `runtime` is 'paddle' for the predictor, or 'onnx'.
+
+    The baseline is the model saved by Paddle without this package. Return None
+    if the baseline raises, or if it gives a wrong result in the predictor,
+    because there is then nothing to compare with.
     """
     array = _input(data_format)
     spec = paddle.static.InputSpec([-1, *array.shape[1:]])
@@ -140,8 +145,8 @@ def serving_case(data_format: str, runtime: str, folder: Path) -> Rivals | None:
                 raise SystemExit(
                     f'{data_format} in {runtime} gives a wrong result'
                 )
-            # In ONNX, stock's model has only a wrong padding value. It does the
-            # same work, so its time can still be compared.
+            # In ONNX, the baseline model is wrong only in its padding value. It
+            # does the same work, so its time can still be compared.
             if runtime == 'paddle':
                 return None
         rivals[name] = functools.partial(server, array)
@@ -187,10 +192,10 @@ def _trivial(blocks: Any) -> Any:
 
 
 def block_diag_case(count: int, size: int, stacked: bool) -> Rivals:
-    """Return a compiled and an eager block_diag, and a trivial compiled call.
+    """Return calls of block_diag, both compiled and eager.
 
-    The blocks are passed as one 3-D tensor if `stacked`, and otherwise as a
-    list.
+    A third call, 'empty', measures the fixed cost of any compiled function. The
+    blocks are passed as one 3-D tensor if `stacked`, and otherwise as a list.
     """
     stack = paddle.rand([count, size, size])
     blocks = stack if stacked else [block.clone() for block in stack]
@@ -226,7 +231,7 @@ class _SumOfBlocks(_BlockDiagProduct):
 
 
 def compile_times(count: int) -> dict[str, float]:
-    """Return the time of the first step under to_static, which compiles it.
+    """Time each layer's first step under to_static, including compilation.
 
     The layers have `count` trainable blocks, of sizes 1 to 3.
     """
@@ -262,7 +267,10 @@ def onnx_error(name: str, ours: bool) -> float:
 
 
 def model_case(make: Callable[[], Any]) -> Rivals:
-    """Return an eager forward and backward pass of a model, for each rival."""
+    """Return a model's eager training step, with and without this package.
+
+    A step is one forward and one backward pass.
+    """
     net, shape = make()
     x = paddle.rand(shape)
 

@@ -22,9 +22,11 @@ _random = np.random.default_rng(0)
 
 
 def _one_row(count: int, longest: int, indices: bool) -> Rivals:
-    """Return the rivals for the mask of one row, or for its indices.
+    """Return our call and PyTorch's for building one block-diagonal mask.
 
-    The row has `count` sequences, with random lengths from 1 to `longest`.
+    The mask has `count` square blocks, with random sizes from 1 to `longest`.
+    If `indices` is true, the calls return the positions of its True entries
+    instead of the mask itself.
     """
     lengths = _random.integers(1, longest + 1, count).tolist()
 
@@ -39,10 +41,11 @@ def _one_row(count: int, longest: int, indices: bool) -> Rivals:
 
 
 def _batch(batch: int, size: int, longest: int, causal: bool) -> Rivals:
-    """Return the rivals for a batch of masks, each of shape (size, size).
+    """Return our call and PyTorch's for building a batch of masks.
 
-    PyTorch builds its mask by comparing segment ids. Computing those ids from
-    the lengths is not included in its time.
+    Each mask has shape (size, size). PyTorch builds it by comparing segment
+    ids, which say which sequence each position belongs to. Computing those ids
+    from the lengths is not included in its time.
     """
     lengths = _random.integers(1, longest + 1, (batch, 3 * size // longest))
     ends = lengths.cumsum(1)
@@ -63,7 +66,10 @@ def _batch(batch: int, size: int, longest: int, causal: bool) -> Rivals:
 
 
 def cases() -> Iterator[tuple[str, Rivals]]:
-    """Yield each case's name and rivals, after checking that they agree."""
+    """Yield each case's name and the calls to time.
+
+    The benchmark stops if the calls of a case give different results.
+    """
     found = {
         f'{kind}, {count} lengths to {top}': _one_row(
             count, top, kind != 'mask'
@@ -81,9 +87,10 @@ def cases() -> Iterator[tuple[str, Rivals]]:
 
 
 def attention_case() -> Rivals:
-    """Return attention under one mask, and as a loop over the sequences.
+    """Return two ways to compute attention over packed sequences.
 
-    The attention has one head of 64 features.
+    One uses a block-diagonal mask, and the other loops over the sequences. The
+    attention has one head of 64 features.
     """
     lengths = [*range(37, 99, 2), 87]
     x, mask = (

@@ -59,8 +59,9 @@ def free_large_block() -> None:
 def in_fresh_heap(function: Callable[..., Any], *arguments: Any) -> Any:
     """Return function(*arguments), computed in a forked process.
 
-    The time of a large output depends on whether malloc has freed memory to
-    reuse. Forking keeps a case from reusing the memory of earlier cases.
+    The time to produce a large output depends on whether malloc has freed
+    memory to reuse. Forking keeps a case from reusing the memory of earlier
+    cases.
     """
     with ProcessPoolExecutor(1, multiprocessing.get_context('fork')) as pool:
         # Put malloc into the state of a program that has trained for a while.

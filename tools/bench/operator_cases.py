@@ -21,8 +21,9 @@ _random = np.random.default_rng(0)
 _SQUARES = _random.integers(1, 26, 150).tolist()
 _OBLONGS = _random.integers(1, 26, (150, 2)).tolist()
 
-# Each case has a method of BlockDiag, the blocks' shapes, and the operand's
-# shape without the axis that meets the matrix.
+# Each case is (method of BlockDiag, shapes of the blocks, shape of the
+# operand). The operand's shape omits the axis whose length must match the
+# matrix.
 CASES: dict[str, Any] = {
     '6,000 of 3x3 @ a vector': ('matmul', [(6000, 3, 3)], []),
     '64 of 64x64 @ 64 columns': ('matmul', [(64, 64, 64)], [64]),
@@ -80,9 +81,10 @@ def _tensors(library: Any, arrays: list[Any], trainable: bool) -> list[Any]:
 
 
 def _finished(rivals: Rivals, backward: bool) -> Rivals:
-    """Check that the rivals agree, and return them with the Python path added.
+    """Check that all implementations agree, and return the calls to time.
 
-    If `backward`, each call also runs the backward pass.
+    This adds the entry 'Python', which runs BlockDiag without the C++
+    extension. If `backward` is true, each call also runs the backward pass.
     """
     results = [call().detach().numpy() for call in rivals.values()]
     for result in results:
@@ -97,9 +99,10 @@ def _finished(rivals: Rivals, backward: bool) -> Rivals:
 
 
 def dense_case(name: str, backward: bool, held: bool = True) -> Rivals:
-    """Return the rivals for one of CASES.
+    """Return the implementations to compare for `CASES[name]`.
 
-    Unless the operator is `held`, each call makes it again from the blocks.
+    If `held` is true, the BlockDiag is built once. Otherwise each timed call
+    builds it again from the blocks.
     """
     member, shapes, rest = CASES[name]
     arrays = [_random.standard_normal(s, 'float32') for s in shapes]
@@ -128,11 +131,12 @@ def dense_case(name: str, backward: bool, held: bool = True) -> Rivals:
 
 
 def graphs_case(backward: bool, layers: bool) -> Rivals:
-    """Return the rivals for 256 graphs of 10 to 40 nodes, with 64 features.
+    """Return the implementations to compare on 256 sparse graphs.
 
-    The call is a network of two graph convolutions if `layers`, and otherwise
-    one sparse product. Most of the network's time goes to its dense products,
-    so that case mainly compares Paddle's matmul with PyTorch's.
+    Each graph has 10 to 40 nodes, and each node has 64 features. If `layers` is
+    true, the timed call runs a network of two graph convolutions. Otherwise it
+    runs one sparse product. Most of the network's time goes to its dense
+    products, so that case mainly compares Paddle's matmul with PyTorch's.
     """
     arrays = [
         (_random.random((n, n)) < 0.2).astype('float32') / n
@@ -168,7 +172,10 @@ def graphs_case(backward: bool, layers: bool) -> Rivals:
 
 
 def cases() -> dict[str, Any]:
-    """Return a function for each case, from `backward` to the rivals."""
+    """Map each case's name to a function that builds the calls to time.
+
+    That function takes one argument, `backward`.
+    """
     partial, ragged = functools.partial, '150 square, to 25 @ 16 columns'
     return {
         **{name: partial(dense_case, name) for name in CASES},

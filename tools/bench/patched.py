@@ -1,4 +1,4 @@
-"""Load patched copies of Paddle's modules, to time them against stock."""
+"""Load patched copies of Paddle's modules, to time the patches' effect."""
 
 from __future__ import annotations
 

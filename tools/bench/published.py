@@ -63,7 +63,7 @@ def vocoder() -> tuple[Any, list[int]]:
     model = _load(module).MelGANGenerator(
         pad_params={'mode': 'constant'},
         # Use ReLU instead of the default leaky ReLU, because paddle2onnx
-        # exports a wrong slope for leaky_relu (3.3;
+        # exports a wrong slope for leaky_relu (Paddle 3.3;
         # paddle2onnx-double-attribute.md).
         nonlinear_activation='relu',
         nonlinear_activation_params={},

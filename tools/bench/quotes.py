@@ -30,7 +30,10 @@ COLUMNS = {
 
 
 def _speedup(table: Table, rival: str, baseline: str) -> float:
-    """Return how many times faster `rival` is, over the cases that both ran."""
+    """Return how many times faster `rival` is than `baseline`.
+
+    This is the geometric mean over the cases that both of them ran.
+    """
     rows = [row for row in table.rows.values() if {rival, baseline} <= {*row}]
     return geometric_mean(row[baseline] / row[rival] for row in rows)
 
@@ -55,7 +58,7 @@ def rewrite_headlines(tables: list[Table]) -> None:
 
 
 def rewrite_summary(tables: list[Table]) -> None:
-    """Write every rival's speed, compared with PyTorch, into performance.md."""
+    """Write each implementation's speedup over PyTorch into performance.md."""
     words = READMES[DOCS.parent / 'README.md'][1]
     lines = [f'| | {" | ".join(COLUMNS.values())} |']
     lines.append('|---' * (len(COLUMNS) + 1) + '|')

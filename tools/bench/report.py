@@ -30,11 +30,12 @@ def _number(value: float) -> str:
 
 @dataclass
 class Table:
-    """A table of results, with a row for each case and a column for each rival.
+    """A table with a row for each case and a column for each implementation.
 
-    rows[case][rival] is the measured value. If `base` names a rival, the values
-    are times, and each is shown divided by that rival's time. If `mean` is
-    true, the table ends with the geometric mean of each column.
+    rows[case][implementation] is the measured value. If `base` names an
+    implementation, the values are times, and each is shown divided by the time
+    of `base`. If `mean` is true, the table ends with the geometric mean of each
+    column.
     """
 
     title: str
@@ -43,9 +44,10 @@ class Table:
     rows: dict[str, dict[str, float]] = field(default_factory=dict)
 
     def ratios(self, rival: str) -> list[float]:
-        """Return one rival's column, relative to `base` if the table has one.
+        """Return the column of the implementation named `rival`.
 
-        Cases that this rival did not run are left out.
+        If `base` is set, each value is divided by that of `base`. Cases that
+        `rival` did not run are left out.
         """
         return [
             row[rival] / row[self.base] if self.base else row[rival]

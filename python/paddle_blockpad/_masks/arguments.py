@@ -45,8 +45,8 @@ def _read_integers(x: Any, label: str, max_rank: int) -> tuple[Any, int]:
                 f'{label} must be from 0 to 2**31 - 1, but got {x}.'
             )
         return int(x), 0
-    # Accept a flat list of valid ints at once, because that is much faster than
-    # the recursive call for each item.
+    # Fast path for a flat list of valid ints. Checking them here is much faster
+    # than a recursive call for each item.
     if all(type(n) is int and 0 <= n < 2**31 for n in x):
         return list(x), rank
     items, ranks = zip(
@@ -64,12 +64,12 @@ def _read_integers(x: Any, label: str, max_rank: int) -> tuple[Any, int]:
 
 
 def read_lengths(x: Any, label: str, max_rank: int) -> tuple[Any, bool]:
-    """Return the lengths as a batch, and whether `x` was a batch already.
+    """Return `(batch, was_batch)` for the sequence lengths in `x`.
 
-    A batch has one list of sequence lengths for each mask. So [2, 1] gives
-    ([[2, 1]], False), and [[2, 1], [3]] gives ([[2, 1], [3]], True). In a
-    graph, the batch may instead be one 2-D tensor, or its lists may hold 0-D
-    tensors.
+    `batch` has one list of lengths for each mask, and `was_batch` says whether
+    `x` already had that form. So `[2, 1]` gives `([[2, 1]], False)`, and
+    `[[2, 1], [3]]` gives `([[2, 1], [3]], True)`. In a graph, the batch may
+    instead be one 2-D tensor, or its lists may hold 0-D tensors.
     """
     if not kind_of(x) and not isinstance(x, (list, tuple, range, np.ndarray)):
         raise TypeError(
@@ -151,7 +151,7 @@ def check_each_query_has_a_key(
 
 
 def read_size(size: object) -> list[Any]:
-    """Return [number of queries, number of keys], with None for a default."""
+    """Return [number of queries, number of keys], or [None, None] if unset."""
     if size is None:
         return [None, None]
     value, rank = _read_integers(size, 'size', 1)

@@ -1,8 +1,8 @@
 """Check a mask function's arguments, and choose how to compute the result.
 
-Eager mode uses NumPy (eager.py), and a graph uses Paddle's ops (graph.py). An
-eager mask on another device than the CPU also uses Paddle's ops, so that it is
-built on that device.
+Eager mode uses NumPy (eager.py), and a graph uses Paddle's ops (graph.py). On a
+device other than the CPU, eager mode also uses Paddle's ops, so that the mask
+is built directly on that device.
 """
 
 from __future__ import annotations
@@ -111,7 +111,7 @@ def indices(lengths: object, causal: object) -> Tensor:
         return graph.indices_by_ops(graph.as_tensor(rows), corner)
     like = _tensor_on_device_of(lengths)
     count = sum(n * (n + 1) // 2 if corner else n * n for n in rows[0])
-    # Raise now if the result, two int64 indices for each entry, cannot fit in
-    # memory.
+    # Raise now if the result cannot fit in memory. It holds two int64 indices
+    # for each True entry of the mask.
     check_fits_in_memory(2 * count, like, 8)
     return from_numpy(eager.indices_on_host(rows[0], corner), like.place)

@@ -21,10 +21,10 @@ def mask_on_host(
 ) -> Array:
     """Return a batch of masks, as an array of shape (len(rows), *sizes).
 
-    Mask i has blocks of the heights rows[i] and the widths keys[i]. The heights
-    must add up to sizes[0], and the widths to sizes[1]. So each list must end
-    with the length of the "filler", the unused positions after the last
-    sequence, even if that length is 0.
+    rows[i] lists the heights of the blocks in mask i, and keys[i] lists their
+    widths. The heights must add up to sizes[0], and the widths to sizes[1]. So
+    each list must end with the length of the "filler", the unused positions
+    after the last sequence, even if that length is 0.
     """
     shape = [len(rows), *sizes]
     additive = dtype != 'bool'
@@ -59,7 +59,7 @@ def mask_on_host(
 
 
 def indices_on_host(lengths: list[int], causal: str | None) -> Array:
-    """Return the (2, count) rows and columns of the mask's True entries."""
+    """Return the indices of the mask's True entries, with shape (2, count)."""
     sizes = np.array(lengths, 'int64')
     # In row i of the mask, the True entries are adjacent, and the first of them
     # is in column lefts[i].

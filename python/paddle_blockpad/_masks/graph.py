@@ -1,7 +1,7 @@
 """Build masks and their indices from Paddle's ops.
 
-Graphs use this module, and so do eager masks on other devices than the CPU. The
-mask uses only ops that can be exported to ONNX.
+This module is used in graphs, and for eager masks on devices other than the
+CPU. The mask uses only ops that can be exported to ONNX.
 """
 
 from __future__ import annotations
@@ -70,11 +70,11 @@ def positions(
     size = paddle.tensor.max(totals) if size is None else size
     for wrong in (lengths < 0, totals > size):
         faults = size_math.add_sizes(faults, paddle.cast(wrong, 'int64').sum())
-    # Make the graph raise if `faults` is positive: `not_negative` then gets -1
-    # and raises, and otherwise it gets 0 and returns it. Do not simply pass
-    # -faults. Paddle negates with a `scale` op, and its predictor silently
-    # drops that op after an integer sum (Paddle 3.0 to 3.3;
-    # onednn-lost-scale.md).
+    # Make the graph raise if `faults` is positive. `not_negative` raises for -1
+    # and returns 0 for 0, so pass it -1 if there is a fault and 0 if not.
+    # Passing `-faults` would not work. Paddle negates with a `scale` op, and
+    # its predictor silently drops that op after an integer sum (Paddle 3.0 to
+    # 3.3; onednn-lost-scale.md).
     zero = size_math.not_negative(0 - paddle.cast(faults > 0, 'int64'))
     return paddle.arange(0, size_math.add_sizes(size, zero), dtype='int64')
 
@@ -99,11 +99,12 @@ def mask_by_ops(
     """
 
     def sum_up_to_query(limits: Tensor, lengths: Tensor) -> Tensor:
-        """Return, for each query, the sum of lengths[i] over some blocks i.
+        """For each query, sum the lengths of the blocks that it has reached.
 
-        Block i counts if the query's position is at least limits[i]. With the
-        blocks' ends as limits, that sums the blocks before the query's own.
-        With their starts, it includes the query's own block too.
+        A query has reached block i if its position is at least limits[i]. If
+        `limits` holds the blocks' ends, the sum covers the blocks before the
+        query's own block. If it holds their starts, the sum also includes the
+        query's own block.
         """
         reached = (queries >= limits.unsqueeze(1)).astype('int64')
         return (reached * lengths.unsqueeze(1)).sum(2, keepdim=True)
@@ -143,7 +144,7 @@ def mask_by_ops(
 
 
 def indices_by_ops(lengths: Tensor, causal: str | None) -> Tensor:
-    """Return the (2, count) rows and columns of the mask's True entries."""
+    """Return the indices of the mask's True entries, with shape (2, count)."""
     rows, sizes = positions(lengths), lengths.reshape([-1])
     # In each row of the mask, the True entries are adjacent. Find the column of
     # the first one (`lefts`), and how many there are (`widths`).

@@ -114,12 +114,12 @@ def check_diagonal(d: Any, own: list[int]) -> None:
 
 
 def read_number(c: Any, dtype: str) -> tuple[complex, str]:
-    """Return `c` as a Python number, and the dtype of `tensor * c`.
+    """Convert `c` to a Python number, and return `(number, result_dtype)`.
 
-    `dtype` is the dtype of that tensor. As in NumPy, a number can make the
-    result floating or complex, but does not increase its precision. NumPy
-    scalars become Python numbers, because Paddle would read a np.uint16 as a
-    bfloat16.
+    `result_dtype` is the dtype that a tensor of `dtype` gets when it is
+    multiplied by `c`. As in NumPy, a number can make the result floating or
+    complex, but does not increase its precision. NumPy scalars become Python
+    numbers, because Paddle would read a np.uint16 as a bfloat16.
     """
     if isinstance(c, (bool, np.bool_)):
         return bool(c), dtype
@@ -157,10 +157,10 @@ def _check_batch(
 def check_operand(
     x: Tensor, name: str, own: list[int], on_rows: bool
 ) -> Sequence[int]:
-    """Return the shape of x, and raise unless x can be multiplied by M.
+    """Check that x can be multiplied by a matrix M, and return x's shape.
 
-    `own` is the shape of the matrix M. The product is `x @ M` if `on_rows` is
-    true, and `M @ x` otherwise.
+    `own` is the shape of M. The product is `x @ M` if `on_rows` is true, and
+    `M @ x` otherwise.
     """
     check_dense(x, name)
     shape, size = x.shape, own[-1 - on_rows]
@@ -212,9 +212,10 @@ def _regrouped(storage: Storage, partners: list[BlockSize]) -> Storage:
 def paired(left: Storage, right: Storage, symbol: str) -> list[Storage]:
     """Return `[left, right]`, regrouped so that their groups of blocks match.
 
-    Group i then has the same block indices on both sides, so one op can combine
-    the two. `symbol` is '+', '-', '@' or 'solve'. Raise ValueError if the sizes
-    of the blocks do not suit that operation.
+    A group is a set of blocks that one op computes together. Afterwards, group
+    i has the same block indices on both sides, so one op can combine the left
+    group with the right one. `symbol` is '+', '-', '@' or 'solve'. Raise
+    ValueError if the sizes of the blocks do not suit that operation.
     """
     _check_batch('the other side', right.shape, left.shape)
     if not _same_members(left.grouping.groups, right.grouping.groups):

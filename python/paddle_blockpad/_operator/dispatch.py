@@ -9,13 +9,15 @@ times(storage, x, on_rows)
 solve(storage, b, upper)
     Return the x with M @ x == b. See Matrices.solve for `upper`.
 blockwise(method, storages, *options)
-    Call the method of Matrices with this name, on the blocks of one operator or
-    of two with the same groups. Return a tensor of results for each group.
+    Call the Matrices method named `method` on the blocks. `storages` holds one
+    operator, or two whose blocks are grouped in the same way (see grouping.py).
+    Return one tensor for each group of blocks.
 slogdet(storage), diagonal(storage)
     Return what the methods of BlockDiag with these names return.
 group_tensors(storage, dtype, are_read)
-    Return a tensor for each group, with the blocks' current values. If they
-    `are_read` in a backward pass, they share no memory with the user's tensors.
+    Return the blocks' current values, as one tensor for each group. Pass
+    `are_read=True` if a backward pass will read these tensors. They then share
+    no memory with the user's tensors.
 """
 
 from __future__ import annotations
@@ -39,9 +41,9 @@ if TYPE_CHECKING:
 # our C++ extension, because Paddle's BLAS and LAPACK are better tuned for large
 # matrices. Solving with a 1024 x 1024 block is exactly at this limit.
 MOST_MULTIPLICATIONS = 2**30
-# With more tensors than this, MOST_MULTIPLICATIONS is raised in proportion to
-# their number. Paddle's ops cost Python time for each tensor, so one large
-# block should not move thousands of small ones off the C++ extension.
+# If an operator has more tensors than this, the limit above grows in proportion
+# to their number. Otherwise one large block could send thousands of small ones
+# to Paddle's ops, which cost Python time for each tensor.
 _MANY_TENSORS = 1024
 
 
@@ -54,8 +56,8 @@ def choose(
     float64. It is also skipped if a block needs too much work.
 
     `columns` is used to estimate that work. It is the number of vectors that
-    each block is multiplied by. None stands for factoring each block, which
-    takes about n**3 multiplications for n rows.
+    each block is multiplied by. Pass None if the blocks will be factored
+    instead. Factoring an n x n block takes about n**3 multiplications.
     """
     if on_extension.is_usable():
         if largest := chosen.extension.largest_block(storages, operands):

@@ -1,9 +1,9 @@
 """The sizes of an operator's blocks, and which blocks are computed together.
 
-Each of Paddle's ops costs several microseconds, so small blocks of one size
-form a group, which one op serves. Any other block is a group by itself. The
-tensor of a group has shape (..., n, h, w) if it is stacked, and (..., h, w)
-otherwise.
+Each of Paddle's ops costs several microseconds, so small blocks of one size are
+stacked and computed by a single op. Such a stack of n blocks is called a group,
+and its tensor has shape (..., n, h, w). Any other block is a group by itself,
+and its tensor has shape (..., h, w).
 """
 
 from __future__ import annotations
@@ -45,9 +45,9 @@ def group_by_size(
     Small blocks of one size form a group if there are enough of them. Any other
     block is a group by itself. The groups are sorted by their first block.
 
-    For an operation on two BlockDiags, `partners[i]` is the size of block i of
-    the other one. Blocks i and j then share a group only if `partners[i]` and
-    `partners[j]` could share one too.
+    For an operation on two BlockDiags, `sizes` lists the block sizes of one
+    operand, and `partners` those of the other. Blocks i and j then share a
+    group only if they can do so in both operands.
     """
     alike: dict[Any, list[int]] = {}
     for i, key in enumerate(zip(sizes, partners or sizes)):
@@ -56,8 +56,9 @@ def group_by_size(
     for key, members in alike.items():
         small = all(0 < math.prod(size) <= _LARGEST_TO_STACK for size in key)
         if small and len(members) >= _FEWEST_TO_STACK:
-            # Use a range if the group has all blocks. Stacked.of does so too,
-            # and the two must compare equal, but `[0, 1] != range(2)`.
+            # If the group has all blocks, store its members as a range, as
+            # Stacked.of does. Groups from both places must compare equal, and a
+            # list never equals a range.
             whole = range(len(sizes)) if len(alike) == 1 else None
             groups.append(Group(whole or members, key[0], True))
         else:
@@ -69,10 +70,12 @@ class Grouping:
     """The sizes of a BlockDiag's blocks, and values derived from those sizes.
 
     Pass either `sizes`, with an entry for each block, or `groups`, with an
-    entry for each set of blocks that are computed together. The other one is
-    computed on first use, because that takes a Python loop over all blocks and
-    is often unnecessary. The C++ extension mostly needs only `sizes` for a list
-    of blocks, and a stack of blocks mostly needs only `groups`.
+    entry for each set of blocks that are computed together.
+
+    The one that you omit is computed only on first use, because that takes a
+    Python loop over all blocks. Often it is never used. For a list of blocks,
+    the C++ extension mostly needs only `sizes`. For a stack of blocks, `groups`
+    is mostly enough.
     """
 
     def __init__(

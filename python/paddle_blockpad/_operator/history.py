@@ -1,13 +1,13 @@
 """Attaching our own backward functions to the results of an operation.
 
-This package calls such a Python function a rule, and rules.py has all of them.
-Autograd calls it as `rule(gradient, *inputs)`, with an Input object for each
-input of the forward pass. It returns a gradient for each input. The entries for
-inputs that need no gradient are ignored.
+A backward function written in Python is known here as a "rule", and rules.py
+has all of them. Autograd calls a rule as `rule(gradient, *inputs)`, with an
+Input object for each input of the forward pass. It returns a gradient for each
+input. The entries for inputs that need no gradient are ignored.
 
-A rule never reads the user's tensors, only copies that the forward pass made,
-which are called snapshots. An optimizer or set_value may overwrite the user's
-tensors before the backward pass, and Paddle does not detect such a change.
+An optimizer or set_value may overwrite the user's tensors before the backward
+pass, and Paddle does not detect such a change. So a rule never reads the user's
+tensors. It reads "snapshots", which are copies that the forward pass made.
 """
 
 from __future__ import annotations
@@ -123,8 +123,8 @@ def with_result_rule(
     as `rule(gradient, result, *inputs)`. If a gradient is needed, return a
     clone of `result`, so that the user cannot overwrite what `rule` reads.
 
-    The inputs are also copied for the backward pass. A caller that has already
-    copied them can pass those as `copies`.
+    This function also takes a snapshot of each input for the backward pass. If
+    the caller already has such snapshots, it can pass them as `copies`.
     """
     if not (wanted := trainable(*inputs)):
         return result
@@ -211,7 +211,8 @@ def _hook(
     # `value` may be real while the inputs are complex.
     wide = as_dtype(value, dtype_name(packed))
     out = as_dtype(release.with_backward(wide, packed, packed_backward), dtype)
-    # Add an identity transpose, so that the hook can detect create_graph=True
-    # by testing `not grad.is_leaf`. With create_graph=True, the backward of the
-    # transpose turns even a constant gradient into a non-leaf tensor.
+    # The hook detects create_graph=True by testing `not grad.is_leaf`, but a
+    # constant gradient would be a leaf even then. So add a transpose that moves
+    # no axis. With create_graph=True, its backward turns every gradient into a
+    # non-leaf tensor.
     return C_ops.transpose(out, list(range(out.ndim)))

@@ -92,8 +92,8 @@ class ArrangedMatrices(Matrices):
 
     def factored(self) -> ArrangedMatrices:
         if self.arrangement.widest() <= chosen.extension.LARGEST_TINY:
-            # Tiny matrices are faster to factor again than to store LU factors
-            # for.
+            # For tiny matrices, factoring again is faster than storing the LU
+            # factors.
             return self
         # Reserve one extra row below each matrix's LU factors for its pivots.
         target = self.arrangement.packed(self.arrangement, 1)
@@ -207,8 +207,10 @@ def _strips(storage: Storage, count: int | None, on_rows: bool) -> Any:
     These slices are called strips, and the Arrangements of x and y locate them.
 
     `count` is the number of columns in x and y, or None if both are 1-D. If
-    `on_rows` is true, the tensors hold x and y transposed. The last return
-    value is cached, because a training loop repeats the same call in each step.
+    `on_rows` is true, the tensors hold x and y transposed.
+
+    The result of the most recent call is cached, because a training loop passes
+    the same arguments in each step.
     """
     key = count, on_rows, storage.transposed
     last_key, found = storage.cache.last_strips

@@ -46,7 +46,9 @@ if TYPE_CHECKING:
 
 
 def _stored_tensors(storage: Storage, dtype: str, are_read: bool) -> list[Any]:
-    """Return one tensor for each group of blocks, ignoring `transposed`.
+    """Return one tensor for each group of blocks, without transposing it.
+
+    `storage.transposed` is ignored.
 
     The user may overwrite a block before the backward pass. So an eager tensor
     is copied if it needs a gradient, or if `are_read` says that the backward
@@ -254,9 +256,9 @@ def constant_for_batch(storage: Storage, value: int, dtype: str) -> Tensor:
     x = graph.variable(storage.tensors[0])
     if paddle.in_dynamic_mode():
         return C_ops.full(storage.batch, value, getattr(paddle, dtype), x.place)
-    # Make the output depend on x, by adding the product of x's sizes. That
-    # product is 0, because x is empty. Paddle's inference predictor fails on an
-    # output that it has folded into a constant (2.6 to 3.3).
+    # Paddle's inference predictor fails on an output that it has folded into a
+    # constant (Paddle 2.6 to 3.3). So make the output depend on x, by adding
+    # the product of x's sizes. That product is 0, because x is empty.
     zero = paddle.shape(x).astype('int64').prod()
     tensors = graph.variables(storage.tensors) if storage.batch else []
     leads = (sizes_of(y)[:-2] for y in tensors)

@@ -86,8 +86,8 @@ class PaddleMatrices(Matrices):
         if not (upper is None and paddle.is_complex(a) and trainable(self, b)):
             return super().solve(b, target, upper)
         # Convert to an equivalent real system here, so that the backward pass
-        # also works on real tensors. If Paddle has to add two complex
-        # gradients, differentiating that sum three more times may raise
+        # also works on real tensors. Otherwise Paddle may have to add two
+        # complex gradients, and the third derivative of a complex sum may raise
         # (complex-second-derivative.md).
         dtype, real = dtype_name(a), dtype_name(zeros(a, [1]).real())
         columns = solvers.real_columns, solvers.complex_columns
@@ -173,10 +173,11 @@ def _to_real(
 ) -> Tensor:
     """Return `convert(z)`, or `adjoint(z)` if `back` is true.
 
-    `convert` is a linear map from complex to real tensors. Each of the two maps
-    is the other's backward, so derivatives of any order work. The real values
-    are stored in a complex dtype, because the backward runs in a hook, and a
-    hook must not change the dtype of a gradient.
+    `convert` is a linear map from complex to real tensors, and `adjoint` is its
+    adjoint. Each serves as the backward function of the other, so derivatives
+    of any order work. The real values are stored in a complex dtype, because
+    the backward runs in a hook, and a hook must not change the dtype of a
+    gradient.
     """
     maps = (lambda y: convert(y).astype(y.dtype), lambda y: adjoint(y.real()))
     return linear(z, *(maps[::-1] if back else maps))

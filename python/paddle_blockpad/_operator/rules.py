@@ -1,6 +1,6 @@
 """The backward function of every operation, shared by both backends.
 
-This package calls a backward function a rule. Each rule computes with methods
+A backward function is known here as a "rule". Each rule computes with methods
 that have rules themselves, so its result can be differentiated again, to any
 order. In the formulas, G is the gradient of the output, grad A is the gradient
 of the input A, and A^H is the conjugate transpose.
@@ -145,7 +145,8 @@ class Matrices(abc.ABC):
         """
 
         # For X = A^-1 B, let Y = A^-H G. Then grad B = Y and grad A = -Y X^H. A
-        # triangular solve keeps only the triangle of grad A that it read.
+        # triangular solve reads only one triangle of A, so its grad A is zero
+        # outside that triangle.
         def rule(g: M, x: M, a: Input, b: Input) -> tuple[Any, Any]:
             y = a.copy.H.solve(g, upper=None if upper is None else not upper)
             if a.trainable and upper is not None:
@@ -192,7 +193,7 @@ class Matrices(abc.ABC):
         return history.with_result_rule(self._cholesky(target), rule, self)
 
     def slogdet(self: M) -> tuple[Tensor, Tensor]:
-        """Return the sign and the log of the product of all determinants."""
+        """Return (sign, log|d|), where d is the product of all determinants."""
 
         # For the output log |det A|, grad A = G A^-H.
         def of_log(g: M, a: Input) -> list[M]:
@@ -256,7 +257,7 @@ class Matrices(abc.ABC):
         """Return `op(self, other)`, where `op` is a matmul or a multiply.
 
         For complex inputs, attach `rule` as the backward function, because
-        Paddle's own second derivative is wrong for them (2.6 to 3.3;
+        Paddle's own second derivative is wrong for them (Paddle 2.6 to 3.3;
         complex-second-derivative.md). For real inputs, Paddle's derivatives
         work to any order, so `rule` is not used.
         """
@@ -281,7 +282,7 @@ class Matrices(abc.ABC):
         """Return `self + other`.
 
         Complex inputs get our own backward function, because the third
-        derivative of Paddle's add may raise for them (2.6 to 3.3).
+        derivative of Paddle's add may raise for them (Paddle 2.6 to 3.3).
         """
 
         # C = A + B:  grad A = grad B = G
@@ -357,8 +358,8 @@ def _gaps(w: Tensor, grad: Tensor) -> Tensor:
     """Return the eigenvalue differences `w[j] - w[i]`, for use as divisors.
 
     `grad` is the gradient of the eigenvectors. If two eigenvalues are equal up
-    to rounding, their eigenvectors are arbitrary and have no derivative. Their
-    difference is then set to NaN.
+    to rounding, their eigenvectors are arbitrary and have no derivative. The
+    difference between those eigenvalues is then set to NaN.
 
     There are two exceptions: `i == j`, and a pair of eigenvectors whose columns
     in `grad` are both zero. The caller's numerator is 0 in those cases, so the

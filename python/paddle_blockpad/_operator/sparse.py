@@ -172,9 +172,9 @@ def _join_runs(storage: Storage) -> Storage:
             sizes = [(1, *x.shape)[-2:] for x in blocks]
             pieces.append(SparseRun(blocks, list(map(sum, zip(*sizes)))))
     sizes = [(1, 1, *piece.shape)[-2:] for piece in pieces]
-    # A SparseRun is not a tensor, so group_by_size must not stack it with other
-    # blocks. That function never stacks block i if `partners[i]` is an empty
-    # size, so pass (0,) for each SparseRun.
+    # A SparseRun is not a tensor, so it cannot be stacked with other blocks.
+    # group_by_size never stacks block i if the size `partners[i]` contains a 0.
+    # So pass (0,) for each SparseRun.
     partners = [(1,) if kind_of(piece) else (0,) for piece in pieces]
     grouping = Grouping([], groups=group_by_size(sizes, partners))
     return Listed(grouping, pieces, has_sparse=True)

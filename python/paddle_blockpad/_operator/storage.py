@@ -150,9 +150,9 @@ class Storage(abc.ABC):
         """
         storage = self
         if not paddle.in_dynamic_mode():
-            # Restore the sizes that we know. SOT, Paddle's bytecode tracer,
-            # replaces a size by -1 if it differed between two calls of the
-            # traced function.
+            # SOT, Paddle's bytecode tracer, replaces a size by -1 if it
+            # differed between two calls of the traced function. We know the
+            # blocks' real sizes, so restore them.
             tensors = graph.variables(self.tensors)
             sizes = self._known_sizes()
             storage = self.with_tensors(list(map(_with_sizes, tensors, sizes)))
@@ -220,7 +220,8 @@ class Cut(Listed):
             return [zeros(matrix, size) for size in sizes]
         # Split the matrix by rows first, and slice each block from its own
         # rows. The backward of a slice writes a gradient for its whole input,
-        # so slicing the full matrix would write a full-size gradient per block.
+        # so slicing the full matrix directly would write a gradient of that
+        # size for every block.
         heights, widths = map(list, zip(*sizes))
         source = tracked.copy(matrix) if needs_gradient(matrix) else matrix
         lefts = itertools.accumulate([0, *widths])

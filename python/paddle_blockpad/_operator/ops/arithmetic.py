@@ -156,9 +156,10 @@ def sampled_product(
 def negative(x: Tensor) -> Tensor:
     """Return -x.
 
-    Integers, and all tensors in a graph, are multiplied by -1 instead. Paddle's
-    own negation uses the scale op, which rounds large integers. The inference
-    predictor may also drop that op (3.0 to 3.3; onednn-lost-scale.md).
+    Paddle's own negation uses the `scale` op, which rounds large integers. The
+    inference predictor may also drop that op (Paddle 3.0 to 3.3;
+    onednn-lost-scale.md). So if x holds integers or is in a graph, multiply it
+    by -1 instead.
     """
     if paddle.in_dynamic_mode() and 'int' not in dtype_name(x):
         return -x
@@ -169,7 +170,7 @@ def divide(x: Tensor, y: Tensor) -> Tensor:
     """Return x / y."""
     if paddle.is_complex(x):
         # Scale x and y by the same factor, so that |y| is about 1. Paddle's
-        # divide squares a complex y, which may overflow (2.6 and 3.0).
+        # divide squares a complex y, which may overflow (Paddle 2.6 and 3.0).
         size = graph.detached(paddle.maximum(y.real().abs(), y.imag().abs()))
         usable = paddle.logical_and(size > 0, paddle.isfinite(size))
         size = paddle.where(usable, size, paddle.ones_like(size))
@@ -180,6 +181,6 @@ def divide(x: Tensor, y: Tensor) -> Tensor:
     if paddle.in_dynamic_mode() or not release.needs_onednn_guards(x):
         return x / y
     # Divide in float64, because in float32 the inference predictor may
-    # overwrite x (3.3; onednn-divide.md). Cast back to float32, the quotient is
-    # the same.
+    # overwrite x (Paddle 3.3; onednn-divide.md). Casting back to float32 gives
+    # the same quotient as a float32 division.
     return (x.astype('float64') / y.astype('float64')).astype('float32')

@@ -76,7 +76,7 @@ def _angle(a: Tensor) -> Tensor:
         scales = scaled.abs().amax(axis, keepdim=True)
         scaled = paddle.complex(scaled.real() / scales, scaled.imag() / scales)
     # Replace each matrix that is not finite, because eigvals kills the process
-    # on a NaN (2.6 to 3.3; eigvals-nan.md).
+    # on a NaN (Paddle 2.6 to 3.3; eigvals-nan.md).
     bad = ~paddle.isfinite(scaled.abs().sum([-2, -1], keepdim=True))
     scaled = where(bad, constant(1.0, a), scaled)
     roots = paddle.linalg.eigvals(scaled)

@@ -1,8 +1,9 @@
 """Functions that rearrange elements, and can be differentiated repeatedly.
 
 They are built from concat, split and reshape, because Paddle's stack and
-flatten have no higher derivatives. concat, split and reshape crash or raise on
-an empty tensor (2.6 and 3.0), so an empty result is made with `zeros` instead.
+flatten have no higher derivatives. The three ops used here crash or raise on an
+empty tensor (Paddle 2.6 and 3.0), so an empty result is made with `zeros`
+instead.
 """
 
 from __future__ import annotations
@@ -147,8 +148,8 @@ def diagonal_matrices(x: Tensor) -> Tensor:
     """Turn x of shape (..., n) into diagonal matrices of shape (..., n, n)."""
     *lead, n = sizes_of(x)
     # In a flattened diagonal matrix, n zeros separate the diagonal elements. So
-    # put n zeros after each element of x, and drop the last n. For example, [1,
-    # 2] becomes [1, 0, 0, 2, 0, 0] and then [[1, 0], [0, 2]].
+    # put n zeros after each element of x, and drop the last n zeros. For
+    # example, [1, 2] becomes [1, 0, 0, 2, 0, 0] and then [[1, 0], [0, 2]].
     rows = concat([reshape(x, [*lead, n, 1]), zeros(x, [*lead, n, n])], -1)
     flat, _ = split(reshape(rows, [*lead, n * n + n]), [n * n, n], -1)
     return reshape(flat, [*lead, n, n])

@@ -41,9 +41,10 @@ def same_batch(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
     Both get the same rank. With different ranks, the backward of matmul fails,
     and solve may mistake `b` for a batch of vectors.
 
-    In a graph, both are also expanded to the same batch shape. Otherwise Paddle
-    infers size 1 when it broadcasts an unknown size with 1, and gives the
-    output of solve the batch shape of `a` (2.6 to 3.3; matmul-batch-rank.md).
+    In a graph, both are also expanded to the same batch shape. This avoids two
+    faults. Paddle infers size 1 when it broadcasts an unknown size with 1. It
+    also gives the output of solve the batch shape of `a` (Paddle 2.6 to 3.3;
+    matmul-batch-rank.md).
     """
     if a.ndim != b.ndim:
         a, b = axes.with_rank(a, b.ndim), axes.with_rank(b, a.ndim)
@@ -58,9 +59,10 @@ def same_batch(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
 def tied(a: Tensor, b: Tensor) -> Iterable[Tensor]:
     """Return `a` and `b` so that both need a gradient if either one does.
 
-    To achieve that, they are concatenated and split again. If only one input
-    needs a gradient, the backward of solve crashes, and that of send_ue_recv
-    raises (2.6 to 3.3; solve-backward.md and send-ue-recv-backward.md).
+    If only one input needs a gradient, the backward of solve crashes, and that
+    of send_ue_recv raises (Paddle 2.6 to 3.3; solve-backward.md and
+    send-ue-recv-backward.md). So concatenate `a` and `b` and split them again,
+    which makes each output depend on both inputs.
 
     This matters only in graphs and for distributed tensors. In all other cases
     the inputs arrive detached, because rules.py computes their gradients.

@@ -26,7 +26,8 @@ if TYPE_CHECKING:
 
     from paddle import Tensor
 
-# On a GPU, the inverse op raises for more matrices than this (3.2 and 3.3).
+# On a GPU, the inverse op raises for more matrices than this (Paddle 3.2 and
+# 3.3).
 _MOST_MATRICES = 2**16 - 1
 
 
@@ -75,7 +76,7 @@ def triangle(a: Tensor, upper: bool) -> Tensor:
     """Return the upper or lower triangle of `a`, with zeros elsewhere.
 
     This avoids triu and tril, because the inference predictor may run them in
-    place on the user's tensor (3.0 to 3.3; onednn-divide.md).
+    place on the user's tensor (Paddle 3.0 to 3.3; onednn-divide.md).
     """
     below = np.tri(a.shape[-1], k=-1, dtype='int32')
     unread = constant(below if upper else below.T.copy(), a).astype('bool')
@@ -86,15 +87,16 @@ def triangular_solve(a: Tensor, b: Tensor, upper: bool) -> Tensor:
     """Solve `a @ x == b` for x. The unused triangle of `a` must be zero."""
     if paddle.is_complex(a):
         # Use the general LU solver, because `real_matrix(a)` has 2 x 2 blocks
-        # on its diagonal and so is not triangular. In an upper triangle, LU's
-        # pivoting never swaps rows between those blocks. To get that benefit
-        # for a lower triangle too, reverse its rows and columns.
+        # on its diagonal and so is not triangular. If `a` is upper triangular,
+        # LU's pivoting never swaps rows between those blocks. So if `a` is
+        # lower triangular, reverse its rows and columns to make it upper
+        # triangular.
         a, b = real_matrix(a), real_columns(b)
         if upper:
             return complex_columns(solve(a, b))
         return complex_columns(solve(a.flip([-2, -1]), b.flip([-2])).flip([-2]))
     # Test for 0 with `abs() <= 0`, because Paddle's == on floats has a
-    # tolerance and would also match tiny values (2.6 to 3.3).
+    # tolerance and would also match tiny values (Paddle 2.6 to 3.3).
     if paddle.in_dynamic_mode() and (diagonal(a.detach()).abs() <= 0).any():
         raise ValueError('A triangular matrix is singular.')
     return paddle.linalg.triangular_solve(*tied(*same_batch(a, b)), upper)
@@ -118,11 +120,12 @@ def cholesky(a: Tensor) -> Tensor:
 
 
 def as_hermitian(a: Tensor) -> Tensor:
-    """Return `a` cleaned up for cholesky and eigh, which read its lower half.
+    """Prepare `a` for cholesky and eigh, which read only its lower triangle.
 
-    The imaginary part of the diagonal is set to 0, and so is each NaN or inf
-    above the diagonal. Finite elements above the diagonal are kept, because in
-    a static graph they must receive their half of the Hermitian gradient.
+    Set the imaginary part of the diagonal to 0. Above the diagonal, set each
+    NaN or inf to 0, but keep the finite elements. The gradient of `a` is a
+    Hermitian matrix, so those elements need a gradient too. In a static graph,
+    they would get none if they were replaced by 0.
     """
     zero, eye = constant(0.0, a), np.eye(a.shape[-1], dtype='int32')
     above = constant(np.triu(1 - eye), a).astype('bool')
@@ -157,8 +160,8 @@ def _change_of_values(a: Tensor, vectors: Tensor) -> Tensor:
 
     Adding them to the detached eigenvalues bypasses the backward of Paddle's
     eigh. That backward wrongly uses the gradient of the first matrix's
-    eigenvalues for the whole batch (2.6 to 3.3; eigh-batch-gradient.md). Here
-    the gradient comes from the diagonal of `V^H a V` instead, with the
+    eigenvalues for the whole batch (Paddle 2.6 to 3.3; eigh-batch-gradient.md).
+    Here the gradient comes from the diagonal of `V^H a V` instead, with the
     eigenvectors V held constant.
     """
     if paddle.is_complex(a):
@@ -177,12 +180,12 @@ def passing_nan(
 ) -> Tensor:
     """Return `solver(a, *more)`, with NaN for each matrix that holds a NaN.
 
-    NumPy does the same. Paddle would report such a matrix of `a` as singular,
-    and raise.
+    NumPy does the same. Paddle's solver alone would raise, and report that such
+    a matrix is singular.
     """
     # `total` is NaN for each matrix that holds a NaN. Reuse it as the output
-    # for those matrices, because a saved model cannot hold a NaN constant (3.0
-    # to 3.3).
+    # for those matrices, because a saved model cannot hold a NaN constant
+    # (Paddle 3.0 to 3.3).
     total = graph.detached(a.abs().sum([-2, -1], keepdim=True))
     bad = paddle.isnan(total)
     out = solver(where(bad, constant(np.eye(a.shape[-1]), a), a), *more)
