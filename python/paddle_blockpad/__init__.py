@@ -1,8 +1,9 @@
 """block_diag and the ZeroPad layers for PaddlePaddle.
 
 Use the names below directly, or call `install()` to put them into `paddle`.
-Importing this package does not import Paddle. That happens when a program first
-uses one of the names, so the program can still set Paddle's flags before.
+Importing this package does not import Paddle. Paddle is imported when a program
+first uses one of the names. Until then, the program can still set Paddle's
+flags.
 """
 
 from __future__ import annotations

@@ -47,8 +47,8 @@ def _numpy_block_diag(*blocks: Array) -> Array:
     return np.concatenate(strips)
 
 
-# Each case is (function, its NumPy reference, input shapes). The cases of one
-# function are chosen so that each runs different Paddle ops.
+# Each case is (function, its NumPy reference, input shapes). A function has
+# several cases if different inputs make it run different Paddle ops.
 _CASES: dict[str, list[Any]] = {
     'block_diag': [
         (block_diag, _numpy_block_diag, shapes)
@@ -104,7 +104,8 @@ def _check_values_and_gradient(
     arrays, tensors = _inputs(shapes, dtype)
     out = function(*tensors)
     _assert_equal(out, reference(*arrays), dtype)
-    # Inputs that need no gradient take different ops, so check those too.
+    # The function runs different ops if its inputs need no gradient, so check
+    # that case too.
     if not out.stop_gradient:
         constants = [x.detach() for x in tensors]
         _assert_equal(function(*constants), reference(*arrays), dtype)
@@ -137,8 +138,8 @@ def _check_derivatives(
     y, x = function(*tensors) ** 4, _surviving_input(reference, arrays)
     wanted = [4 * x**3, 12 * x**2, 24 * x]
     if not is_on_cpu(y):
-        # Skip the third derivative, because on devices other than the CPU,
-        # padding runs Paddle's own op, which does not have one.
+        # On devices other than the CPU, padding runs Paddle's own op. That op
+        # has no third derivative, so check only the first two.
         wanted.pop()
     for order, expected in enumerate(wanted, 1):
         (y,) = paddle.grad(y, tensors[0], create_graph=order < len(wanted))
@@ -251,7 +252,10 @@ def _check_masks(compiled: bool) -> None:
 
 
 def _checks() -> Iterator[tuple[str, Any, list[Any]]]:
-    """Yield each check as (title, function, the arguments of each call)."""
+    """Yield each check as (title, function, calls).
+
+    `calls` holds one list of arguments for each call of the function.
+    """
     for operator, cases in _CASES.items():
         for dtype in DTYPES:
             yield (

@@ -46,11 +46,11 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _flags_that_skip_hook() -> str | None:
-    """Return the letters of the options that make Python skip our .pth file.
+    """Return the command-line flags that make Python skip our .pth file.
 
-    `paddle-blockpad run` depends on paddle_blockpad.pth, which Python executes
-    at startup. For example, the result is 'S' if `python -S` would skip that
-    file. Return None if the file is not installed at all.
+    `paddle-blockpad run` needs Python to execute paddle_blockpad.pth at
+    startup. Each letter of the returned string is one flag, so 'S' stands for
+    `python -S`. Return None if the file is not installed at all.
     """
     folders = dict.fromkeys(site.getsitepackages(), 'S')
     if site.ENABLE_USER_SITE:
@@ -64,9 +64,9 @@ def _flags_that_skip_hook() -> str | None:
 
 
 def _python_flags(arguments: list[str]) -> set[str]:
-    """Return the letters of the options in `arguments` that are for Python.
+    """Return Python's own command-line flags in `arguments`, as letters.
 
-    Options that take a value, such as -W, are left out. So is everything after
+    Flags that take a value, such as -W, are left out. So is everything after
     the script, -c or -m, because that belongs to the program.
     """
     words = iter(arguments)

@@ -45,8 +45,8 @@ def read_blocks(
     """Check the arguments of a block_diag call, and return its blocks.
 
     The blocks may be given as one sequence or one by one. A sparse block is an
-    error unless `sparse` is true. `names` holds the names that error messages
-    use for the calling function and for its argument.
+    error unless `sparse` is true. `names` is (function name, argument name),
+    for use in error messages.
     """
     label = names[1]
     blocks, stacked = _gather_blocks(inputs, more, name, batched, *names)

@@ -30,9 +30,9 @@ if TYPE_CHECKING:
 class _Placement:
     """The position of each block in the result, and two ways to build it.
 
-    Both methods pad each block with zeros on its left and right, until it is as
-    wide as the result. A padded block is called a strip. They then concatenate
-    the strips from top to bottom.
+    `build` and `build_trainable` both pad each block with zeros on its left and
+    right, until it is as wide as the result. A padded block is called a strip.
+    Both then concatenate the strips from top to bottom.
     """
 
     def __init__(
@@ -127,9 +127,10 @@ def _diagonal_rows(count: int, height: int, place: str) -> Tensor:
 def _scatter(x: Tensor, count: int, height: int, width: int) -> Tensor:
     """Return the block-diagonal matrix of `count` blocks of one shape.
 
-    `x` holds the blocks one after another. If the matrix is reshaped to the
-    width of one block, each of its rows is either all zeros or a row of a
-    block. So one scatter op can write all the blocks into a buffer of zeros.
+    `x` holds the blocks one after another. The matrix is first built as a
+    buffer that is only one block wide. Each buffer row is either all zeros or
+    one row of a block. So a single scatter op can write all the blocks into a
+    buffer of zeros, which is then reshaped to the matrix.
     """
     size = count * height
     eager.check_fits_in_memory(size * count * width, x)

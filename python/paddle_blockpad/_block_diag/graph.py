@@ -34,7 +34,11 @@ if TYPE_CHECKING:
 
 
 def _broadcast_to_batch(block: Tensor, sizes: Shape, batch: Shape) -> Tensor:
-    """Return the block, of shape `sizes`, with its batch axes broadcast."""
+    """Return the block with its batch axes broadcast to the shape `batch`.
+
+    `sizes` is the current shape of the block. Its batch axes are all axes
+    before the last two.
+    """
     if any(map(is_zero, batch)):
         return fills.full(block, [*batch, *sizes[-2:]])
     # For `expand`, a size of -1 leaves that axis as it is.
@@ -82,11 +86,11 @@ def _from_blocks(blocks: Sequence[Tensor], batch: Shape, dtype: str) -> Tensor:
         ::-1
     ]
     if are_ints(widths) and rights[0] > 0:
-        # Make the graph raise if a saved model is run with blocks of other
-        # widths than it declared. The zeros beside each block have fixed
-        # widths, so the final concat usually raises, because the padded blocks
-        # differ in width. But they do not differ if, say, every block is 1 too
-        # wide. To catch that too, check the first block's width.
+        # Make the graph raise if a block's width at run time is not the
+        # declared one. Usually the final concat raises by itself: the zeros
+        # beside each block have fixed widths, so the padded blocks end up with
+        # unequal widths. But they stay equal if, say, every block is one column
+        # too wide. To catch that case too, check the first block's width.
         declared = paddle.full([1], widths[0], 'int64')
         differs = run_time_shape(blocks[0])[-1:] != declared
         rights[0] = size_math.add_sizes(

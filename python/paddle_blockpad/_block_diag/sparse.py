@@ -60,11 +60,11 @@ def _chain(
 
 
 def run_positions(lefts: Array, widths: Array) -> Array:
-    """Return the rows and columns of a matrix's entries, as a (2, n) array.
+    """Return the row and column indices of n entries, as a (2, n) array.
 
-    The entries of row i are widths[i] adjacent columns, starting at column
-    lefts[i]. For example, lefts=[0, 2] and widths=[2, 1] give the rows
-    [0, 0, 1] and the columns [0, 1, 2].
+    Row i of the matrix has entries in widths[i] adjacent columns, starting at
+    column lefts[i]. For example, lefts=[0, 2] and widths=[2, 1] give the row
+    indices [0, 0, 1] and the column indices [0, 1, 2].
     """
     starts = widths.cumsum() - widths
     by_row = np.array([np.arange(len(widths)), lefts - starts])
@@ -92,8 +92,9 @@ def _entries(
     ) -> tuple[Tensor, Tensor]:
         """Return one block's indices and values, broadcast to `batch`.
 
-        The returned indices have one row for each batch axis, and two more for
-        the row and the column within the block.
+        Each value gets one index for each batch axis, followed by its row and
+        its column within the block. These run along the first axis of the
+        returned indices.
         """
         if 0 in values.shape:
             return where, values

@@ -92,8 +92,8 @@ def _read_amount(amount: Any, label: str, n_dim: int) -> Size:
         raise TypeError(
             f'{label} must be an integer, but got {describe(amount)}.'
         )
-    # Refuse larger amounts, because the pad op would truncate them to 32 bits
-    # (2.6 to 3.2).
+    # Refuse an amount whose absolute value is 2**31 or more, because the pad op
+    # would truncate it to 32 bits (Paddle 2.6 to 3.2).
     if isinstance(amount, int) and abs(amount) >= 2**31:
         raise ValueError(
             f'{label} must be below 2**31 in size, but got {amount}.'

@@ -32,10 +32,10 @@ def build(x: Tensor, amounts: Amounts, value: Fill, strict: bool) -> Tensor:
         x = onednn.avoid(x)
     for axis in shrinking_axes_first(amounts):
         pair = pair_of(amounts, axis)
-        # `added` is how many elements to concatenate on each side. An amount
-        # that is a tensor may turn out to be 0 at run time, but the padding
-        # must not be an empty tensor unless x is one. So add one extra element
-        # for such an amount. The slice below removes it again.
+        # `added` is how many elements to concatenate on each side. The padding
+        # must not be empty unless x is empty too. But an amount that is a
+        # tensor may turn out to be 0 at run time. So add one extra element for
+        # such an amount. The slice below removes it again.
         added = [
             max(n, 0)
             if isinstance(n, int)
@@ -67,9 +67,10 @@ def _add_fills(x: Tensor, axis: int, lengths: Amounts, value: Fill) -> Tensor:
     """
     shape = run_time_shape(x)
     if release.concat_crashes_if_empty and min(x.shape) > 0:
-        # On Paddle 2.6 and 3.0, the slower concat that survives empty inputs is
-        # only used if a declared size is unknown or 0. All sizes of x are
-        # declared positive here, so raise if one is 0 at run time.
+        # On Paddle 2.6 and 3.0, concat crashes if all its inputs are empty. We
+        # have a slower workaround, but use it only if a declared size is
+        # unknown or 0. Here all sizes of x are declared positive, so raise if
+        # one is 0 at run time.
         shape = shape + size_math.zero_or_error(
             shape < paddle.ones([1], 'int64')
         )

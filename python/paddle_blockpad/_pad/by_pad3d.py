@@ -1,4 +1,4 @@
-"""A pad in a graph, built on pad3d, the op that Paddle's own layers run.
+"""Pad in a graph with pad3d, the op that Paddle's own layers run.
 
 pad3d takes five axes and pads three of them. So the input gets extra axes of
 size 1 before the op, and loses them afterwards.
@@ -73,9 +73,9 @@ def build(
 def _negated_border(x: Tensor, pad_with_zeros: Map, value: Fill) -> Tensor:
     """Return a tensor of the padded shape, with -value in the padding.
 
-    It is 0 at the positions of x. It is made from x by the same ops that pad x
-    itself, so that oneDNN stores the axes of both tensors in the same order
-    (onednn-layout.md).
+    The tensor is 0 wherever the padded x has an element of x. It is built from
+    x with the same ops that pad x. That makes oneDNN store its axes in the same
+    order as those of the padded x (onednn-layout.md).
     """
     # Make the ones with cast and scale. PaddleSlim, the model compression tool,
     # can prune channels through those ops, but not through ones_like.
@@ -113,10 +113,9 @@ def _pad_with_zeros(
     }
     # Normally, give pad3d only the positive amounts, and remove elements with a
     # separate op. The reason is that pad3d gets negative amounts wrong in
-    # oneDNN and in Paddle Lite. The exception is a graph that has a
-    # channels-last op, where oneDNN would silently run that separate op on the
-    # wrong axis. There pad3d gets the negative amounts too, as in Paddle's own
-    # layers.
+    # oneDNN and in Paddle Lite. But if the graph has a channels-last op, oneDNN
+    # would silently remove elements from the wrong axis. In such a graph, give
+    # pad3d the negative amounts too, as Paddle's own layers do.
     if are_ints(amounts) and not (crops and onednn.graph_is_channels_last()):
         out = _run_pad3d(x, [max(n, 0) for n in amounts], data_format)
         for axis, pair in crops.items():
@@ -124,8 +123,9 @@ def _pad_with_zeros(
             out = _crop(out, axis, pair, length)
         return out
     # pad3d does not check whether a negative amount removes too many elements,
-    # but `checked_length` does. Recompute the "after" amount of each such pair
-    # from the checked length, so that the check must run before pad3d.
+    # but `checked_length` does. So for each axis in `crops`, recompute the
+    # "after" amount from the checked length. This creates a data dependency,
+    # which makes the graph run the check before pad3d.
     checked = list(amounts)
     for axis, pair in crops.items():
         length = checked_length(x, axis, pair, strict)

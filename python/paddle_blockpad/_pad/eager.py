@@ -55,8 +55,8 @@ class _Plan:
     def track(self, x: Tensor, value: float) -> Tensor:
         """Pad with ops that Paddle can differentiate to any order."""
         out = wide = tracked.operand(x)
-        # `is_new` says whether `out` has memory of its own. If it is still the
-        # input or a view at the end, it must be copied.
+        # `is_new` says whether `out` has memory of its own. After the loop,
+        # `out` must be copied if it is still the input or a view.
         is_new = False
         for axis, before, after in self.steps:
             if max(before, after) > 0:
@@ -101,9 +101,9 @@ def pad_eagerly(
     if distributed := x.is_dist():
         x = _unsharded_along(x, padded_axes(amounts))
     # Prefer Paddle's own op for distributed tensors and for devices other than
-    # the CPU. But a program on such a device may have asked for higher
-    # derivatives, with set_prim_eager_enabled(True). It gets our ops, because
-    # Paddle's pad3d lacks those derivatives even with that setting.
+    # the CPU. The exception is a program on such a device that has asked for
+    # higher derivatives with set_prim_eager_enabled(True). Use our ops for it,
+    # because Paddle's pad3d lacks those derivatives even with that setting.
     if distributed or not (is_on_cpu(x) or private.eager_prim_is_on()):
         out = by_stock.pad_if_right(x, amounts, fill, pad3d_format)
         if out is not None:
@@ -111,7 +111,7 @@ def pad_eagerly(
     if x.stop_gradient or not paddle.is_grad_enabled():
         return plan.move(x, fill)
     if distributed and x.ndim == 1:
-        # The backward of a 1-D distributed concat fails (3.0 to 3.3;
+        # The backward of a 1-D distributed concat fails (Paddle 3.0 to 3.3;
         # distributed-concat.md), so pad a matrix of one row.
         row = pad_eagerly(x.unsqueeze(0), [0, 0, *amounts], fill, None)
         return row.squeeze(0)

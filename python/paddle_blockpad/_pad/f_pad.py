@@ -1,4 +1,4 @@
-"""Our replacement for F.pad, which pads constants as the ZeroPad layers do.
+"""Our replacement for F.pad. Its constant mode uses the ZeroPad layers' code.
 
 If a call works in Paddle's own F.pad, it must pad the same axes with the same
 value here. Paddle's F.pad runs its pad3d op if there is one pair of amounts for
@@ -38,7 +38,7 @@ def pad(
     pad_from_left_axis: object = True,
     name: str | None = None,
 ) -> Tensor:
-    """Pad x as paddle.nn.functional.pad does. install() redirects that here."""
+    """Pad x as Paddle's F.pad does. After install(), F.pad calls this."""
     if isinstance(pad_from_left_axis, str) and release.sixth_argument_is_name:
         name = pad_from_left_axis
     if mode == 'constant':
@@ -54,7 +54,9 @@ def pad(
 def compat_pad(
     input: Tensor, pad: Padding, mode: str = 'constant', value: Fill = 0.0
 ) -> Tensor:
-    """Pad x as paddle.compat's pad does. install() redirects that here.
+    """Pad as paddle.compat's pad does.
+
+    After install(), that function calls this one.
 
     As in PyTorch, the first pair in `pad` is for the last axis.
     """

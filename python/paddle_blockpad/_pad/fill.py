@@ -26,8 +26,8 @@ def read_fill(value: Any, x: Tensor, op: str) -> Fill | None:
     """Return the padding value for x, or None if it is +0.0.
 
     `op` is the op that Paddle's own code would run, 'pad' or 'pad3d'. The value
-    is rounded as that op rounds it in eager mode. The same rounding is used in
-    a graph, although Paddle's own graphs round the value to float32.
+    is rounded as that op rounds it in eager mode. We round it the same way in a
+    graph, although Paddle's own graphs round the value to float32.
     """
     if value is None or (type(value) in (int, float) and _is_zero(value)):
         return None

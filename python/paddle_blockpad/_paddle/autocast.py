@@ -52,9 +52,9 @@ def cast(x: Tensor, op: str | None = None) -> Tensor:
     """Return x in the dtype that auto_cast would give the input of `op`.
 
     If `op` is on auto_cast's white list or black list, that list decides.
-    Otherwise, find the dtype by running a reshape under auto_cast. That works
-    because, by default, Paddle casts the input of reshape as it casts those of
-    pad, pad3d and concat.
+    Otherwise, run a reshape under auto_cast, and use the dtype that comes out.
+    That works because, by default, auto_cast treats reshape the same as pad,
+    pad3d and concat.
     """
     if 'float' not in dtype_name(x):
         return x

@@ -39,9 +39,9 @@ def with_rank(x: Tensor, rank: int) -> Tensor:
     if len(x.shape) == 0:
         return x.reshape([1] * rank)
     # If x comes from a multiply or a transpose, `unfused` copies it, so that
-    # the predictor cannot fuse that op with the unsqueeze. Fused with a
-    # multiply, the unsqueeze is lost (Paddle 3.0 to 3.3;
-    # onednn-lost-unsqueeze.md).
+    # the predictor cannot fuse that op with the unsqueeze. When the predictor
+    # fuses a multiply with an unsqueeze, it loses the unsqueeze
+    # (Paddle 3.0 to 3.3; onednn-lost-unsqueeze.md).
     wide = taken_by('unsqueeze2', unfused(x, ('transpose', 'multiply')))
     return as_dtype(wide.unsqueeze(axes), dtype_name(x))
 

@@ -27,8 +27,9 @@ def constant(array: Any, like: Tensor) -> Tensor:
         parts = array.real, array.imag
         return paddle.complex(*(constant(part, like) for part in parts))
     if array.dtype == 'int64' and (abs(array.astype(float)) >= 2**53).any():
-        # A graph rounds integer constants to float64 (3.0 to 3.3). So store the
-        # high and low 32 bits apart, and combine them at run time.
+        # A graph rounds integer constants to float64 (Paddle 3.0 to 3.3). So
+        # store the high and low 32 bits separately, and combine them at run
+        # time.
         high, low, base = (
             constant(n, like) for n in (*divmod(array, 2**32), 2**32)
         )

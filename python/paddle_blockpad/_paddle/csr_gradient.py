@@ -1,12 +1,13 @@
 """Gradients for a CSR block.
 
-Paddle has no backward for reading the values of a CSR tensor, and it crashes
-when it adds two CSR gradients (2.6 to 3.3). Both work for COO. So this module
-sends each gradient to the block as COO, and a hook on the block converts their
-sum to CSR.
+Paddle has no backward for reading the values of a CSR tensor. It also crashes
+when it adds two CSR gradients (Paddle 2.6 to 3.3). COO tensors have neither
+problem. So this module sends the block its gradients in COO format. Paddle adds
+them up, and a hook on the block converts the sum to CSR.
 
 Paddle's own sparse ops send CSR gradients. If one of those reaches the block
-first, Paddle silently drops the COO gradients that follow, so the hook raises.
+first, Paddle silently drops the COO gradients that follow. The hook raises an
+error in that case.
 """
 
 from __future__ import annotations
@@ -24,8 +25,8 @@ from .private import C_ops
 if TYPE_CHECKING:
     from paddle import Tensor
 
-# The blocks that have the hook, by their ids. The lock keeps two threads from
-# giving one block two hooks.
+# This maps id(block) to the block, for each block that has `_to_csr` as a hook.
+# The lock keeps two threads from giving one block two hooks.
 _hooked: Any = weakref.WeakValueDictionary()
 _lock = threading.Lock()
 # The ids of the blocks that were sent a COO gradient in this backward pass.
@@ -43,7 +44,8 @@ def _to_csr(
 ) -> Tensor:
     """Return the block's gradient as CSR. This is the hook on the block.
 
-    paddle.grad runs no hook on a leaf, and so returns COO for one.
+    paddle.grad does not run the hooks of a leaf tensor. So if the block is a
+    leaf, paddle.grad returns its gradient in COO format.
     """
     if not grad.is_sparse_csr():
         grad = C_ops.sparse_to_sparse_csr(grad.detach())
@@ -56,8 +58,9 @@ def _to_csr(
     block = reference()
     if block is None or not block.is_leaf or block.grad is None:
         return grad
-    # Paddle would crash if it added this gradient to that of an earlier pass.
-    # So add it here, and return no gradient.
+    # block.grad already holds a gradient from an earlier backward pass, and
+    # Paddle would crash if it added the new one to it. So add the two here, and
+    # give Paddle nothing to add.
     block.grad.values().add_(grad.values())
     return paddle.Tensor()
 

@@ -1,9 +1,9 @@
 """Functions that move data in eager mode, for every dtype, rank and device.
 
 Paddle's fastest ops do not support every dtype and rank. So some functions here
-take a parameter `ops`, the names of the ops that can run on the tensor, as
-kernels.ops_for returns them. If the preferred op is not among them, the
-function uses concat and split instead.
+take a parameter `ops`. It holds the names of the ops that can run on the
+tensor, and comes from kernels.ops_for. If the preferred op is not among them,
+the function uses concat and split instead.
 """
 
 from __future__ import annotations
@@ -72,9 +72,10 @@ def full(like: Tensor, shape: Sequence[int], value: float = 0.0) -> Tensor:
     """Return a tensor full of `value`, with the dtype and device of `like`."""
     if 0 in shape:
         # Make a tensor of one element, and then change its shape to the empty
-        # one. An ordinary empty tensor has no memory allocated. Because of
-        # that, it cannot share its data with another tensor (Paddle 2.6 to
-        # 3.3), and autograd drops it if it is a gradient (Paddle 2.6).
+        # one. An ordinary empty tensor has no memory allocated, which causes
+        # two problems. It cannot share its data with another tensor
+        # (Paddle 2.6 to 3.3). And autograd drops it if it is a gradient
+        # (Paddle 2.6).
         out = C_ops.full([1], 0, like.dtype, like.place)
         private.set_dims(private.storage(out), list(shape))
         return out

@@ -26,9 +26,9 @@ def is_plain(value: Fill) -> bool:
     """Return whether the value can safely be stored as an op's attribute.
 
     Three kinds of value cannot, and must be passed to the op as an input. A
-    tensor cannot be an attribute at all. NaN makes a saved model fail to load,
-    if the model is in PIR, the graph format of Paddle 3 (3.0 to 3.3). And
-    Paddle confuses an attribute of -0.0 with 0.0 (2.6 to 3.3).
+    tensor cannot be an attribute at all. A NaN attribute makes a saved model
+    fail to load in PIR, the newer graph format (Paddle 3.0 to 3.3). And an
+    attribute of -0.0 gets confused with 0.0 (Paddle 2.6 to 3.3).
     """
     if not isinstance(value, (int, float)) or str(value) == '-0.0':
         return False
@@ -61,14 +61,14 @@ def full(like: Tensor, shape: Shape, value: Fill = 0.0) -> Tensor:
     if isinstance(value, (int, float)):
         # Pass the number as a tensor if it would not reach the op unchanged.
         # For example, Paddle may round a Python number to float32 on the way
-        # (2.6 to 3.3).
+        # (Paddle 2.6 to 3.3).
         if not (is_plain(value) and fits_float32(value)):
             value = _element(value)
     if not isinstance(value, (int, float)):
         value = as_dtype(value, dtype_name(like))
     out = release.full(shape, value, like.dtype)
     # Mark the result as trainable if `like` is, because the second derivative
-    # of concat crashes on a constant input (3.0 to 3.3).
+    # of concat crashes on a constant input (Paddle 3.0 to 3.3).
     out.stop_gradient = like.stop_gradient
     return out
 

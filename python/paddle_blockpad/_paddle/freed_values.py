@@ -1,7 +1,7 @@
 """Keep to_static from crashing after a compiled function has been freed.
 
 Paddle's Block.kwargs returns values that point into the block's own memory, and
-to_static keeps those values after the block is gone (3.0 to 3.3;
+to_static keeps those values after the block is gone (Paddle 3.0 to 3.3;
 freed-values.md). This module replaces the method with one that returns copies.
 """
 

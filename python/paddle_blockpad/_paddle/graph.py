@@ -85,8 +85,9 @@ def operand(x: Tensor) -> Tensor:
 
 
 def known_value(x: Tensor) -> float | None:
-    """Return the value of x if x comes from paddle.full and never changes.
-    Otherwise return None.
+    """Return the value of x if it is a known constant, and otherwise None.
+
+    x is a known constant if paddle.full made it and no op changes it in place.
     """
     op = private.in_pir_mode() and private.defining_op(x)
     if not op or op.name() != 'pd_op.full':
@@ -99,7 +100,7 @@ def detached(x: Tensor) -> Tensor:
     """Return the values of x, with no gradient flowing back to x.
 
     In a graph this makes a copy. x.detach() would share memory with x, and the
-    graph may then overwrite one through the other (2.6 to 3.3).
+    graph may then overwrite one through the other (Paddle 2.6 to 3.3).
     """
     if paddle.in_dynamic_mode():
         return x.detach()

@@ -1,4 +1,4 @@
-"""Keep to_static from compiling a function only because of our extra ops.
+"""Make to_static count each call of our pad or block_diag as one op.
 
 to_static(full_graph=False) uses a tracer that Paddle calls SOT. It compiles a
 function only if the function has at least ten ops, and runs a smaller one
@@ -22,9 +22,10 @@ from . import private
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
 
-# While to_static's tracer builds a graph to count its ops, this holds a list
-# with one number for each of our calls: the number of ops that the call added,
-# minus 1. At any other time it holds None.
+# A call of our pad or block_diag should count as one op, and any further ops
+# that it builds are its surplus. While to_static's tracer builds a graph to
+# count its ops, this variable lists the surplus of each call. At any other time
+# it holds None.
 _surplus: contextvars.ContextVar[list[int] | None] = contextvars.ContextVar(
     'surplus', default=None
 )
@@ -62,9 +63,9 @@ def counted_as_one_op() -> contextlib.AbstractContextManager[None]:
     to_static(full_graph=False) compiles a function only if it has enough ops.
     """
     surplus = _surplus.get()
-    # Counting walks the whole graph, which is slow. So stop counting once our
-    # calls alone reach the number of ops from which to_static compiles a
-    # function, because further counts cannot change its decision.
+    # to_static compiles a function that has at least `min_graph_size` ops. Once
+    # we have recorded that many calls, it will compile the function anyway. So
+    # stop counting then, because counting walks the whole graph, which is slow.
     if surplus is None or len(surplus) >= private.min_graph_size.get():
         return _NOT_COUNTED
     return _counted(surplus)
@@ -73,10 +74,11 @@ def counted_as_one_op() -> contextlib.AbstractContextManager[None]:
 def without_surplus(graph_size: Callable[[Any], int]) -> Callable[[Any], int]:
     """Wrap the method with which to_static counts the ops of a graph.
 
-    The wrapper subtracts our extra ops, so that each of our calls counts as one
-    op. The method builds the graph when it is first called, so the extra ops
-    are recorded during that first call, and are kept on the graph for later
-    calls.
+    The wrapper makes each use of our pad or block_diag count as one op. It does
+    so by subtracting the surplus, which is all the other ops that they build.
+
+    Paddle's method builds the graph only the first time it runs. So the surplus
+    is recorded then, and is stored on the graph object for later.
     """
 
     @functools.wraps(graph_size)

@@ -1,8 +1,8 @@
-"""Giving a tensor a backward function that is written in Python.
+"""Give a tensor a backward function that is written in Python.
 
 Paddle offers PyLayer for this. But a PyLayer crashes in a second backward pass
 with retain_graph, and fails when paddle.grad asks for only some of its inputs
-(2.6 to 3.3). A gradient hook has neither fault, so this module uses one.
+(Paddle 2.6 to 3.3). A gradient hook has neither fault, so this module uses one.
 """
 
 from __future__ import annotations
@@ -50,9 +50,9 @@ def with_backward(value: Tensor, x: Tensor, backward: Map) -> Tensor:
         # Turn a distributed gradient into an ordinary tensor, because the
         # backward of the transpose below fails on a distributed one.
         grad = unsharded(grad)
-        # A gradient that is not a leaf means that the user passed
-        # create_graph=True. Then let autograd record `backward` too, so that
-        # higher derivatives work.
+        # If `grad` is not a leaf tensor, the user has passed create_graph=True.
+        # Then let autograd record `backward` too, so that higher derivatives
+        # work.
         if not grad.is_leaf:
             return backward(grad)
         grad = backward(grad.detach())

@@ -60,8 +60,8 @@ def listed(device: str, dtype: str) -> frozenset[str]:
 def _for_32_bits() -> frozenset[str] | None:
     """Return the ops that can run on any float32 or int32 tensor.
 
-    Return None if the answer depends on the device, or on which of the two
-    dtypes it is. The caller must then look at the tensor.
+    Return None if the ops differ between devices, or between float32 and int32.
+    The caller must then look at the tensor.
     """
     places = (e.split('place[')[1].split(']')[0] for e in table()['gather'])
     answers = {

@@ -34,12 +34,15 @@ def avoid(x: Tensor) -> Tensor:
 def is_channels_last_op(
     name: str, attributes: Callable[[], dict[str, Any]]
 ) -> bool:
-    """Return whether an op is a channels-last convolution, pooling or batch
-    norm.
+    """Return whether an op is channels-last in a way that can confuse oneDNN.
 
+    That means a convolution, pooling or batch norm with a channels-last format.
     After such an op, oneDNN may read the axes of any tensor in the wrong order
-    (2.6 to 3.3; onednn-layout.md). `attributes` is a function, because reading
-    the attributes of every op in a graph would be slow.
+    (Paddle 2.6 to 3.3; onednn-layout.md).
+
+    `attributes` is a function that returns the op's attributes. It is called
+    only when needed, because reading them for every op in a graph would be
+    slow.
     """
     if not _HAS_A_LAYOUT.search(name):
         return False

@@ -90,8 +90,8 @@ def __getattr__(name: str) -> Any:
 def optional(name: str, without_it: str) -> Any:
     """Return a private object that the package can do without.
 
-    If Paddle lacks it, return None, and warn with `without_it`, which says what
-    the user loses.
+    If Paddle lacks the object, warn and return None. `without_it` is the part
+    of the warning that says what the user loses.
     """
     try:
         return __getattr__(name)

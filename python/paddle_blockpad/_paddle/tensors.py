@@ -22,7 +22,7 @@ def is_on_cpu(x: Tensor) -> bool:
 
 def is_sparse(x: Tensor) -> bool:
     # Avoid Tensor.is_sparse, because paddle.enable_compat turns that method
-    # into a property (after 3.3).
+    # into a property (in releases after Paddle 3.3).
     return x.is_sparse_coo() or x.is_sparse_csr()
 
 

@@ -56,7 +56,8 @@ def operand(x: Tensor) -> Tensor:
 def concat(parts: Sequence[Tensor]) -> Tensor:
     """Return the parts joined along the first axis, in eager mode.
 
-    If the backward of concat lacks their dtype, they are joined in float32.
+    They are joined in float32 if the backward of concat has no kernel for their
+    dtype.
     """
     first = parts[0]
     if first.stop_gradient or 'concat_grad' in ops_for(first):
@@ -73,9 +74,9 @@ def copy(x: Tensor) -> Tensor:
     ops (Paddle 2.6 to 3.3). It has no such fault with concat, so concat makes
     the copy.
 
-    In three cases x itself is returned. A graph needs no copy. And concat
-    cannot differentiate a distributed tensor, or an empty one on Paddle 2.6 and
-    3.0.
+    In a graph, x itself is returned, because no copy is needed there. x itself
+    is also returned if concat cannot differentiate it. That applies to a
+    distributed tensor, and on Paddle 2.6 and 3.0 to an empty one.
     """
     if not paddle.in_dynamic_mode() or x.is_dist():
         return x

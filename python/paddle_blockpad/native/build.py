@@ -76,9 +76,10 @@ def _passes_trial(extension: Extension, library: Path) -> bool:
     Because it may crash, this test runs only in `paddle-blockpad build`, and
     never in a user's program. It runs before the library is put into the cache.
     """
-    # Load a copy of the file, because the original is loaded later, from the
-    # cache. The dynamic linker would recognise it as already loaded, and
-    # pybind11 cannot initialise the same module twice.
+    # Test a copy of the file, because this process later loads the original
+    # from the cache. If the test used the original, the dynamic linker would
+    # then reuse the loaded library, and pybind11 cannot initialise the same
+    # module twice.
     copy = library.with_stem('trial')
     shutil.copy(library, copy)
     module = load(extension, copy)

@@ -39,8 +39,9 @@ class Status(NamedTuple):
 def _is_frozen(extension: Extension) -> bool:
     """Return whether this program has been bundled into an app.
 
-    PyInstaller and its like set sys.frozen, and Nuitka defines __compiled__.
-    Other bundles, such as a zip file, have no C++ file to compile.
+    PyInstaller and similar tools set sys.frozen, and Nuitka defines
+    __compiled__. Other bundles, such as a zip file, have no C++ file to
+    compile.
     """
     return (
         hasattr(sys, 'frozen')
@@ -116,7 +117,7 @@ def status(extension: Extension = COPYING) -> Status:
 def choose(extension: Extension = COPYING) -> Status:
     """Return the extension's Status, after compiling it if necessary.
 
-    If something is wrong that the user can mend, print one line about it.
+    If something is wrong that the user can fix, print one line about it.
     """
     found = _decide(extension, may_build=True)
     if found.is_problem:

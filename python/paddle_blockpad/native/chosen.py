@@ -1,7 +1,7 @@
-"""The extension for padding and block_diag, or None if this process has none.
+"""The extension for padding and block_diag, or None if it is unavailable.
 
 The extension is loaded, and compiled if necessary, when this module is
-imported. Waiting for the first call would not work. That call may happen under
+imported. Loading it on first use would not work. The first use may happen under
 to_static(full_graph=False), whose tracer fails on the loader's use of pathlib.
 """
 

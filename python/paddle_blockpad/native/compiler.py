@@ -83,8 +83,8 @@ def toolchain_id() -> str:
     """Return a hash of the compiler, its flags and the headers' location.
 
     A build that failed is worth another try once this hash has changed. The
-    hash includes the size and time of the compiler's file, so that an upgrade
-    in place changes it too.
+    hash includes the size and modification time of the compiler's file, so that
+    an upgrade in place changes it too.
     """
     files = filter(None, map(shutil.which, program()))
     versions = [(s.st_size, s.st_mtime_ns) for s in map(os.stat, files)]

@@ -1,6 +1,6 @@
 """Old module paths, kept so that pickles from earlier versions still load.
 
-Pickle finds a function by its module and name, and pickles that an earlier
-version of this package wrote refer to `paddle_blockpad.ops.sparse`. They are
-"format 1" under "Stored formats" in docs/design.md.
+Pickle finds a function by its module and name. Pickles from an earlier version
+of this package name the module `paddle_blockpad.ops.sparse`. docs/design.md
+calls those pickles "format 1", under "Stored formats".
 """

@@ -26,8 +26,8 @@ __all__ = ['install', 'uninstall']
 # Each change to Paddle records its undo action on an ExitStack, so closing the
 # stack undoes the changes. The changes to F.pad have a stack of their own,
 # because install(pad=False) must undo them and keep the rest. `_installed`
-# holds the stack of all other changes, and is empty while the package is not
-# installed.
+# holds the stack for all other changes. It is an empty list while install() is
+# not in effect.
 _pad_changes = contextlib.ExitStack()
 _installed: list[contextlib.ExitStack] = []
 
@@ -155,9 +155,9 @@ def _wire_block_diag(undo: contextlib.ExitStack) -> None:
     # block_diag were in place by then, it would stay in those lists after
     # uninstall().
     sot = private.optional('sot_utils', 'full_graph=False may fail')
-    # If Paddle has a block_diag, make that function call ours instead of
-    # replacing it in its module, because pickle finds functions by module and
-    # name. Paddle 2.6 has no block_diag, so there ours is simply added.
+    # If Paddle has a block_diag, make that function call ours. Do not replace
+    # it in its module, because pickle finds functions by module and name.
+    # Paddle 2.6 has no block_diag, so there ours is simply added.
     if stock := own_function(private.manipulation, 'block_diag'):
         redirect(undo, stock, block_diag, shown_as=block_diag)
     else:
@@ -181,8 +181,9 @@ def _wire_graph_size(undo: contextlib.ExitStack) -> None:
     """Make to_static(full_graph=False) count each of our calls as one op.
 
     to_static compiles a function only if it has enough ops, and otherwise runs
-    it eagerly. Our functions build more ops than Paddle's. That must not cause
-    a function to be compiled that would run eagerly without this package.
+    it eagerly. Our functions build more ops than Paddle's. Without this
+    correction, those ops could make to_static compile a function that would
+    otherwise run eagerly.
     """
     needed = 'sot_graph_size', 'counts_in_sot', 'min_graph_size'
     if release.sot_counts_ops and all(

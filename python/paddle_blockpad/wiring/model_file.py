@@ -62,10 +62,10 @@ def _is_unsafe_pad(op: _Op) -> bool:
         constant = attribute('mode') == 'constant'
         return constant and attribute('data_format') == 'NDHWC'
     # Recognise models that were saved with paddle-blockpad 0.2.0. That version
-    # put a scale op on an empty tensor into every channels-last pad, so that
-    # oneDNN would raise an error, and it marked the op with this bias. Such
-    # models must still be served, so report the op as unsafe, which turns
-    # oneDNN off for them.
+    # made oneDNN raise an error on purpose in every channels-last pad, by
+    # adding a scale op on an empty tensor. It marked the op with the bias
+    # below. Such models must still be served, so report the op as unsafe, which
+    # turns oneDNN off for them.
     return op.name == 'scale' and attribute('bias') == 78125.25
 
 

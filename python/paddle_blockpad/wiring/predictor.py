@@ -7,7 +7,8 @@ model keeps Paddle's own settings.
 
 This is done in Config's methods, and not by wrapping create_predictor. Programs
 often import create_predictor by name before they call install(), and so would
-miss a wrapper. Being a built-in function, it cannot be changed in place either.
+miss a wrapper. create_predictor cannot be changed in place either, because it
+is a built-in function.
 """
 
 from __future__ import annotations
@@ -56,9 +57,9 @@ _NOTICES = {
 class _State:
     hazard: Hazard = Hazard.NONE
     enabled_by_program: bool = False
-    # While this module keeps oneDNN turned off, this holds the optimisation
-    # passes that the Config had before, so that they can be restored. At any
-    # other time it is None.
+    # These are the optimisation passes that the Config had before this module
+    # turned oneDNN off. They are saved so that they can be restored. The value
+    # is None unless this module is keeping oneDNN off.
     saved_passes: list[str] | None = None
 
 
@@ -162,8 +163,9 @@ def _enabling(method: Method) -> Method:
         state.enabled_by_program = True
         _update(config)
         if state.saved_passes is None:
-            # If saved_passes is still set, the model has a pad that oneDNN
-            # cannot run, so ignore the request to enable oneDNN.
+            # Enable oneDNN only if `_update` no longer keeps it off. It stays
+            # off if the model has a pad that oneDNN cannot run, and the
+            # program's request is then ignored.
             method(config, *args, **kwargs)
             _update(config)
 

@@ -5,7 +5,7 @@ earlier, such as `self.join = paddle.block_diag`. So Paddle's function stays the
 same object, inside its decorators, and only its __code__ is replaced.
 
 Under Nuitka, functions are compiled and have no code that could be replaced.
-Only there is our function assigned to Paddle's names instead.
+So in that one case, we do assign our function to Paddle's names.
 """
 
 from __future__ import annotations
@@ -27,8 +27,8 @@ def redirect(
 ) -> None:
     """Make calls of Paddle's `function` run `to`, until `undo` is closed.
 
-    Until then, `inspect` reports the signature and the source of `shown_as` for
-    `function`.
+    During that time, `inspect` shows `function` with the signature and the
+    source of `shown_as`.
     """
     if is_compiled(function) or is_compiled(_forward):
         changes = [(*place, to) for place in _references_in_paddle(function)]

@@ -90,8 +90,8 @@ class Latest:
     # This says whether oneDNN's pad3d ignores its data format, and so gets a
     # channels-last pad wrong (onednn-pad3d.md).
     onednn_misreads_pad3d = True
-    # This says whether an optimisation pass that the program has deleted from
-    # an inference Config stays deleted while oneDNN is disabled.
+    # A program can delete optimisation passes from an inference Config. This
+    # says whether they stay deleted while oneDNN is disabled.
     disabling_keeps_deleted_passes = True
     sot_counts_ops = True
 

@@ -4,10 +4,11 @@ Its graphs use the older format, which old_ir.py builds ops for. Its models may
 be served by Paddle Lite, which has no float64 and no 0-D constants.
 
 On later releases, we keep an op away from the faulty oneDNN library by casting
-its input to float64. Paddle Lite rules that out here. Instead, concat and slice
-get one argument as an int32 tensor. The predictor picks an op's kernel by the
-dtype of the input whose name comes first in the alphabet, so it then does not
-pick oneDNN's float32 kernel.
+its input to float64. That would break Paddle Lite, so here concat and slice get
+one of their arguments as an int32 tensor instead. The predictor picks an op's
+kernel by the dtype of one input, the one whose name comes first in the
+alphabet. That input is now the int32 tensor, so the predictor does not pick
+oneDNN's float32 kernel.
 """
 
 from __future__ import annotations
@@ -93,7 +94,10 @@ class Paddle26(Paddle30):
         return hooks.attach(link, value, hook)
 
     def _zeros_from(self, x: Tensor, shape: Sequence[int]) -> Tensor:
-        """Return zeros of this shape that give x a gradient of zeros."""
+        """Return zeros of `shape` that autograd treats as depending on x.
+
+        In the backward pass, x gets a gradient of zeros.
+        """
         zeros, own = eager.full(x, shape), x.shape
         if not needs_gradient(x):
             return zeros
@@ -131,11 +135,12 @@ class Paddle26(Paddle30):
     # has deleted.
     disabling_keeps_deleted_passes = False
     # On Paddle 2.6, to_static decides whether to compile a function by counting
-    # its calls and not its ops. So our extra ops need no correction.
+    # the calls in it, and not the ops. So it does not matter that our functions
+    # build more ops than Paddle's.
     sot_counts_ops = False
 
     def guard_freed_values(self) -> None:
-        """Do nothing, because the crash this prevents began in Paddle 3.0."""
+        """Do nothing, because Paddle 2.6 does not crash on freed values."""
 
     def needs_onednn_guards(self, x: Tensor) -> bool:
         """Return False, because old_ir.py keeps ops away from oneDNN here."""
