@@ -18,8 +18,8 @@ os.environ['OMP_NUM_THREADS'] = '1'
 
 from bench import graph_cases as cases
 from bench.measure import (
-    free_large_block,
     in_new_process,
+    keep_freed_memory,
     median_times,
     progress,
 )
@@ -32,12 +32,12 @@ EXPORTS = 3
 
 
 def time_sequence_pad(rounds: int) -> dict[str, float]:
-    """Time a compiled layer that only pads a batch of sequences.
+    """Time the sequence pad without page faults.
 
-    First put malloc into the state of a long-running program. The layer does no
-    other work, so page faults would otherwise dominate its time.
+    This pad has no other op around it, so page faults would take most of its
+    time. Their number varies by several times between runs.
     """
-    free_large_block()
+    keep_freed_memory()
     return median_times(cases.sequence_case(), rounds)
 
 

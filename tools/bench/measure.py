@@ -52,8 +52,17 @@ def on_python_path(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
     return call
 
 
-def free_large_block() -> None:
+def _free_large_block() -> None:
     bytearray(31 << 20)
+
+
+def keep_freed_memory() -> None:
+    """Tell glibc's malloc to reuse freed memory instead of returning it."""
+    trim_threshold, mmap_threshold, most_arenas = -1, -3, -8  # From malloc.h.
+    mallopt = ctypes.CDLL(None).mallopt
+    mallopt(trim_threshold, 1 << 30)
+    mallopt(mmap_threshold, 31 << 20)
+    mallopt(most_arenas, 1)
 
 
 def in_fresh_heap(function: Callable[..., Any], *arguments: Any) -> Any:
@@ -67,7 +76,7 @@ def in_fresh_heap(function: Callable[..., Any], *arguments: Any) -> Any:
         # Put malloc into the state of a program that has trained for a while.
         # glibc reuses freed blocks only below a threshold, and raises that
         # threshold to the size of the largest block freed so far, up to 32 MB.
-        pool.submit(free_large_block).result()
+        pool.submit(_free_large_block).result()
         return pool.submit(function, *arguments).result()
 
 

@@ -40,6 +40,8 @@ def _speedup(table: Table, rival: str, baseline: str) -> float:
 
 def _in_words(speedup: float, words: tuple[str, str]) -> str:
     factor = max(speedup, 1 / speedup)
+    if factor < 1.05:
+        return '≈'
     return words[speedup < 1].format(f'{factor:.{1 if factor < 10 else 0}f}')
 
 
