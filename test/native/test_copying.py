@@ -39,6 +39,11 @@ def compare(extension, data, function, inputs, dtype, small=False):
                 outs[1].backward(grad)
                 outs += [leaf.grad for leaf in leaves]
         arrays = [out.numpy() for out in outs]
+        if dtype == 'bfloat16':
+            # The Python path moves trainable bfloat16 in float32. As the manual
+            # says, a NaN then stays a NaN, but its payload bits may change.
+            is_nan = arrays[1] & 0x7FFF > 0x7F80
+            arrays[1] = np.where(is_nan, np.uint16(0x7FFF), arrays[1])
         results.append([(a.shape, a.dtype, a.tobytes()) for a in arrays])
     assert results[0] == results[1]
 
