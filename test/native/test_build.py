@@ -30,7 +30,7 @@ from paddle_blockpad.native.extensions import ARITHMETIC, COPYING
 PROGRAM = (
     'import paddle, sys; x = paddle.ones([1]);'
     'print(paddle.block_diag(x, paddle.nn.ZeroPad1D([1, 0])(x)).tolist(),'
-    '".so" in "".join(l for l in open("/proc/self/maps") if "blockpad/k" in l))'
+    '".so" in "".join(l for l in open("/proc/self/maps") if "/copying-" in l))'
 )
 RESULT = '[[1.0, 0.0, 0.0], [0.0, 0.0, 1.0]]'
 # This shell code sets $out to the compiler's last argument, the output file.
