@@ -72,9 +72,8 @@ class BlockDiag:
 
     # This makes NumPy defer to our __rmul__ in `np.float32(2) * block_diag_op`.
     __array_ufunc__ = None
-    # `_storage` is the only instance attribute that BlockDiag sets. Any other
-    # attribute belongs to a subclass or a user, so copying and pickling keep
-    # it.
+    # `_storage` is the only instance attribute that BlockDiag sets. A subclass
+    # or a user may add others, and copying and pickling preserve those too.
     _storage: Storage
 
     @untraced

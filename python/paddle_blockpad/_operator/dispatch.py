@@ -41,9 +41,10 @@ if TYPE_CHECKING:
 # our C++ extension, because Paddle's BLAS and LAPACK are better tuned for large
 # matrices. Solving with a 1024 x 1024 block is exactly at this limit.
 MOST_MULTIPLICATIONS = 2**30
-# If an operator has more tensors than this, the limit above grows in proportion
-# to their number. Otherwise one large block could send thousands of small ones
-# to Paddle's ops, which cost Python time for each tensor.
+# If an operator has more tensors than this, MOST_MULTIPLICATIONS is raised in
+# proportion to their number. All blocks of a call use the same backend. So one
+# large block could otherwise send thousands of small ones to Paddle's ops,
+# which cost Python time for each tensor.
 _MANY_TENSORS = 1024
 
 

@@ -57,8 +57,9 @@ def group_by_size(
         small = all(0 < math.prod(size) <= _LARGEST_TO_STACK for size in key)
         if small and len(members) >= _FEWEST_TO_STACK:
             # If the group has all blocks, store its members as a range, as
-            # Stacked.of does. Groups from both places must compare equal, and a
-            # list never equals a range.
+            # Stacked.of does. To combine two operators, arguments.paired
+            # compares their groups' members with ==, and a list never equals a
+            # range.
             whole = range(len(sizes)) if len(alike) == 1 else None
             groups.append(Group(whole or members, key[0], True))
         else:

@@ -71,10 +71,15 @@ def without_history(*tensors: Tensor) -> list[Tensor]:
 
 
 def trainable(*inputs: Matrices) -> list[bool] | None:
-    """Return a bool for each input, which says whether it needs a gradient.
+    """Return which inputs need a gradient from our own backward function.
 
-    Return None instead if no backward function should be attached: gradients
-    are off, no input needs one, or Paddle must compute them (see takes_rules).
+    The list has one bool for each input. The result is None if the caller
+    should attach no backward function. That happens in three cases:
+
+    - Gradients are switched off.
+    - No input needs a gradient.
+    - A graph is being built, or an input is a distributed tensor. Paddle then
+      differentiates the ops of the forward pass itself.
     """
     if not (paddle.in_dynamic_mode() and paddle.is_grad_enabled()):
         return None
@@ -167,8 +172,9 @@ def _attach(
     def backward(grads: list[Tensor], create_graph: bool) -> list[Tensor]:
         grad, read = template.with_tensors(grads), copies
         if not create_graph:
-            # Detach instead of using no_grad, because a Ctrl-C at the wrong
-            # moment could leave gradients switched off.
+            # Detach the tensors, so that Paddle does not record the ops of
+            # `rule`. no_grad would do that too, but a Ctrl-C at the wrong
+            # moment could then leave gradients switched off.
             grad, read = grad.detached(), [x and x.detached() for x in read]
         return _tensors_of(rule(grad, *map(Input, read, targets)), wanted)
 
@@ -211,8 +217,9 @@ def _hook(
     # `value` may be real while the inputs are complex.
     wide = as_dtype(value, dtype_name(packed))
     out = as_dtype(release.with_backward(wide, packed, packed_backward), dtype)
-    # The hook detects create_graph=True by testing `not grad.is_leaf`, but a
-    # constant gradient would be a leaf even then. So add a transpose that moves
-    # no axis. With create_graph=True, its backward turns every gradient into a
-    # non-leaf tensor.
+    # Add a transpose that moves no axis, so that the hook can detect
+    # create_graph=True. The hook tests `not grad.is_leaf`, but a constant
+    # gradient is a leaf even with create_graph=True. In that mode, Paddle
+    # records the backward of the transpose, so the gradient reaches the hook as
+    # a non-leaf.
     return C_ops.transpose(out, list(range(out.ndim)))

@@ -92,8 +92,10 @@ class ArrangedMatrices(Matrices):
 
     def factored(self) -> ArrangedMatrices:
         if self.arrangement.widest() <= chosen.extension.LARGEST_TINY:
-            # For tiny matrices, factoring again is faster than storing the LU
-            # factors.
+            # Store no LU factors for tiny matrices. The forward and the
+            # backward pass of `solve` then each factor the matrices themselves.
+            # At this size, that is faster than storing the factors and reusing
+            # them.
             return self
         # Reserve one extra row below each matrix's LU factors for its pivots.
         target = self.arrangement.packed(self.arrangement, 1)

@@ -234,8 +234,8 @@ def blockwise(
 
     first, last = storages[0], storages[-1]
     dtype = first.dtype(*last.one_of_each_dtype())
-    # Solvers copy the inputs that their backward pass needs themselves, so
-    # `are_read` is False for them.
+    # `are_read` asks group_tensors to copy the blocks for the backward pass. It
+    # is False for the solvers, because they make their own copies.
     if method != 'times':
         dtype, working, are_read = inexact(dtype), solver_dtype(dtype), False
     else:
@@ -256,9 +256,10 @@ def constant_for_batch(storage: Storage, value: int, dtype: str) -> Tensor:
     x = graph.variable(storage.tensors[0])
     if paddle.in_dynamic_mode():
         return C_ops.full(storage.batch, value, getattr(paddle, dtype), x.place)
-    # Paddle's inference predictor fails on an output that it has folded into a
-    # constant (Paddle 2.6 to 3.3). So make the output depend on x, by adding
-    # the product of x's sizes. That product is 0, because x is empty.
+    # Make the output depend on x, by adding the product of x's sizes. That
+    # product is 0, because x is empty. Otherwise Paddle's inference predictor
+    # would fold the output into a constant, and it fails on such an output
+    # (Paddle 2.6 to 3.3).
     zero = paddle.shape(x).astype('int64').prod()
     tensors = graph.variables(storage.tensors) if storage.batch else []
     leads = (sizes_of(y)[:-2] for y in tensors)

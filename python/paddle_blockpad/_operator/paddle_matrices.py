@@ -156,8 +156,9 @@ class PaddleMatrices(Matrices):
         except _SOLVER_ERRORS:
             eye = as_dtype(constant(np.eye(a.shape[-1]), a), dtype_name(a))
             b = [eye] * len(b)
-            # Try the identity matrix first. If that fails too, the error is not
-            # caused by a block, so let it propagate.
+            # Before blaming a block, run the solver on the identity matrix. If
+            # even that fails, no block is the cause, so let the solver's error
+            # propagate.
             solver(eye, *b)
             for place, i in enumerate(self.group.members):
                 block = a[..., place, :, :] if self.group.stacked else a
@@ -175,9 +176,11 @@ def _to_real(
 
     `convert` is a linear map from complex to real tensors, and `adjoint` is its
     adjoint. Each serves as the backward function of the other, so derivatives
-    of any order work. The real values are stored in a complex dtype, because
-    the backward runs in a hook, and a hook must not change the dtype of a
-    gradient.
+    of any order work.
+
+    The real output of `convert` is cast back to the complex dtype of its input.
+    The backward function runs in a hook, and a hook must not change the dtype
+    of a gradient. So the input and the output need the same dtype.
     """
     maps = (lambda y: convert(y).astype(y.dtype), lambda y: adjoint(y.real()))
     return linear(z, *(maps[::-1] if back else maps))

@@ -323,10 +323,10 @@ class Matrices(abc.ABC):
 def with_eigh_rules(a: M, values: Tensor, vectors: Tensor) -> tuple[M, M]:
     """Attach backward functions to the eigenvalues and eigenvectors of `a`.
 
-    Return the pair (values, vectors). Each gets a separate backward function.
-    The one for the vectors divides by differences between eigenvalues, which
-    are 0 if an eigenvalue repeats. Keeping it separate lets a loss that uses
-    only the eigenvalues have a finite gradient in that case.
+    Return the pair (values, vectors). Each gets its own backward function, so
+    that a loss on the eigenvalues alone never runs the one for the vectors. The
+    function for the vectors divides by differences between eigenvalues. If an
+    eigenvalue repeats, such a difference is 0 and the gradient is not finite.
     """
     dtype = dtype_name(vectors)
 

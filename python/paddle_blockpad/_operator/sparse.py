@@ -172,9 +172,9 @@ def _join_runs(storage: Storage) -> Storage:
             sizes = [(1, *x.shape)[-2:] for x in blocks]
             pieces.append(SparseRun(blocks, list(map(sum, zip(*sizes)))))
     sizes = [(1, 1, *piece.shape)[-2:] for piece in pieces]
-    # A SparseRun is not a tensor, so it cannot be stacked with other blocks.
-    # group_by_size never stacks block i if the size `partners[i]` contains a 0.
-    # So pass (0,) for each SparseRun.
+    # Keep each SparseRun in a group of its own, because it is not a tensor and
+    # cannot be stacked. To do that, give it the dummy partner size (0,).
+    # group_by_size never stacks a block whose partner size contains a 0.
     partners = [(1,) if kind_of(piece) else (0,) for piece in pieces]
     grouping = Grouping([], groups=group_by_size(sizes, partners))
     return Listed(grouping, pieces, has_sparse=True)

@@ -170,7 +170,8 @@ def divide(x: Tensor, y: Tensor) -> Tensor:
     """Return x / y."""
     if paddle.is_complex(x):
         # Scale x and y by the same factor, so that |y| is about 1. Paddle's
-        # divide squares a complex y, which may overflow (Paddle 2.6 and 3.0).
+        # divide squares a complex y, and the square of a large y would overflow
+        # (Paddle 2.6 and 3.0).
         size = graph.detached(paddle.maximum(y.real().abs(), y.imag().abs()))
         usable = paddle.logical_and(size > 0, paddle.isfinite(size))
         size = paddle.where(usable, size, paddle.ones_like(size))

@@ -129,6 +129,7 @@ def _real_slogdet(a: Tensor) -> tuple[Tensor, Tensor]:
     swaps = 1 - 2 * (pivots != unmoved).astype(a.dtype)
     log = entries.abs().log().sum(-1)
     sign = (detached(entries).sign() * swaps).prod(-1)
-    # The inference predictor may run `where(condition, x, y)` in place on x. So
-    # pass `sign` as x, because no other tensor shares its memory.
+    # Pass `sign`, and not `log`, as the x of `where(condition, x, y)`. The
+    # inference predictor may write the result into x. That is harmless for
+    # `sign`, because no other tensor shares its memory.
     return paddle.where(~paddle.isnan(log), sign, detached(log)), log

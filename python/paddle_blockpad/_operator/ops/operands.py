@@ -41,10 +41,11 @@ def same_batch(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
     Both get the same rank. With different ranks, the backward of matmul fails,
     and solve may mistake `b` for a batch of vectors.
 
-    In a graph, both are also expanded to the same batch shape. This avoids two
-    faults. Paddle infers size 1 when it broadcasts an unknown size with 1. It
-    also gives the output of solve the batch shape of `a` (Paddle 2.6 to 3.3;
-    matmul-batch-rank.md).
+    In a graph, both are also expanded to the same batch shape, so that Paddle
+    need not broadcast them. Its shape inference has two faults there. An
+    unknown size broadcast with 1 becomes 1 instead of staying unknown. And the
+    output of solve gets the batch shape of `a`, whatever that of `b` is (Paddle
+    2.6 to 3.3; matmul-batch-rank.md).
     """
     if a.ndim != b.ndim:
         a, b = axes.with_rank(a, b.ndim), axes.with_rank(b, a.ndim)

@@ -87,10 +87,13 @@ def triangular_solve(a: Tensor, b: Tensor, upper: bool) -> Tensor:
     """Solve `a @ x == b` for x. The unused triangle of `a` must be zero."""
     if paddle.is_complex(a):
         # Use the general LU solver, because `real_matrix(a)` has 2 x 2 blocks
-        # on its diagonal and so is not triangular. If `a` is upper triangular,
-        # LU's pivoting never swaps rows between those blocks. So if `a` is
-        # lower triangular, reverse its rows and columns to make it upper
-        # triangular.
+        # on its diagonal and so is not triangular.
+        #
+        # If `a` is lower triangular, first flip it into an upper triangle. LU
+        # swaps rows when it finds a larger pivot below the diagonal. Such swaps
+        # would destroy the triangular form and add rounding errors. An upper
+        # triangle has only zeros below its 2 x 2 blocks, so LU swaps rows only
+        # within a block.
         a, b = real_matrix(a), real_columns(b)
         if upper:
             return complex_columns(solve(a, b))
@@ -123,9 +126,11 @@ def as_hermitian(a: Tensor) -> Tensor:
     """Prepare `a` for cholesky and eigh, which read only its lower triangle.
 
     Set the imaginary part of the diagonal to 0. Above the diagonal, set each
-    NaN or inf to 0, but keep the finite elements. The gradient of `a` is a
-    Hermitian matrix, so those elements need a gradient too. In a static graph,
-    they would get none if they were replaced by 0.
+    NaN or inf to 0.
+
+    Keep the finite elements above the diagonal, although they are not read. The
+    gradient of `a` must be Hermitian, so it must fill both triangles. In a
+    static graph, an element that was replaced by 0 would get no gradient.
     """
     zero, eye = constant(0.0, a), np.eye(a.shape[-1], dtype='int32')
     above = constant(np.triu(1 - eye), a).astype('bool')
@@ -143,8 +148,9 @@ def eigh(a: Tensor) -> tuple[Tensor, Tensor]:
     A matrix that holds NaN or inf gives NaN, whereas Paddle's eigh would raise.
     """
     sizes = graph.detached(a.abs())
-    # `sizes - sizes` is NaN where an element is NaN or inf, and 0 elsewhere. So
-    # this sum both marks the bad matrices and supplies their NaN output.
+    # `nan` is NaN for each matrix that holds a NaN or inf, and 0 for the
+    # others, because inf - inf is NaN. It is used both to find the bad matrices
+    # and as their output.
     nan = (sizes - sizes).sum([-2, -1], keepdim=True)
     bad = paddle.isnan(nan)
     a = where(bad, constant(np.eye(a.shape[-1]), a), a)
