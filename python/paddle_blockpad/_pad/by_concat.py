@@ -32,10 +32,11 @@ def build(x: Tensor, amounts: Amounts, value: Fill, strict: bool) -> Tensor:
         x = onednn.avoid(x)
     for axis in shrinking_axes_first(amounts):
         pair = pair_of(amounts, axis)
-        # `added` is how many elements to concatenate on each side. The padding
-        # must not be empty unless x is empty too. But an amount that is a
-        # tensor may turn out to be 0 at run time. So add one extra element for
-        # such an amount. The slice below removes it again.
+        # `added` is how many elements to concatenate on each side. If an amount
+        # is a tensor, add one extra element, which the slice below removes
+        # again. Such an amount may be 0 at run time. Without the extra element
+        # the padding would then be empty, and `_add_fills` allows empty padding
+        # only if x is empty too.
         added = [
             max(n, 0)
             if isinstance(n, int)
@@ -67,10 +68,11 @@ def _add_fills(x: Tensor, axis: int, lengths: Amounts, value: Fill) -> Tensor:
     """
     shape = run_time_shape(x)
     if release.concat_crashes_if_empty and min(x.shape) > 0:
-        # On Paddle 2.6 and 3.0, concat crashes if all its inputs are empty. We
-        # have a slower workaround, but use it only if a declared size is
-        # unknown or 0. Here all sizes of x are declared positive, so raise if
-        # one is 0 at run time.
+        # Make the graph raise if a size of x is 0 at run time, because on
+        # Paddle 2.6 and 3.0, concat crashes if all its inputs are empty.
+        # release.concat_fills can avoid the crash, but its workaround is slow,
+        # and is used only if a declared size is unknown or 0. Here all declared
+        # sizes of x are positive.
         shape = shape + size_math.zero_or_error(
             shape < paddle.ones([1], 'int64')
         )

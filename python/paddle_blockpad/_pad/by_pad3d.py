@@ -73,9 +73,10 @@ def build(
 def _negated_border(x: Tensor, pad_with_zeros: Map, value: Fill) -> Tensor:
     """Return a tensor of the padded shape, with -value in the padding.
 
-    The tensor is 0 wherever the padded x has an element of x. It is built from
-    x with the same ops that pad x. That makes oneDNN store its axes in the same
-    order as those of the padded x (onednn-layout.md).
+    The result is 0 at the positions of x's own elements. It is built from x
+    with the same ops that pad x, so that oneDNN stores the result and the
+    padded x with their axes in the same order (onednn-layout.md). The caller
+    subtracts one from the other.
     """
     # Make the ones with cast and scale. PaddleSlim, the model compression tool,
     # can prune channels through those ops, but not through ones_like.
@@ -112,20 +113,20 @@ def _pad_with_zeros(
         if may_crop(pair_of(amounts, axis))
     }
     # Normally, give pad3d only the positive amounts, and remove elements with a
-    # separate op. The reason is that pad3d gets negative amounts wrong in
-    # oneDNN and in Paddle Lite. But if the graph has a channels-last op, oneDNN
-    # would silently remove elements from the wrong axis. In such a graph, give
-    # pad3d the negative amounts too, as Paddle's own layers do.
+    # separate op, because pad3d gets negative amounts wrong in oneDNN and in
+    # Paddle Lite. The exception is a graph that has a channels-last op. There,
+    # oneDNN would make the separate op silently cut the wrong axis. So in such
+    # a graph, give pad3d the negative amounts too, as Paddle's own layers do.
     if are_ints(amounts) and not (crops and onednn.graph_is_channels_last()):
         out = _run_pad3d(x, [max(n, 0) for n in amounts], data_format)
         for axis, pair in crops.items():
             length = checked_length(x, axis, pair, strict)
             out = _crop(out, axis, pair, length)
         return out
-    # pad3d does not check whether a negative amount removes too many elements,
-    # but `checked_length` does. So for each axis in `crops`, recompute the
-    # "after" amount from the checked length. This creates a data dependency,
-    # which makes the graph run the check before pad3d.
+    # For each axis in `crops`, recompute the "after" amount from
+    # `checked_length`, which raises if a negative amount removes too many
+    # elements. pad3d has no such check. The amount keeps its value, but pad3d
+    # now depends on the check, so the graph has to run the check first.
     checked = list(amounts)
     for axis, pair in crops.items():
         length = checked_length(x, axis, pair, strict)

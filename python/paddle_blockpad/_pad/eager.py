@@ -101,9 +101,9 @@ def pad_eagerly(
     if distributed := x.is_dist():
         x = _unsharded_along(x, padded_axes(amounts))
     # Prefer Paddle's own op for distributed tensors and for devices other than
-    # the CPU. The exception is a program on such a device that has asked for
-    # higher derivatives with set_prim_eager_enabled(True). Use our ops for it,
-    # because Paddle's pad3d lacks those derivatives even with that setting.
+    # the CPU. But on those other devices, use our ops if the user has asked for
+    # higher derivatives with set_prim_eager_enabled(True). Paddle's pad3d lacks
+    # those derivatives even with that setting.
     if distributed or not (is_on_cpu(x) or private.eager_prim_is_on()):
         out = by_stock.pad_if_right(x, amounts, fill, pad3d_format)
         if out is not None:

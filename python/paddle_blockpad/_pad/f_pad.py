@@ -100,10 +100,10 @@ def _constant(
         else:
             amounts, pad3d_format = _read(*options, pad)
         op = 'pad' if listed and not pad3d_format else 'pad3d'
-        # Paddle's two ops differ when a negative amount removes more elements
-        # than the axis has, so follow the one that Paddle would run. With
-        # [-5, 4] on 3 elements, pad3d gives 2 padding values. For the pad op,
-        # such a call is an error, which is what `strict` asks for.
+        # `strict` makes it an error for negative amounts to remove more
+        # elements than the axis has. Set it to match the op that Paddle would
+        # run. For example, [-5, 4] on 3 elements is an error for the pad op,
+        # while pad3d gives 2 padding values.
         strict = op == 'pad'
         fill = read_fill(value, x, op)
         return pad_axes(x, amounts, fill, pad3d_format, name, strict, op)

@@ -1,9 +1,10 @@
 """Support for mixed precision, which Paddle turns on with auto_cast.
 
 Under auto_cast, Paddle casts the inputs of every op, to a dtype that depends on
-the op's name. But each of our functions runs many ops, and some of those use a
-wider dtype on purpose. So our functions cast their inputs once, as Paddle's own
-function would, and then turn auto_cast off while their ops run.
+the op's name. Each of our functions runs many ops, and some of those ops use a
+wider dtype on purpose, which auto_cast could undo. So our functions cast their
+inputs once, as Paddle's own function would, and then turn auto_cast off while
+their ops run.
 """
 
 from __future__ import annotations

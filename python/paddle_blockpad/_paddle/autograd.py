@@ -75,9 +75,10 @@ class _Bundle:
             self.groups.setdefault(key, []).append(i)
 
     def pack(self, tensors: Sequence[Tensor]) -> Tensor:
-        # Use concat even for a group of one tensor. Otherwise the tensor would
-        # go straight into a reshape, and paddle.grad fails if no_grad_vars
-        # names a direct input of reshape.
+        # Use concat even for a group of one tensor, so that the user's tensor
+        # does not go straight into the reshape in `_flat`. The user may list
+        # that tensor in the no_grad_vars of paddle.grad, and paddle.grad fails
+        # if a listed tensor is a direct input of reshape.
         parts = [
             tracked.concat([tensors[i] for i in group])
             if isinstance(key, tuple)

@@ -5,9 +5,9 @@ when it adds two CSR gradients (Paddle 2.6 to 3.3). COO tensors have neither
 problem. So this module sends the block its gradients in COO format. Paddle adds
 them up, and a hook on the block converts the sum to CSR.
 
-Paddle's own sparse ops send CSR gradients. If one of those reaches the block
-first, Paddle silently drops the COO gradients that follow. The hook raises an
-error in that case.
+The user may also pass the block to one of Paddle's own sparse ops, which send
+CSR gradients. If a CSR gradient reaches the block first, Paddle silently drops
+the COO gradients that follow. The hook raises an error in that case.
 """
 
 from __future__ import annotations
@@ -50,7 +50,9 @@ def _to_csr(
     if not grad.is_sparse_csr():
         grad = C_ops.sparse_to_sparse_csr(grad.detach())
     elif block_id in _sent:
-        _sent.clear()  # Paddle skips its last hooks after an error.
+        # Clear the set now. Paddle normally does so through a hook at the end
+        # of the backward pass, but it skips that hook after an error.
+        _sent.clear()
         raise RuntimeError(
             'A trainable CSR block also went to an op of paddle.sparse, and '
             'Paddle cannot add the two gradients. Use a COO block instead.'
@@ -72,10 +74,11 @@ def values_of(block: Tensor) -> Tensor:
             _hooked[id(block)] = block
             hook = functools.partial(_to_csr, weakref.ref(block), id(block))
             private.register_grad_hook(block, hook)
-    # Paddle only has a backward for the values of a COO tensor. So make a
-    # tensor, `link`, that holds the block as COO but sends its gradient to the
-    # block. It is made by scaling the block by 1, because the backward of that
-    # op accepts both COO and CSR gradients.
+    # Paddle has a backward for the values of a COO tensor, but not of a CSR
+    # tensor. So read the values from `link`, a COO tensor that sends its
+    # gradient to the block. To connect `link` to the block, scale the block by
+    # 1, and then replace the result's data with the COO form. The scale op
+    # suits this because its backward accepts both COO and CSR gradients.
     link = C_ops.sparse_scale(block, 1.0, 0.0, True)
     coo = C_ops.sparse_to_sparse_coo(block.detach(), block.ndim)
     private.share_data_with(coo, link)

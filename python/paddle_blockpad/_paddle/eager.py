@@ -35,12 +35,12 @@ FEWEST_TO_CHECK = 2**18
 def _let_malloc_reuse_blocks() -> None:
     """Allocate and free 31 MB, so that glibc keeps large blocks for reuse.
 
-    glibc's malloc keeps a freed block for reuse only up to a threshold. It
-    raises that threshold to the size of the largest block freed so far, up to
-    32 MB. Paddle asks for page-aligned memory, which makes each request
-    slightly larger than the block that was freed before it. So without this
-    call, every large output would get new memory from the operating system, and
-    be slowed down by page faults.
+    glibc's malloc keeps a freed block for reuse only if its size is below a
+    threshold. Freeing a larger block raises the threshold to that block's size,
+    up to 32 MB. Paddle's own blocks never raise it far enough, because Paddle
+    asks for page-aligned memory, which makes each request slightly larger than
+    the block freed before it. So without this call, every large output would
+    get new memory from the operating system, and be slowed down by page faults.
     """
     np.empty(31 << 20, 'uint8')
 

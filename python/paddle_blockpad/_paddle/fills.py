@@ -67,8 +67,9 @@ def full(like: Tensor, shape: Shape, value: Fill = 0.0) -> Tensor:
     if not isinstance(value, (int, float)):
         value = as_dtype(value, dtype_name(like))
     out = release.full(shape, value, like.dtype)
-    # Mark the result as trainable if `like` is, because the second derivative
-    # of concat crashes on a constant input (Paddle 3.0 to 3.3).
+    # Mark the result as trainable if `like` is. The two may be concatenated
+    # later, and the second derivative of concat crashes if one input is a
+    # constant (Paddle 3.0 to 3.3).
     out.stop_gradient = like.stop_gradient
     return out
 

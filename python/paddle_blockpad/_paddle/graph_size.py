@@ -63,9 +63,10 @@ def counted_as_one_op() -> contextlib.AbstractContextManager[None]:
     to_static(full_graph=False) compiles a function only if it has enough ops.
     """
     surplus = _surplus.get()
-    # to_static compiles a function that has at least `min_graph_size` ops. Once
-    # we have recorded that many calls, it will compile the function anyway. So
-    # stop counting then, because counting walks the whole graph, which is slow.
+    # Stop counting once `min_graph_size` calls have been recorded. Each call
+    # counts as one op, so the function then has enough ops for to_static to
+    # compile it in any case. Further counting would only cost time, because
+    # each count walks the whole graph.
     if surplus is None or len(surplus) >= private.min_graph_size.get():
         return _NOT_COUNTED
     return _counted(surplus)

@@ -33,8 +33,8 @@ def attach(link: Tensor, value: Tensor, hook: Map) -> Tensor:
     """
     private.register_grad_hook(link, hook)
     private.share_data_with(value, link)
-    # Both ops below change nothing. Prefer unsqueeze, because its backward
-    # accepts a distributed gradient, and that of transpose does not.
+    # Neither op below changes the data. Prefer unsqueeze, because its backward
+    # accepts a distributed gradient, while the backward of transpose does not.
     if value.ndim <= MAX_RANK and 'unsqueeze2' in ops_for(value):
         return C_ops.unsqueeze(link, [])
     return C_ops.transpose(link, list(range(value.ndim)))

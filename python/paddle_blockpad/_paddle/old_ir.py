@@ -111,8 +111,8 @@ def split_op(x: Tensor, sections: Shape, axis: int) -> list[Tensor]:
         'SectionsTensorList': [as_vector([n]) for n in sections],
     }
     known = [n if isinstance(n, int) else -1 for n in sections]
-    # Give the sections and the axis as attributes too, because Paddle Lite
-    # reads the attributes.
+    # The sections and the axis are already in `inputs`, as tensors. Give them
+    # as attributes too, because Paddle Lite reads them from the attributes.
     attrs = {'sections': known, 'axis': axis}
     helper.append_op(
         type='split', inputs=inputs, outputs={'Out': parts}, attrs=attrs

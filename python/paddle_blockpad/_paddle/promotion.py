@@ -11,9 +11,8 @@ if TYPE_CHECKING:
 
     from paddle import Tensor
 
-# Of two dtypes, the one that comes later in this list is the common dtype.
-# There are three exceptions, such as int8 with uint8, which promoted_dtype
-# lists.
+# Two dtypes are promoted to whichever of them comes later in this list.
+# promoted_dtype handles the three exceptions, such as int8 with uint8.
 DTYPES = 'bool uint8 int8 int16 int32 int64 float16 bfloat16'.split()
 DTYPES += 'float32 float64 complex64 complex128'.split()
 

@@ -24,10 +24,12 @@ def _combine(
     """Add or multiply sizes, which may be ints or tensors.
 
     The ints are combined in Python first. If there are tensors too, the
-    combined int is then turned into a tensor. That avoids the `scale` op, which
-    Paddle uses for arithmetic between a tensor and an int. That op has two
-    faults. paddle2onnx exports it in float32, which rounds integers above
-    2**24. And the predictor may drop it (Paddle 3.0 to 3.3;
+    combined int is turned into a tensor before it is combined with them.
+    Otherwise Paddle would use its `scale` op, as it does for arithmetic between
+    a tensor and an int.
+
+    `scale` has two faults. paddle2onnx exports it in float32, which rounds
+    integers above 2**24. And the predictor may drop the op (Paddle 3.0 to 3.3;
     onednn-lost-scale.md).
     """
     known, terms = neutral, []

@@ -29,9 +29,9 @@ def is_zero(size: Size) -> bool:
 def run_time_shape(x: Tensor) -> Tensor:
     """Return the shape that x has when the graph runs, as an int64 tensor."""
     # In the older graph format, cast a float32 tensor to bool before reading
-    # its shape. That keeps the shape op off oneDNN, which does not support
-    # bool. oneDNN's shape op may return the sizes in the wrong order after a
-    # channels-last op (Paddle 2.6; onednn-layout.md).
+    # its shape. The predictor may run a float32 shape op on oneDNN, which can
+    # return the sizes in the wrong order after a channels-last op (Paddle 2.6;
+    # onednn-layout.md). oneDNN does not support bool, so the cast avoids that.
     may_permute = x.ndim > 2 and dtype_name(x) == 'float32'
     if 'shape' not in ops_for(x) or (may_permute and not private.in_pir_mode()):
         x = x.astype('bool')
@@ -54,8 +54,9 @@ def sizes_of(x: Tensor) -> list[Size]:
 def declare_shape(x: Tensor, shape: Sequence[int]) -> None:
     """Tell the graph the shape that x has if the inputs are as declared.
 
-    Paddle cannot infer a size that is computed at run time, and later layers
-    may need it. The graph still runs at other sizes.
+    Paddle cannot infer a size that is computed at run time, but later layers
+    may need to know that size. Declaring it does not stop the graph from
+    running on inputs of other sizes.
     """
     if list(x.shape) == list(shape):
         return

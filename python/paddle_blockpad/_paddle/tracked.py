@@ -1,7 +1,8 @@
 """Copy, slice and broadcast trainable tensors, with derivatives of any order.
 
-These functions move data with concat and split only. The pad and pad3d ops have
-no third derivative, and crop and scatter have no second.
+These functions move data with concat and split only, because other ops lack
+higher derivatives. The pad and pad3d ops have no third derivative, and crop and
+scatter have no second.
 
 A backward function written in Python would also work, but Paddle turns a Ctrl-C
 inside such a function into an OSError. With concat and split, the backward pass
@@ -69,10 +70,11 @@ def concat(parts: Sequence[Tensor]) -> Tensor:
 def copy(x: Tensor) -> Tensor:
     """Return a contiguous copy of x, through which x gets its gradient.
 
-    Call this before passing a user's tensor to split, scale or reshape.
-    paddle.grad fails or crashes if no_grad_vars names a direct input of those
-    ops (Paddle 2.6 to 3.3). It has no such fault with concat, so concat makes
-    the copy.
+    Call this before passing a user's tensor to split, scale or reshape. The
+    user may list that tensor in the no_grad_vars of paddle.grad, and
+    paddle.grad fails or crashes if a listed tensor is a direct input of those
+    ops (Paddle 2.6 to 3.3). concat has no such fault, so the copy is made with
+    concat.
 
     In a graph, x itself is returned, because no copy is needed there. x itself
     is also returned if concat cannot differentiate it. That applies to a

@@ -123,10 +123,10 @@ class Latest:
     def after_transpose(self, x: Tensor) -> Tensor:
         """Return x, or a copy of x if it must not be reshaped directly.
 
-        Call this on the output of a transpose before returning it to the user.
-        If the user reshapes it, the predictor fuses the transpose with the
-        reshape, and the fused op exists only for float32. For other dtypes, a
-        copy in between prevents the fusion.
+        Call this on the output of a transpose before returning that output to
+        the user, who may reshape it. The predictor fuses a transpose and a
+        following reshape into one op, which exists only for float32. So a
+        tensor of any other dtype is copied, which prevents the fusion.
         """
         if self.needs_onednn_guards(x):
             return x

@@ -3,12 +3,12 @@
 Its graphs use the older format, which old_ir.py builds ops for. Its models may
 be served by Paddle Lite, which has no float64 and no 0-D constants.
 
-On later releases, we keep an op away from the faulty oneDNN library by casting
-its input to float64. That would break Paddle Lite, so here concat and slice get
-one of their arguments as an int32 tensor instead. The predictor picks an op's
-kernel by the dtype of one input, the one whose name comes first in the
-alphabet. That input is now the int32 tensor, so the predictor does not pick
-oneDNN's float32 kernel.
+Some ops must be kept off oneDNN, the predictor's CPU library, because it has
+faults. On later releases, we do that by casting the op's input to float64,
+which would break Paddle Lite. So on Paddle 2.6, we pass one argument of concat
+and slice as an int32 tensor instead. This works because the predictor picks a
+kernel by the dtype of the input whose name comes first in the alphabet. The
+int32 tensor's name comes first, so oneDNN's float32 kernel is not picked.
 """
 
 from __future__ import annotations
@@ -44,7 +44,11 @@ private.PATHS.update(
 
 
 class _MissingLayer(paddle.nn.Layer):
-    """The base class of ZeroPad1D and ZeroPad3D, which Paddle 2.6 lacks."""
+    """A stand-in for Paddle's ZeroPad1D and ZeroPad3D, which 2.6 lacks.
+
+    Each of our ZeroPad layers normally extends Paddle's layer of the same name.
+    Where Paddle has no such layer, ours extends this class instead.
+    """
 
     def __init__(
         self, padding: Padding, data_format: str, name: str | None
@@ -67,8 +71,10 @@ class Paddle26(Paddle30):
         return getattr(paddle.nn, f'ZeroPad{n_dim}D', _MissingLayer)
 
     def pads_from_left_axis(self, sixth_argument: object) -> bool:
-        # On Paddle 2.6 the sixth argument of F.pad is `name`, which is often
-        # None. So only an explicit False means "start at the last axis".
+        # The sixth argument of F.pad is `pad_from_left_axis` on later releases,
+        # but `name` on Paddle 2.6. A caller who passes name=None in that
+        # position does not mean "start at the last axis". So test for False
+        # itself, and not for any false value.
         return sixth_argument is not False
 
     def listed_amounts(self, amounts: Amounts, rank: int) -> Amounts:
@@ -134,9 +140,10 @@ class Paddle26(Paddle30):
     # list of optimisation passes. That brings back any pass that the program
     # has deleted.
     disabling_keeps_deleted_passes = False
-    # On Paddle 2.6, to_static decides whether to compile a function by counting
-    # the calls in it, and not the ops. So it does not matter that our functions
-    # build more ops than Paddle's.
+    # Later releases compile a function under to_static only if it builds enough
+    # ops (see graph_size.py). Paddle 2.6 counts the calls in the function
+    # instead. So here it does not matter that our functions build more ops than
+    # Paddle's.
     sot_counts_ops = False
 
     def guard_freed_values(self) -> None:

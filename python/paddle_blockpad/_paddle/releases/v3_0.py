@@ -1,9 +1,9 @@
 """What Paddle 3.0 does differently from 3.1.
 
-On the CPU, Paddle 3.0's concat crashes if all its inputs are empty. It does not
-crash if it joins at most nine inputs along the first axis. So whenever the
-inputs may all be empty, the methods here transpose the axis to the front, and
-join at most nine inputs at a time.
+On the CPU, Paddle 3.0's concat crashes if all its inputs are empty, unless it
+joins at most nine inputs along the first axis. So whenever the inputs may all
+be empty, the methods here move the axis to be joined to the front, and join at
+most nine inputs at a time.
 """
 
 from __future__ import annotations
