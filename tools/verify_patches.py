@@ -19,8 +19,8 @@ PACKAGE_SUITES = ROOT / 'test' / 'legacy_test'
 # there if its name contains one of these strings.
 BEYOND_A_SERIES = ['third_derivative']
 # These tests are also expected to fail, but only on the given release. On
-# 2.6.2, a patch cannot give an empty tensor a gradient, because none of
-# Paddle's public ops does.
+# 2.6.2, none of Paddle's public ops gives an empty tensor a gradient, so a
+# patch that is built from those ops cannot do so either.
 BEYOND_A_RELEASE = {'2.6.2': ['test_gradients_of_empty_tensors']}
 
 

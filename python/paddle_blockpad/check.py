@@ -118,9 +118,10 @@ def _check_values_and_gradient(
 def _surviving_input(reference: Reference, arrays: list[Array]) -> Array:
     """Return arrays[0], with 0 for each element that `reference` removes.
 
-    A pad removes elements where its amounts are negative. The functions under
-    test only move elements around. So the returned array is also the expected
-    gradient of the input after out.backward(out).
+    A pad removes elements where its amounts are negative. The returned array is
+    the expected gradient of the input after out.backward(out). The functions
+    under test only move elements, so that call sends each output value back to
+    the input element that it came from.
     """
     numbers = np.arange(1, arrays[0].size + 1).reshape(arrays[0].shape)
     # Number the elements from 2, so that none can be mistaken for a padding

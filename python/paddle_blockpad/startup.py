@@ -26,10 +26,10 @@ if TYPE_CHECKING:
 class _InstallAfterImport:
     """A finder for sys.meta_path that notices when Paddle has been imported.
 
-    It then calls install(). It also tracks the imports of this package's own
-    modules, because one of them may be what imports Paddle. In that case
-    install() must wait until that module has finished loading. Otherwise
-    install() would import the module while it is only half initialised.
+    The finder then calls install(). If one of this package's own modules is
+    what imports Paddle, the finder first waits for that module to finish
+    loading. Otherwise install() would import the module while it is only half
+    initialised. So the finder tracks this package's imports too.
     """
 
     def __init__(self, pad: bool) -> None:

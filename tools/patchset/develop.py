@@ -21,9 +21,9 @@ RELEASE = '3.3.1'
 # The first SUBMITTED commits of the series are meant to be submitted to
 # Paddle's develop branch.
 SUBMITTED = 5
-# Each list is one pull request to Paddle, and gives the positions in the series
-# (from 1) of the commits on its branch. For example, the third pull request
-# needs commit 1 as well as commit 3.
+# Each list holds the commits of one pull request to Paddle, as positions in the
+# series, counted from 1. For example, the third pull request needs commit 1 as
+# well as commit 3.
 BRANCHES = [1], [2], [1, 3], [4], [5]
 
 # To imitate develop, this text replaces the signature and the docstring of the

@@ -11,9 +11,9 @@ from .base import Failure, git
 if TYPE_CHECKING:
     from pathlib import Path
 
-# A fixup finds its commit in another series by the commit's subject. Some
-# commits hold the same code but have different subjects in different series.
-# Each set here lists such subjects, so that they count as a match.
+# A fixup is matched to the commit that it corrects by that commit's subject.
+# But the same code may be committed under different subjects in different
+# series. Each set here lists such subjects, so that they count as a match.
 _COUNTERPARTS = [
     {'Make block_diag linear in the number of blocks', 'Add paddle.block_diag'}
 ]

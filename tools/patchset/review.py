@@ -17,8 +17,8 @@ if TYPE_CHECKING:
     from pathlib import Path
 
 _FILE = 'python/paddle/tensor/manipulation.py'
-# This is a line in the patched block_diag. From that line to its end, the
-# function is the same in the first commit of every series.
+# check_carry edits the patched block_diag from this line to the end of the
+# function. That part is the same in the first commit of every series.
 _START = '    # Stack each block between one zero tensor above it'
 
 

@@ -1,8 +1,9 @@
 """Check the arguments of block_diag, and choose the code that computes it.
 
-A graph is built by graph.py. An eager call goes to the C++ extension if that is
-loaded. The extension returns None for a call that it does not handle, and then
-eager.py or sparse.py computes the result with Paddle's ops.
+In a graph, graph.py builds the result. An eager call goes to the C++ extension
+if the extension is loaded. The extension returns None for a call that it does
+not handle, and then eager.py or sparse.py computes the result with Paddle's
+ops.
 """
 
 from __future__ import annotations

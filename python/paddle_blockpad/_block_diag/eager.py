@@ -31,8 +31,8 @@ class _Placement:
     """The position of each block in the result, and two ways to build it.
 
     `build` and `build_trainable` both pad each block with zeros on its left and
-    right, until it is as wide as the result. A padded block is called a strip.
-    Both then concatenate the strips from top to bottom.
+    right, until the block is as wide as the result. A padded block is called a
+    strip. Both methods then concatenate the strips from top to bottom.
     """
 
     def __init__(
@@ -71,10 +71,10 @@ class _Placement:
     def build_trainable(self, blocks: Sequence[Tensor]) -> Tensor:
         """Return the block-diagonal matrix, with derivatives of any order.
 
-        On Paddle 2.6 and 3.0, the backward of concat crashes on an empty input,
-        or drops its gradient. So on those releases an empty block is not passed
-        to concat. It is replaced by zeros from `zeros_from`, which still gives
-        the block a gradient.
+        On Paddle 2.6 and 3.0, an empty block is not passed to concat, because
+        the backward of concat crashes on an empty input or drops its gradient.
+        Zeros from `zeros_from` take the block's place. Autograd links those
+        zeros to the block, so the block still gets a gradient.
         """
         if 0 in self.shape and not release.trains_empty_tensors:
             return zeros_from(blocks, self.shape)
@@ -92,9 +92,9 @@ class _Placement:
                 strips.append(zeros_from([block], [*self.batch, height, total]))
             else:
                 rowless.append(block)
-        # The blocks in `rowless` have height 0, so they add nothing to the
-        # matrix, but they still need a gradient. Append one row of zeros that
-        # autograd links to them, and remove that row after the concat.
+        # Give the blocks of height 0 (`rowless`) a gradient, although they add
+        # nothing to the matrix. To do so, append one row of zeros that autograd
+        # links to those blocks, and remove that row after the concat.
         if rowless:
             strips.append(zeros_from(rowless, [*self.batch, 1, total]))
         out = C_ops.concat(strips, axis)

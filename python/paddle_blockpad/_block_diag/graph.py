@@ -66,10 +66,11 @@ def _from_blocks(blocks: Sequence[Tensor], batch: Shape, dtype: str) -> Tensor:
     trainable = not all(block.stop_gradient for block in blocks)
     blocks = [graph.operand(as_dtype(block, dtype)) for block in blocks]
     blocks = [axes.with_rank(block, len(batch) + 2) for block in blocks]
-    # oneDNN, the CPU library of Paddle's predictor, crashes in concat if all
-    # inputs are empty (Paddle 2.6 to 3.3; onednn-empty-concat.md). That can
-    # happen if a declared size is 0 or unknown (-1). In that case, cast the
-    # blocks to a dtype that oneDNN does not handle.
+    # If the strips might all be empty, cast the blocks to a dtype that oneDNN
+    # does not handle. oneDNN is the CPU library of Paddle's predictor, and its
+    # concat crashes if all inputs are empty (Paddle 2.6 to 3.3;
+    # onednn-empty-concat.md). A strip might be empty if a declared size is 0 or
+    # unknown (-1).
     heights = [block.shape[-2] for block in blocks]
     if min(*batch, *heights, max(b.shape[-1] for b in blocks)) < 1:
         blocks = list(map(onednn.avoid, blocks))
@@ -77,20 +78,21 @@ def _from_blocks(blocks: Sequence[Tensor], batch: Shape, dtype: str) -> Tensor:
     batch = functools.reduce(broadcast_shapes, (size[:-2] for size in sizes))
 
     # Each block needs the total width of the blocks before it (`lefts`) and
-    # after it (`rights`). Compute the two sums separately. Subtracting from the
-    # overall width would make every sum unknown as soon as one block's width is
-    # unknown.
+    # after it (`rights`). Sum `rights` from the last block backwards, instead
+    # of subtracting from the overall width. One block of unknown width makes
+    # the overall width unknown, and so would make every difference unknown too.
     widths = [size[-1] for size in sizes]
     lefts = itertools.accumulate([0, *widths[:-1]], size_math.add_sizes)
     rights = [*itertools.accumulate([0, *widths[:0:-1]], size_math.add_sizes)][
         ::-1
     ]
     if are_ints(widths) and rights[0] > 0:
-        # Make the graph raise if a block's width at run time is not the
-        # declared one. Usually the final concat raises by itself: the zeros
-        # beside each block have fixed widths, so the padded blocks end up with
-        # unequal widths. But they stay equal if, say, every block is one column
-        # too wide. To catch that case too, check the first block's width.
+        # Make the graph raise if the first block's run-time width differs from
+        # its declared width. A wrong width in any other block then makes the
+        # final concat raise: the zeros beside each block are sized from the
+        # declared widths, so that block's strip is wider or narrower than the
+        # first strip. The concat alone would not notice if, say, every block
+        # were one column too wide.
         declared = paddle.full([1], widths[0], 'int64')
         differs = run_time_shape(blocks[0])[-1:] != declared
         rights[0] = size_math.add_sizes(
@@ -101,9 +103,9 @@ def _from_blocks(blocks: Sequence[Tensor], batch: Shape, dtype: str) -> Tensor:
         block = _broadcast_to_batch(block, size, batch)
         size = [*batch, *size[-2:]]
         strip = fills.concat_fill(block, size, len(size) - 1, (left, right))
-        # If any block is trainable, mark every padded block as trainable,
-        # because the second derivative of concat crashes on a constant input
-        # (Paddle 3.0 to 3.3; concat-second-derivative.md).
+        # If any block is trainable, mark every strip as trainable. Otherwise
+        # the concat below could get a constant input, on which its second
+        # derivative crashes (Paddle 3.0 to 3.3; concat-second-derivative.md).
         strip.stop_gradient = not trainable
         strips.append(strip)
     return as_dtype(release.concat(strips, len(batch)), dtype)

@@ -92,9 +92,9 @@ def _entries(
     ) -> tuple[Tensor, Tensor]:
         """Return one block's indices and values, broadcast to `batch`.
 
-        Each value gets one index for each batch axis, followed by its row and
-        its column within the block. These run along the first axis of the
-        returned indices.
+        The returned indices have one column for each value. That column holds
+        an index for each batch axis, and then the value's row and column within
+        the block.
         """
         if 0 in values.shape:
             return where, values

@@ -48,10 +48,11 @@ def mask_on_host(
                 block = pattern[::-1, ::-1][:height, :width][::-1, ::-1]
             mask[top : top + height, left : left + width] = block
             top, left = top + height, left + width
-        # `height` and `width` now belong to the last block, which covers the
-        # unused positions after the last sequence. Its first queries may have
-        # no key to attend to, and softmax would give NaN for them. So let those
-        # queries attend to the mask's last key.
+        # Let any query that has no key attend to the mask's last key, because
+        # softmax would otherwise give NaN for that query. Only the first
+        # queries of the last block can lack a key. That block covers the unused
+        # positions after the last sequence, and the loop has left its size in
+        # `height` and `width`.
         keyless = height - width if from_right or not width else 0
         if keyless > 0:
             mask[top - height : top - height + keyless, -1:] = allowed

@@ -70,11 +70,11 @@ def positions(
     size = paddle.tensor.max(totals) if size is None else size
     for wrong in (lengths < 0, totals > size):
         faults = size_math.add_sizes(faults, paddle.cast(wrong, 'int64').sum())
-    # Make the graph raise if `faults` is positive. `not_negative` raises for -1
-    # and returns 0 for 0, so pass it -1 if there is a fault and 0 if not.
-    # Passing `-faults` would not work. Paddle negates with a `scale` op, and
-    # its predictor silently drops that op after an integer sum (Paddle 3.0 to
-    # 3.3; onednn-lost-scale.md).
+    # Make the graph raise if `faults` is positive. `not_negative` raises for a
+    # negative number, so pass it -1 if there is a fault and 0 if not. Do not
+    # simply pass `-faults`: `faults` is an integer sum, and Paddle's predictor
+    # silently drops the `scale` op that negates such a sum (Paddle 3.0 to 3.3;
+    # onednn-lost-scale.md).
     zero = size_math.not_negative(0 - paddle.cast(faults > 0, 'int64'))
     return paddle.arange(0, size_math.add_sizes(size, zero), dtype='int64')
 

@@ -72,9 +72,9 @@ def _passes_trial(extension: Extension, library: Path) -> bool:
     """Load a newly built library, and return whether its gradients are right.
 
     autograd.h repeats the declaration of one of Paddle's classes. If a Paddle
-    release changes that class, the library gives wrong gradients or crashes.
-    Because it may crash, this test runs only in `paddle-blockpad build`, and
-    never in a user's program. It runs before the library is put into the cache.
+    release changes that class, the library gives wrong gradients or crashes. A
+    crash must not end a user's program, so only `paddle-blockpad build` runs
+    this test. The test runs before the library is put into the cache.
     """
     # Test a copy of the file, because this process later loads the original
     # from the cache. If the test used the original, the dynamic linker would
@@ -98,9 +98,10 @@ def _passes_trial(extension: Extension, library: Path) -> bool:
 def _compile(extension: Extension, with_trial: bool) -> None:
     """Compile an extension, and put the library into the cache.
 
-    If the build fails, put the compiler's log there instead, and raise. Either
-    file is written in a scratch folder and then renamed. So other processes
-    never see half a library, and a failure is recorded even on a full disk.
+    If the build fails, put the compiler's log there instead, and raise. Both
+    files are written in a scratch folder and then renamed, so other processes
+    never see half a library. The log is created before the compiler starts, so
+    a failure is recorded even if the build fills the disk.
     """
     folder = extension.cache_folder
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
@@ -132,13 +133,13 @@ def build(extension: Extension, *, by_command: bool) -> None:
     """Compile `extension`, unless the cache has a build that loads.
 
     Args:
-        by_command: True for `paddle-blockpad build`, which also tries the new
-            library. False inside a user's program, which raises instead of
-            compiling if another process is already compiling.
+        by_command: True for `paddle-blockpad build`, and False inside a user's
+            program. If True, the new library is tested before it is cached.
 
-    If another process is already compiling, this function never waits for it.
+    This function never waits for another process that is already compiling.
     That process may be suspended, or may be the parent of this one, so the wait
-    could last forever.
+    could last forever. Instead, this function compiles anyway if `by_command`
+    is true, and raises otherwise.
     """
     check_prerequisites(extension)
     extension.cache_folder.mkdir(0o755, parents=True, exist_ok=True)

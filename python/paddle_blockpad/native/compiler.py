@@ -27,11 +27,12 @@ _FLAGS = (
 ).split()
 _TIMEOUT_SECONDS = 900
 
-# This shell script starts the compiler, and prints its exit status when it
-# ends. Meanwhile the script waits on its standard input, a pipe from Python.
-# When Python writes a line or the pipe closes, the script removes the scratch
-# folder and kills its own process group, which includes the compiler. The pipe
-# closes however Python ends, even by SIGKILL, so nothing is left behind.
+# This shell script keeps the compiler from outliving Python. It starts the
+# compiler in the background, and prints the compiler's exit status. Meanwhile
+# the script waits on its standard input, a pipe from Python. When Python writes
+# a line or the pipe closes, the script removes the scratch folder and kills its
+# own process group, which includes the compiler. The pipe closes whenever
+# Python ends, even by SIGKILL, so nothing is left behind.
 _SUPERVISOR = """
 log=$1; shift
 { "$@" </dev/null >>"$log" 2>&1; echo $?; } &

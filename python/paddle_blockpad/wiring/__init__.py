@@ -25,9 +25,9 @@ __all__ = ['install', 'uninstall']
 
 # Each change to Paddle records its undo action on an ExitStack, so closing the
 # stack undoes the changes. The changes to F.pad have a stack of their own,
-# because install(pad=False) must undo them and keep the rest. `_installed`
-# holds the stack for all other changes. It is an empty list while install() is
-# not in effect.
+# because install(pad=False) must undo those changes and keep the rest. The list
+# `_installed` holds one stack for all other changes while install() is in
+# effect, and is empty otherwise.
 _pad_changes = contextlib.ExitStack()
 _installed: list[contextlib.ExitStack] = []
 
@@ -150,14 +150,15 @@ def _add_name(undo: contextlib.ExitStack, names: list[str], name: str) -> None:
 
 def _wire_block_diag(undo: contextlib.ExitStack) -> None:
     """Make block_diag a function of `paddle`, and a method of its tensors."""
-    # Import the tracer of to_static (jit.sot) before changing anything.
-    # On import it makes lists of Paddle's functions and methods. If our
-    # block_diag were in place by then, it would stay in those lists after
-    # uninstall().
+    # Import the tracer of to_static (jit.sot) before changing anything. When
+    # the tracer is imported, it makes lists of Paddle's functions and methods.
+    # If our block_diag were in place by then, those lists would still hold it
+    # after uninstall().
     sot = private.optional('sot_utils', 'full_graph=False may fail')
-    # If Paddle has a block_diag, make that function call ours. Do not replace
-    # it in its module, because pickle finds functions by module and name.
-    # Paddle 2.6 has no block_diag, so there ours is simply added.
+    # If Paddle has a block_diag, make that function call ours, but leave it in
+    # its module. pickle looks a function up by module and name, so it would
+    # reject a reference to Paddle's function if that name led to ours. Paddle
+    # 2.6 has no block_diag, so there ours is simply added.
     if stock := own_function(private.manipulation, 'block_diag'):
         redirect(undo, stock, block_diag, shown_as=block_diag)
     else:

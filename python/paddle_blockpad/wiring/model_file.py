@@ -61,11 +61,11 @@ def _is_unsafe_pad(op: _Op) -> bool:
     if op.name == 'pad3d' and release.onednn_misreads_pad3d:
         constant = attribute('mode') == 'constant'
         return constant and attribute('data_format') == 'NDHWC'
-    # Recognise models that were saved with paddle-blockpad 0.2.0. That version
-    # made oneDNN raise an error on purpose in every channels-last pad, by
-    # adding a scale op on an empty tensor. It marked the op with the bias
-    # below. Such models must still be served, so report the op as unsafe, which
-    # turns oneDNN off for them.
+    # Turn oneDNN off for channels-last pads that were saved with
+    # paddle-blockpad 0.2.0, so that such models can still be served. That
+    # version added a scale op on an empty tensor to each of these pads, on
+    # purpose, to make oneDNN raise an error. The bias below identifies that
+    # scale op.
     return op.name == 'scale' and attribute('bias') == 78125.25
 
 

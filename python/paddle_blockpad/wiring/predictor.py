@@ -2,8 +2,8 @@
 
 Whenever a Config is given a model, these methods read the model's ops. They
 turn oneDNN off for a pad that oneDNN cannot run. They also turn it off for a
-channels-last model, unless the program has enabled oneDNN itself. Any other
-model keeps Paddle's own settings.
+channels-last model, unless the user's program has enabled oneDNN explicitly.
+Any other model keeps Paddle's own settings.
 
 This is done in Config's methods, and not by wrapping create_predictor. Programs
 often import create_predictor by name before they call install(), and so would
@@ -85,16 +85,18 @@ def _update(config: Config) -> None:
 
 def _turn_off(config: Config) -> list[str]:
     """Turn oneDNN off, and return the passes that the Config had before."""
-    # Enable oneDNN first, because a new Config does not list oneDNN's
-    # optimisation passes until then, and they must be in the saved list.
+    # Enable oneDNN before saving the list of optimisation passes. A new Config
+    # lists oneDNN's passes only after that call, and `_turn_on` needs them in
+    # the saved list to restore them.
     _enable(config)
     passes = config.pass_builder().all_passes()
     if release.disabling_keeps_deleted_passes:
         _disable(config)
     else:
-        # On Paddle 2.6, disabling oneDNN would bring back passes that the
-        # program has deleted. So leave it enabled, and remove its passes
-        # instead. Without them, no op is assigned to oneDNN.
+        # On Paddle 2.6, leave oneDNN enabled and remove its passes instead.
+        # Without those passes, no op is assigned to oneDNN. Really disabling it
+        # would make the Config reset its list of passes, which would bring back
+        # any pass that the user's program has deleted.
         others = [name for name in passes if not _ONEDNN_PASS.search(name)]
         config.pass_builder().set_passes(others)
     return passes
@@ -163,9 +165,9 @@ def _enabling(method: Method) -> Method:
         state.enabled_by_program = True
         _update(config)
         if state.saved_passes is None:
-            # Enable oneDNN only if `_update` no longer keeps it off. It stays
-            # off if the model has a pad that oneDNN cannot run, and the
-            # program's request is then ignored.
+            # `saved_passes` is None, so this module is not keeping oneDNN off,
+            # and the user's call can go through. The call is ignored only if
+            # the model has a pad that oneDNN cannot run.
             method(config, *args, **kwargs)
             _update(config)
 

@@ -149,9 +149,11 @@ UNDER_AUTO_CAST: dict[str, Any] = {
 def eager_auto_cast(level: str, promote: bool, black: str) -> Iterator[None]:
     """Turn mixed precision on in eager mode, as auto_cast does on a GPU.
 
-    This sets the fields of Paddle's tracer directly, because auto_cast turns
-    itself off on the CPU. Even so, Paddle casts only distributed tensors on the
-    CPU, so the caller must use those. `black` is the one op to keep in float32.
+    auto_cast turns itself off on the CPU, so this function sets the fields of
+    Paddle's tracer directly. The caller must use distributed tensors, because
+    on the CPU Paddle casts no other tensors, even with those fields set.
+    `black` names the one op on the black list, the list of ops that stay in
+    float32.
     """
     tracer = paddle.base.framework._dygraph_tracer()
     tracer._amp_level = getattr(paddle.base.core.AmpLevel, level)
