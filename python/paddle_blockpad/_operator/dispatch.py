@@ -89,8 +89,9 @@ def group_tensors(
     then share no memory with the user's tensors, which may change before then.
     """
     storage.check_fits_in_memory()
-    # Only Listed needs its blocks stacked, which the C++ extension does faster.
-    # The other Storage classes already hold one tensor for each group.
+    # Same-sized blocks may have to be stacked into one tensor, which the C++
+    # extension does faster. Only a Listed storage needs that, because it has a
+    # tensor for each block. The other Storage classes are already stacked.
     is_list = isinstance(storage, Listed)
     backend = choose([storage], columns=0) if is_list else on_paddle
     return backend.group_tensors(storage, dtype, are_read)

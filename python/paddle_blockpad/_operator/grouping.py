@@ -56,10 +56,10 @@ def group_by_size(
     for key, members in alike.items():
         small = all(0 < math.prod(size) <= _LARGEST_TO_STACK for size in key)
         if small and len(members) >= _FEWEST_TO_STACK:
-            # If the group has all blocks, store its members as a range, as
-            # Stacked.of does. To combine two operators, arguments.paired
-            # compares their groups' members with ==, and a list never equals a
-            # range.
+            # If the group has all n blocks, store its members as `range(n)`. An
+            # operator made from one (n, h, w) tensor stores them that way too.
+            # Combining two operators compares their members with ==, and
+            # `[0, 1] == range(2)` is False.
             whole = range(len(sizes)) if len(alike) == 1 else None
             groups.append(Group(whole or members, key[0], True))
         else:

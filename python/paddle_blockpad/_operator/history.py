@@ -41,8 +41,9 @@ class Input(NamedTuple):
     # The input's value, copied during the forward pass. It is None if the
     # backward function does not need the value.
     copy: Any
-    # The layout that the input's gradient must have, from Matrices.as_target.
-    # It is None if the input needs no gradient.
+    # The layout that the input's gradient must have: a shape for Paddle's ops,
+    # or an Arrangement (where each matrix is in the tensors) for the C++
+    # extension. It is None if the input needs no gradient.
     target: Any
 
     @property
@@ -63,7 +64,8 @@ def without_history(*tensors: Tensor) -> list[Tensor]:
     """Detach the tensors, so that Paddle does not record the ops run on them.
 
     The caller attaches its own backward function afterwards. Where that is
-    impossible (see takes_rules), the tensors are returned unchanged.
+    impossible (in a static graph, or if a tensor is distributed), the tensors
+    are returned unchanged.
     """
     if all(map(takes_rules, tensors)):
         return [x.detach() for x in tensors]
@@ -135,8 +137,10 @@ def with_result_rule(
         return result
 
     def with_result(grad: M, *inputs: Input) -> Sequence[Any]:
-        # The saved `result` is a constant to autograd. Attach `rule` to it
-        # again, so that a higher derivative sees how it depends on the inputs.
+        # `result` was computed without autograd, so it counts as a constant.
+        # But a second derivative differentiates `rule`, which reads `result`,
+        # and must know that `result` depends on the inputs. So attach `rule` to
+        # it again, this time as a function of the inputs' saved copies.
         copies = [each.copy for each in inputs]
         again = with_result_rule(result, rule, *copies, copies=copies)
         return rule(grad, again, *inputs)
@@ -217,9 +221,9 @@ def _hook(
     # `value` may be real while the inputs are complex.
     wide = as_dtype(value, dtype_name(packed))
     out = as_dtype(release.with_backward(wide, packed, packed_backward), dtype)
-    # Add a transpose that moves no axis, so that the hook can detect
-    # create_graph=True. The hook tests `not grad.is_leaf`, but a constant
-    # gradient is a leaf even with create_graph=True. In that mode, Paddle
-    # records the backward of the transpose, so the gradient reaches the hook as
-    # a non-leaf.
+    # This transpose moves no axis. It lets `packed_backward` detect
+    # create_graph=True by testing `not grad.is_leaf`. Without it, a constant
+    # gradient would be a leaf in either mode. With it, the gradient first
+    # passes through the transpose's backward op. Paddle records that op if
+    # create_graph=True, and the output of a recorded op is not a leaf.
     return C_ops.transpose(out, list(range(out.ndim)))

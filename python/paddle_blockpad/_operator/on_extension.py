@@ -97,7 +97,9 @@ class ArrangedMatrices(Matrices):
             # At this size, that is faster than storing the factors and reusing
             # them.
             return self
-        # Reserve one extra row below each matrix's LU factors for its pivots.
+        # The argument 1 reserves one extra row below each matrix's LU factors.
+        # That row holds the pivots, so an n x n matrix takes (n + 1) x n
+        # elements.
         target = self.arrangement.packed(self.arrangement, 1)
         factors = ArrangedMatrices(
             target, chosen.extension.factor(self, target)
@@ -203,10 +205,11 @@ def _by_group(left: Storage, right: Storage) -> Any:
 
 
 def _strips(storage: Storage, count: int | None, on_rows: bool) -> Any:
-    """Return three Arrangements for `y = M @ x`: those of M's blocks, x and y.
+    """Return the memory layouts of M's blocks, x and y in `y = M @ x`.
 
     Block i multiplies only some rows of x, and produces only some rows of y.
-    These slices are called strips, and the Arrangements of x and y locate them.
+    These slices are called strips. The layouts of x and y tell the C++
+    extension where each strip is.
 
     `count` is the number of columns in x and y, or None if both are 1-D. If
     `on_rows` is true, the tensors hold x and y transposed.

@@ -46,9 +46,9 @@ if TYPE_CHECKING:
 
 
 def _stored_tensors(storage: Storage, dtype: str, are_read: bool) -> list[Any]:
-    """Return one tensor for each group of blocks, without transposing it.
+    """Return one tensor for each group of same-sized blocks, cast to `dtype`.
 
-    `storage.transposed` is ignored.
+    The tensors are not transposed, even if `storage.transposed` is true.
 
     The user may overwrite a block before the backward pass. So an eager tensor
     is copied if it needs a gradient, or if `are_read` says that the backward
@@ -177,7 +177,8 @@ def _zero_product(
 def times(storage: Storage, x: Tensor, on_rows: bool) -> Tensor:
     dtype, transposed = storage.dtype(x), storage.transposed
     working = arithmetic_dtype(dtype, x)
-    # The blocks are not transposed here, because matmul does that for free.
+    # Even if the operator is transposed, `blocks` holds untransposed tensors.
+    # `step` sets matmul's transpose flag instead, which costs nothing.
     blocks = _stored_tensors(storage, working, needs_gradient(x))
     # Choose the matmul function here and not for each group of blocks, because
     # checking the dtype and the mode costs as much as a small product.
@@ -187,7 +188,8 @@ def times(storage: Storage, x: Tensor, on_rows: bool) -> Tensor:
         product = paddle.matmul if plain else arithmetic.matmul
 
     def step(_: Group, own: Any, x: Tensor, on_rows: bool) -> Tensor:
-        # If `own` is not a tensor, it is a SparseRun of adjacent sparse blocks.
+        # `own` holds this group's blocks. If it is not a tensor, it is a
+        # SparseRun, which multiplies adjacent sparse blocks as one matrix.
         if storage.has_sparse and not kind_of(own):
             out = own.times(swap(x) if on_rows else x, transposed)
             return swap(out) if on_rows else out
@@ -234,8 +236,9 @@ def blockwise(
 
     first, last = storages[0], storages[-1]
     dtype = first.dtype(*last.one_of_each_dtype())
-    # `are_read` asks group_tensors to copy the blocks for the backward pass. It
-    # is False for the solvers, because they make their own copies.
+    # If `are_read` is true, group_tensors copies the blocks, so that the user
+    # cannot overwrite what the backward pass reads. Only a product ('times')
+    # needs that. The other methods are solvers, which make their own copies.
     if method != 'times':
         dtype, working, are_read = inexact(dtype), solver_dtype(dtype), False
     else:
@@ -256,10 +259,10 @@ def constant_for_batch(storage: Storage, value: int, dtype: str) -> Tensor:
     x = graph.variable(storage.tensors[0])
     if paddle.in_dynamic_mode():
         return C_ops.full(storage.batch, value, getattr(paddle, dtype), x.place)
-    # Make the output depend on x, by adding the product of x's sizes. That
-    # product is 0, because x is empty. Otherwise Paddle's inference predictor
-    # would fold the output into a constant, and it fails on such an output
-    # (Paddle 2.6 to 3.3).
+    # Paddle's inference predictor folds an output that depends on no input into
+    # a constant, and then fails on it (Paddle 2.6 to 3.3). So make the output
+    # depend on x by adding `zero`, the product of x's sizes. That product is 0,
+    # because x is empty.
     zero = paddle.shape(x).astype('int64').prod()
     tensors = graph.variables(storage.tensors) if storage.batch else []
     leads = (sizes_of(y)[:-2] for y in tensors)

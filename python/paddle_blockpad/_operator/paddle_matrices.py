@@ -177,11 +177,10 @@ def _to_real(
     `convert` is a linear map from complex to real tensors, and `adjoint` is its
     adjoint. Each serves as the backward function of the other, so derivatives
     of any order work.
-
-    The real output of `convert` is cast back to the complex dtype of its input.
-    The backward function runs in a hook, and a hook must not change the dtype
-    of a gradient. So the input and the output need the same dtype.
     """
+    # Keep the real values in a complex dtype. The backward function runs in a
+    # gradient hook, and a hook must not change the dtype of a gradient. So each
+    # map must return the dtype that it receives.
     maps = (lambda y: convert(y).astype(y.dtype), lambda y: adjoint(y.real()))
     return linear(z, *(maps[::-1] if back else maps))
 

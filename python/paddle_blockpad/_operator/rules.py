@@ -93,7 +93,11 @@ class Matrices(abc.ABC):
 
     @abc.abstractmethod
     def moved_to(self: M, target: Any) -> M:
-        """Return the same matrices in the layout `target`."""
+        """Return the same matrices in the layout `target`.
+
+        `target` is a value from `as_target`. The matrices are summed over any
+        batch axis that it lacks.
+        """
 
     @abc.abstractmethod
     def weighted(self: M, weights: Weights) -> M:
@@ -226,8 +230,9 @@ class Matrices(abc.ABC):
         # For Y = S X, grad X = S^H G. grad S is G X^H, computed only where S
         # stores a value.
         def rule(g: M, s: Input, x: Input) -> tuple[Any, Any]:
-            # _sampled_product needs no backward function, because Paddle raises
-            # anyway on a second derivative of a sparse tensor's values.
+            # _sampled_product computes those elements of G X^H. It has no
+            # backward function. Only a second derivative of a sparse tensor's
+            # values would need one, and Paddle raises on that anyway.
             return (
                 s.trainable and g._sampled_product(x.copy, positions, s.target),
                 x.trainable

@@ -91,8 +91,9 @@ class SparseRun:
     """
 
     ndim = 2
-    # This is True even for trainable blocks, so that callers make no copies for
-    # the backward pass. The `times` method makes those copies itself.
+    # Callers read `stop_gradient` to decide whether to copy a block for the
+    # backward pass. It is True even for trainable blocks, because the `times`
+    # method makes those copies itself.
     stop_gradient = True
 
     def __init__(self, blocks: list[Tensor], shape: list[int]) -> None:
@@ -172,9 +173,10 @@ def _join_runs(storage: Storage) -> Storage:
             sizes = [(1, *x.shape)[-2:] for x in blocks]
             pieces.append(SparseRun(blocks, list(map(sum, zip(*sizes)))))
     sizes = [(1, 1, *piece.shape)[-2:] for piece in pieces]
-    # Keep each SparseRun in a group of its own, because it is not a tensor and
-    # cannot be stacked. To do that, give it the dummy partner size (0,).
-    # group_by_size never stacks a block whose partner size contains a 0.
+    # group_by_size marks pieces of equal size for stacking, but a SparseRun is
+    # not a tensor and cannot be stacked. group_by_size takes a second size for
+    # each piece in `partners`, and never stacks a piece if that size contains a
+    # 0. So pass the dummy size (0,) for each SparseRun.
     partners = [(1,) if kind_of(piece) else (0,) for piece in pieces]
     grouping = Grouping([], groups=group_by_size(sizes, partners))
     return Listed(grouping, pieces, has_sparse=True)
@@ -189,9 +191,9 @@ def product(storage: Storage, x: Tensor, on_rows: bool) -> Tensor:
     if cache.sparse_runs is None:
         cache.sparse_runs = _join_runs(storage.T if transposed else storage)
     runs = cache.sparse_runs.T if transposed else cache.sparse_runs
-    # Fast path: if a single SparseRun holds all blocks and x is 2-D, multiply
-    # directly. dispatch.product would make an extra copy of x for the backward
-    # pass.
+    # Fast path: if all blocks were merged into one sparse matrix and x is 2-D,
+    # multiply directly. dispatch.product would make an extra copy of x for the
+    # backward pass.
     if len(runs.tensors) == 1 and not on_rows:
         if len(check_operand(x, 'x', runs.shape, False)) == 2:
             out = runs.tensors[0].times_on_extension(x, transposed)

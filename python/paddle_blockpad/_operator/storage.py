@@ -42,10 +42,12 @@ class Cache:
         # Maps `transposed` (True or False) to the Arrangement that tells the
         # C++ extension where each block is in the tensors.
         self.arrangements: dict[bool, Any] = {}
-        # The last call of on_extension._strips, as (cache key, return value).
+        # The C++ extension must be told which slices of x and y belong to each
+        # block in `y = M @ x`. This holds those layouts for the latest call, as
+        # (cache key, layouts). on_extension._strips computes them.
         self.last_strips: tuple[Any, Any] = None, None
-        # The untransposed matrix in the form that sparse.product multiplies:
-        # adjacent sparse blocks are joined into one SparseRun.
+        # The untransposed matrix, with adjacent sparse blocks merged so that
+        # they are multiplied as one sparse matrix. sparse.product sets it.
         self.sparse_runs: Storage | None = None
 
 
@@ -89,6 +91,7 @@ class Storage(abc.ABC):
     def with_results(self, tensors: list[Tensor]) -> Storage:
         """Return a Storage for the output of an operation on these blocks.
 
+        A group is a set of same-sized blocks that one op computes together.
         `tensors[i]` holds the output blocks for `self.grouping.groups[i]`.
         """
         groups = [
@@ -168,7 +171,7 @@ class Storage(abc.ABC):
 
     @abc.abstractmethod
     def _group_tensors(self, dtype: str | None) -> list[Tensor]:
-        """Implement `group_tensors`. The caller has restored unknown sizes."""
+        """Stack and cast for `group_tensors`. No block size is -1 here."""
 
     @abc.abstractmethod
     def _known_sizes(self) -> Sequence[Sequence[int]]:
@@ -176,14 +179,15 @@ class Storage(abc.ABC):
 
     @abc.abstractmethod
     def _arranged(self, Arrangement: Any) -> Any:
-        """Return the `arrangement` property, ignoring the `transposed` flag."""
+        """Describe to the C++ extension where each untransposed block is."""
 
 
 class Listed(Storage):
     """Holds one tensor for each block, as the user gave it.
 
-    The one exception is the instance in Cache.sparse_runs, where a SparseRun
-    object stands in for several adjacent sparse blocks.
+    There is one exception. For products, sparse.py builds a Listed in which
+    adjacent sparse blocks share one entry. That entry is not a tensor but a
+    SparseRun, which multiplies them as one sparse matrix.
     """
 
     def blocks(self) -> list[Tensor]:
@@ -278,7 +282,8 @@ class Stacked(Grouped):
     @classmethod
     def of(cls, stack: Tensor) -> Stacked:
         count, *size = stack.shape
-        # As in block_diag, a stack of no blocks counts as one block of 1 x 0.
+        # A stack of shape (0, h, w) counts as one block of shape (1, 0), as it
+        # does in block_diag.
         group = Group(range(count or 1), tuple(size) if count else (1, 0), True)
         is_sparse = kind_of(stack) == 'sparse'
         return cls(Grouping([], groups=[group]), [stack], False, is_sparse)

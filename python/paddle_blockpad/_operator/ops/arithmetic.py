@@ -169,9 +169,9 @@ def negative(x: Tensor) -> Tensor:
 def divide(x: Tensor, y: Tensor) -> Tensor:
     """Return x / y."""
     if paddle.is_complex(x):
-        # Scale x and y by the same factor, so that |y| is about 1. Paddle's
-        # divide squares a complex y, and the square of a large y would overflow
-        # (Paddle 2.6 and 3.0).
+        # Paddle's divide squares a complex y, and the square of a large y would
+        # overflow (Paddle 2.6 and 3.0). So first divide both x and y by `size`,
+        # which makes |y| about 1 and leaves x / y unchanged.
         size = graph.detached(paddle.maximum(y.real().abs(), y.imag().abs()))
         usable = paddle.logical_and(size > 0, paddle.isfinite(size))
         size = paddle.where(usable, size, paddle.ones_like(size))

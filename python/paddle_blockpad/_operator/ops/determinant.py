@@ -84,10 +84,14 @@ def _angle(a: Tensor) -> Tensor:
     if not needs_gradient(a):
         return angle
     # eigvals has no gradient, but a static graph needs one for the angle. So
-    # add a term whose value is 0 and whose gradient is the angle's. A small
-    # change d moves the angle of `det(a + d)` exactly as much as it moves
-    # `log|det(a - 1j * d)|`, and Paddle can differentiate that log.
+    # the code below adds `zero`, whose value is 0 and whose gradient is the
+    # angle's.
+    # `fixed` is `a` detached, so d = a - fixed is 0 but has the gradient of
+    # `a`. `steps` holds the real and the imaginary part of d.
     steps = a.real() - fixed[0], a.imag() - fixed[1]
+    # The angle is the imaginary part of log(det), but Paddle can differentiate
+    # only the real part, log|det|. Since Im(z) == Re(-1j * z), the angle of
+    # det(fixed + d) has the same gradient as log|det(fixed - 1j * d)|.
     turned = paddle.complex(fixed[0] + steps[1], fixed[1] - steps[0])
     log = _real_slogdet(real_matrix(turned))[1].astype('float64') / 2
     zero = log - detached(log)
@@ -107,8 +111,9 @@ def _by_scaling(a: Tensor) -> tuple[Tensor, Tensor] | None:
         scales = paddle.pow(paddle.full_like(powers, 2), powers)
         limit = -np.log(np.finfo(dtype_name(a)).tiny) / 2
     elif a.place.is_cpu_place():
-        # Dividing the columns by R's diagonal makes |det| about 1, unless `a`
-        # is nearly singular.
+        # In a = QR, |det(a)| is the product of the magnitudes on R's diagonal.
+        # So dividing the columns by them makes |det| about 1, unless `a` is
+        # nearly singular.
         scales, limit = diagonal(paddle.linalg.qr(fixed, 'r')).abs(), 0.1
     else:
         # On a GPU, qr would be no faster than the lu fallback, because both
@@ -129,7 +134,7 @@ def _real_slogdet(a: Tensor) -> tuple[Tensor, Tensor]:
     swaps = 1 - 2 * (pivots != unmoved).astype(a.dtype)
     log = entries.abs().log().sum(-1)
     sign = (detached(entries).sign() * swaps).prod(-1)
-    # Pass `sign`, and not `log`, as the x of `where(condition, x, y)`. The
-    # inference predictor may write the result into x. That is harmless for
-    # `sign`, because no other tensor shares its memory.
+    # The sign is NaN wherever `log` is NaN. The inference predictor may write
+    # the result of `where(condition, x, y)` into x. So x is `sign`, whose
+    # memory no other tensor shares, and not `log`, which is returned too.
     return paddle.where(~paddle.isnan(log), sign, detached(log)), log

@@ -189,10 +189,11 @@ def passing_nan(
     NumPy does the same. Paddle's solver alone would raise, and report that such
     a matrix is singular.
     """
-    # `total` is NaN for each matrix that holds a NaN. Reuse it as the output
-    # for those matrices, because a saved model cannot hold a NaN constant
-    # (Paddle 3.0 to 3.3).
+    # `total` is NaN for each matrix that holds a NaN. The solver gets the
+    # identity matrix in place of such a matrix.
     total = graph.detached(a.abs().sum([-2, -1], keepdim=True))
     bad = paddle.isnan(total)
     out = solver(where(bad, constant(np.eye(a.shape[-1]), a), a), *more)
+    # Take the NaN from `total`, because a saved model cannot hold a NaN
+    # constant (Paddle 3.0 to 3.3).
     return where(bad, total, out)
