@@ -41,8 +41,9 @@ class Input(NamedTuple):
     # The input's value, copied during the forward pass. It is None if the
     # backward function does not need the value.
     copy: Any
-    # The layout that the input's gradient must have, from Matrices.as_target.
-    # It is None if the input needs no gradient.
+    # The layout that the input's gradient must have: a shape for Paddle's ops,
+    # or an Arrangement (where each matrix is in the tensors) for the C++
+    # extension. It is None if the input needs no gradient.
     target: Any
 
     @property
@@ -63,7 +64,8 @@ def without_history(*tensors: Tensor) -> list[Tensor]:
     """Detach the tensors, so that Paddle does not record the ops run on them.
 
     The caller attaches its own backward function afterwards. Where that is
-    impossible (see takes_rules), the tensors are returned unchanged.
+    impossible (in a static graph, or if a tensor is distributed), the tensors
+    are returned unchanged.
     """
     if all(map(takes_rules, tensors)):
         return [x.detach() for x in tensors]
@@ -71,10 +73,15 @@ def without_history(*tensors: Tensor) -> list[Tensor]:
 
 
 def trainable(*inputs: Matrices) -> list[bool] | None:
-    """Return a bool for each input, which says whether it needs a gradient.
+    """Return which inputs need a gradient from our own backward function.
 
-    Return None instead if no backward function should be attached: gradients
-    are off, no input needs one, or Paddle must compute them (see takes_rules).
+    The list has one bool for each input. The result is None if the caller
+    should attach no backward function. That happens in three cases:
+
+    - Gradients are switched off.
+    - No input needs a gradient.
+    - A graph is being built, or an input is a distributed tensor. Paddle then
+      differentiates the ops of the forward pass itself.
     """
     if not (paddle.in_dynamic_mode() and paddle.is_grad_enabled()):
         return None
@@ -130,8 +137,10 @@ def with_result_rule(
         return result
 
     def with_result(grad: M, *inputs: Input) -> Sequence[Any]:
-        # The saved `result` is a constant to autograd. Attach `rule` to it
-        # again, so that a higher derivative sees how it depends on the inputs.
+        # `result` was computed without autograd, so it counts as a constant.
+        # But a second derivative differentiates `rule`, which reads `result`,
+        # and must know that `result` depends on the inputs. So attach `rule` to
+        # it again, this time as a function of the inputs' saved copies.
         copies = [each.copy for each in inputs]
         again = with_result_rule(result, rule, *copies, copies=copies)
         return rule(grad, again, *inputs)
@@ -167,8 +176,9 @@ def _attach(
     def backward(grads: list[Tensor], create_graph: bool) -> list[Tensor]:
         grad, read = template.with_tensors(grads), copies
         if not create_graph:
-            # Detach instead of using no_grad, because a Ctrl-C at the wrong
-            # moment could leave gradients switched off.
+            # Detach the tensors, so that Paddle does not record the ops of
+            # `rule`. no_grad would do that too, but a Ctrl-C at the wrong
+            # moment could then leave gradients switched off.
             grad, read = grad.detached(), [x and x.detached() for x in read]
         return _tensors_of(rule(grad, *map(Input, read, targets)), wanted)
 
@@ -211,8 +221,9 @@ def _hook(
     # `value` may be real while the inputs are complex.
     wide = as_dtype(value, dtype_name(packed))
     out = as_dtype(release.with_backward(wide, packed, packed_backward), dtype)
-    # The hook detects create_graph=True by testing `not grad.is_leaf`, but a
-    # constant gradient would be a leaf even then. So add a transpose that moves
-    # no axis. With create_graph=True, its backward turns every gradient into a
-    # non-leaf tensor.
+    # This transpose moves no axis. It lets `packed_backward` detect
+    # create_graph=True by testing `not grad.is_leaf`. Without it, a constant
+    # gradient would be a leaf in either mode. With it, the gradient first
+    # passes through the transpose's backward op. Paddle records that op if
+    # create_graph=True, and the output of a recorded op is not a leaf.
     return C_ops.transpose(out, list(range(out.ndim)))

@@ -93,7 +93,11 @@ class Matrices(abc.ABC):
 
     @abc.abstractmethod
     def moved_to(self: M, target: Any) -> M:
-        """Return the same matrices in the layout `target`."""
+        """Return the same matrices in the layout `target`.
+
+        `target` is a value from `as_target`. The matrices are summed over any
+        batch axis that it lacks.
+        """
 
     @abc.abstractmethod
     def weighted(self: M, weights: Weights) -> M:
@@ -226,8 +230,9 @@ class Matrices(abc.ABC):
         # For Y = S X, grad X = S^H G. grad S is G X^H, computed only where S
         # stores a value.
         def rule(g: M, s: Input, x: Input) -> tuple[Any, Any]:
-            # _sampled_product needs no backward function, because Paddle raises
-            # anyway on a second derivative of a sparse tensor's values.
+            # _sampled_product computes those elements of G X^H. It has no
+            # backward function. Only a second derivative of a sparse tensor's
+            # values would need one, and Paddle raises on that anyway.
             return (
                 s.trainable and g._sampled_product(x.copy, positions, s.target),
                 x.trainable
@@ -323,10 +328,10 @@ class Matrices(abc.ABC):
 def with_eigh_rules(a: M, values: Tensor, vectors: Tensor) -> tuple[M, M]:
     """Attach backward functions to the eigenvalues and eigenvectors of `a`.
 
-    Return the pair (values, vectors). Each gets a separate backward function.
-    The one for the vectors divides by differences between eigenvalues, which
-    are 0 if an eigenvalue repeats. Keeping it separate lets a loss that uses
-    only the eigenvalues have a finite gradient in that case.
+    Return the pair (values, vectors). Each gets its own backward function, so
+    that a loss on the eigenvalues alone never runs the one for the vectors. The
+    function for the vectors divides by differences between eigenvalues. If an
+    eigenvalue repeats, such a difference is 0 and the gradient is not finite.
     """
     dtype = dtype_name(vectors)
 
