@@ -199,8 +199,8 @@ def read_call(
 def check_crops(x: Tensor, amounts: Amounts, strict: bool) -> None:
     """Raise ValueError if negative amounts remove more than an axis has.
 
-    If `strict` is false, the padding that is added on one side of an axis
-    counts as part of that axis. For example, [-5, 4] on 3 elements raises if
+    If `strict` is false, a negative amount may also remove padding that is
+    added on the other side. For example, [-5, 4] on 3 elements raises if
     `strict` is true, and otherwise gives 2 elements of padding. An axis of
     unknown size is not checked.
     """

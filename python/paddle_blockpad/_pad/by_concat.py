@@ -32,11 +32,10 @@ def build(x: Tensor, amounts: Amounts, value: Fill, strict: bool) -> Tensor:
         x = onednn.avoid(x)
     for axis in shrinking_axes_first(amounts):
         pair = pair_of(amounts, axis)
-        # `added` is how many elements to concatenate on each side. If an amount
-        # is a tensor, add one extra element, which the slice below removes
-        # again. Such an amount may be 0 at run time. Without the extra element
-        # the padding would then be empty, and `_add_fills` allows empty padding
-        # only if x is empty too.
+        # `added` is how many elements to concatenate on each side. An amount
+        # that is a tensor may be 0 at run time, and `_add_fills` allows empty
+        # padding only if x is empty too. So for a tensor n, add max(n, 0) + 1
+        # elements. The slice below removes the extra one.
         added = [
             max(n, 0)
             if isinstance(n, int)
@@ -68,11 +67,11 @@ def _add_fills(x: Tensor, axis: int, lengths: Amounts, value: Fill) -> Tensor:
     """
     shape = run_time_shape(x)
     if release.concat_crashes_if_empty and min(x.shape) > 0:
-        # Make the graph raise if a size of x is 0 at run time, because on
-        # Paddle 2.6 and 3.0, concat crashes if all its inputs are empty.
-        # release.concat_fills can avoid the crash, but its workaround is slow,
-        # and is used only if a declared size is unknown or 0. Here all declared
-        # sizes of x are positive.
+        # On Paddle 2.6 and 3.0, concat crashes if all its inputs are empty.
+        # release.concat_fills, called below, avoids that with slow transposes,
+        # but only if a declared size is unknown or 0. Here all declared sizes
+        # are positive, yet the model may still be run on an empty x. So make
+        # the graph raise if a size is 0 at run time.
         shape = shape + size_math.zero_or_error(
             shape < paddle.ones([1], 'int64')
         )

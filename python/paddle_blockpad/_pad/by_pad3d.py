@@ -62,11 +62,14 @@ def build(
 
     if _is_number(value, 0.0):
         return pad_with_zeros(x)
-    # Pad with zeros, and then turn those zeros into `value`. If `value` were
-    # passed to pad3d, it would wrongly appear in the second derivative
-    # (pad-second-derivative.md), and Paddle Lite would pad with a wrong value.
-    # Subtract -value instead of adding `value`, because adding 0.0 to the
-    # elements of x would turn each -0.0 into 0.0.
+    # Do not pass `value` to pad3d, because it would wrongly appear in the
+    # second derivative (pad-second-derivative.md), and Paddle Lite would pad
+    # with a wrong value. Pad with zeros instead, and subtract a tensor that is
+    # -value in the padding and 0 elsewhere. For example, with value 5, [0, 7,
+    # 0] - [-5, 0, -5] gives [5, 7, 5].
+    #
+    # Subtracting keeps a -0.0 in x, because -0.0 - 0.0 is -0.0. Adding would
+    # lose its sign, because -0.0 + 0.0 is 0.0.
     return pad_with_zeros(x) - _negated_border(x, pad_with_zeros, value)
 
 
@@ -78,10 +81,12 @@ def _negated_border(x: Tensor, pad_with_zeros: Map, value: Fill) -> Tensor:
     padded x with their axes in the same order (onednn-layout.md). The caller
     subtracts one from the other.
     """
-    # Make the ones with cast and scale. PaddleSlim, the model compression tool,
-    # can prune channels through those ops, but not through ones_like.
+    # Compute ones_like(x) as bool(x) * 0 + 1, with the cast and scale ops.
+    # PaddleSlim, the model compression tool, can prune channels through those
+    # ops, but not through ones_like.
     ones = paddle.scale(x.astype('bool').astype(x.dtype), 0.0, 1.0)
     ones.stop_gradient = True
+    # `inside` is 1 at the positions of x's elements, and 0 in the padding.
     inside = pad_with_zeros(ones)
     if isinstance(value, float) and fills.fits_float32(value):
         if math.isfinite(value):
@@ -112,21 +117,23 @@ def _pad_with_zeros(
         for axis in padded_axes(amounts)
         if may_crop(pair_of(amounts, axis))
     }
-    # Normally, give pad3d only the positive amounts, and remove elements with a
-    # separate op, because pad3d gets negative amounts wrong in oneDNN and in
-    # Paddle Lite. The exception is a graph that has a channels-last op. There,
-    # oneDNN would make the separate op silently cut the wrong axis. So in such
-    # a graph, give pad3d the negative amounts too, as Paddle's own layers do.
+    # pad3d gets negative amounts wrong in oneDNN and in Paddle Lite. So give it
+    # only the positive amounts, and let `_crop` remove elements afterwards with
+    # slice or split. Skip this if the graph has a channels-last op, such as an
+    # NHWC convolution, because oneDNN would then silently cut the wrong axis.
+    # In such a graph, pad3d gets the negative amounts too, as it does in
+    # Paddle's own layers.
     if are_ints(amounts) and not (crops and onednn.graph_is_channels_last()):
         out = _run_pad3d(x, [max(n, 0) for n in amounts], data_format)
         for axis, pair in crops.items():
             length = checked_length(x, axis, pair, strict)
             out = _crop(out, axis, pair, length)
         return out
-    # For each axis in `crops`, recompute the "after" amount from
-    # `checked_length`, which raises if a negative amount removes too many
-    # elements. pad3d has no such check. The amount keeps its value, but pad3d
-    # now depends on the check, so the graph has to run the check first.
+    # pad3d does not check whether a negative amount removes too many elements.
+    # `checked_length` does, but the graph runs that check only if its result is
+    # used. So recompute each cropped axis's "after" amount as checked length -
+    # (size + before). That is the same number, but pad3d now has to wait for
+    # the check.
     checked = list(amounts)
     for axis, pair in crops.items():
         length = checked_length(x, axis, pair, strict)

@@ -47,8 +47,9 @@ def zero_pad(
         options = mode, value, data_format
         return paddle.nn.functional.pad(x, padding, *options, name=name)
     if (extension := chosen.extension) and in_dynamic_mode():
-        # The extension checks the usual call itself, which is faster than
-        # checking it in Python. It returns None for any other call.
+        # Try the C++ extension before checking the arguments in Python, to save
+        # time. It does its own checks, and returns None for a call that it does
+        # not handle. The Python code below then takes over.
         if (skipped := SKIPPED_AXES.get((n_dim, data_format))) is not None:
             out = extension.pad_last_axes(x, padding, skipped, value)
             if out is not None:

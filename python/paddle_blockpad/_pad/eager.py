@@ -100,10 +100,10 @@ def pad_eagerly(
     eager.check_fits_in_memory(plan.count, x)
     if distributed := x.is_dist():
         x = _unsharded_along(x, padded_axes(amounts))
-    # Prefer Paddle's own op for distributed tensors and for devices other than
-    # the CPU. But on those other devices, use our ops if the user has asked for
-    # higher derivatives with set_prim_eager_enabled(True). Paddle's pad3d lacks
-    # those derivatives even with that setting.
+    # Prefer Paddle's own pad or pad3d op for distributed tensors and for
+    # devices other than the CPU. The exception is an ordinary tensor after
+    # set_prim_eager_enabled(True), with which the user asks for higher
+    # derivatives. pad3d lacks them even then, so use our own ops below.
     if distributed or not (is_on_cpu(x) or private.eager_prim_is_on()):
         out = by_stock.pad_if_right(x, amounts, fill, pad3d_format)
         if out is not None:
@@ -118,7 +118,9 @@ def pad_eagerly(
     if release.trains_empty_tensors or (plan.count and 0 not in shape):
         return plan.track(x, fill)
     # The input or the result is empty, and Paddle 2.6 and 3.0 lose the gradient
-    # of an empty tensor. So supply the backward function ourselves.
+    # of an empty tensor. So supply the backward function ourselves. No element
+    # of x reaches the result, so the gradient is all zeros. The three functions
+    # are the pad with zeros, its backward, and the pad with `fill`.
     return linear(
         x,
         lambda y: eager.full(y, plan.shape),

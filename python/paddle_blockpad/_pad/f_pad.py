@@ -84,8 +84,9 @@ def _constant(
 ) -> Tensor | None:
     """Return x padded with a constant, or None to leave the call to Paddle."""
     if (extension := chosen.extension) and in_dynamic_mode():
-        # The extension checks the usual call itself, which is faster than
-        # checking it in Python. It returns None for any other call.
+        # Try the C++ extension before checking the arguments in Python, to save
+        # time. It does its own checks, and returns None for a call that it does
+        # not handle. The Python code below then takes over.
         out = extension.f_pad(x, pad, value, data_format, pad_from_left_axis)
         if out is not None:
             return out

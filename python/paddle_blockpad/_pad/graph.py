@@ -81,11 +81,13 @@ def _pad3d_format(
         return data_format if channels_last or are_ints(amounts) else None
     if sizes_are_known or not are_ints(amounts):
         return None
-    # Some size is unknown here. On Paddle 3.0, use pad3d, because a concat of
-    # unknown size needs extra transposes there, which take longer than the
-    # padding itself. Integer tensors still use concat, because ONNX's Pad
-    # accepts integers only from opset 11 on.
+    # Keep integer tensors on concat, because pad3d is exported as ONNX's Pad,
+    # which accepts integers only from opset 11 on.
     is_usual = fills.is_plain(value) and 'float' in dtype_name(x)
+    # Some size of x is unknown here. On Paddle 3.0, concat crashes if all its
+    # inputs are empty, so a concat of unknown size needs extra transposes as a
+    # guard. They take longer than the padding itself, so use pad3d on that
+    # release.
     return data_format if release.concat_crashes_if_empty and is_usual else None
 
 

@@ -68,7 +68,8 @@ class _Bundle:
     def __init__(self, shapes: Sequence[Sequence[int]]) -> None:
         self.shapes = shapes
         # Group the indices of tensors whose shapes differ only on the first
-        # axis, because one concat can join such a group.
+        # axis, such as [2, 4] and [3, 4], because one concat can join them. A
+        # 0-D or empty tensor gets a group of its own.
         self.groups: dict[Any, list[int]] = {}
         for i, shape in enumerate(shapes):
             key = tuple(shape)[1:] if shape and 0 not in shape else i

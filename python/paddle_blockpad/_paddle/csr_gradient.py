@@ -50,8 +50,10 @@ def _to_csr(
     if not grad.is_sparse_csr():
         grad = C_ops.sparse_to_sparse_csr(grad.detach())
     elif block_id in _sent:
-        # Clear the set now. Paddle normally does so through a hook at the end
-        # of the backward pass, but it skips that hook after an error.
+        # The block was sent a COO gradient, but the sum is CSR, so Paddle has
+        # dropped the COO one. Clear `_sent` before raising. A callback normally
+        # clears it at the end of the backward pass, but Paddle skips that
+        # callback after an error.
         _sent.clear()
         raise RuntimeError(
             'A trainable CSR block also went to an op of paddle.sparse, and '

@@ -161,7 +161,8 @@ def expand(x: Tensor, shape: list[int]) -> Tensor:
     lifted = [1] * (len(shape) - len(x.shape)) + list(x.shape)
     for axis, (size, goal) in enumerate(zip(lifted, shape)):
         if size != goal:
-            # View x with three axes, because the expand op limits the rank.
+            # View x as [earlier axes, 1, later axes] and expand the middle
+            # axis, because the expand op limits the rank.
             x = C_ops.reshape(x, [math.prod(shape[:axis]), 1, -1])
             x = C_ops.expand(x, [-1, goal, -1])
     return C_ops.reshape(x, shape)

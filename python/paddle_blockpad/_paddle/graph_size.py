@@ -63,10 +63,11 @@ def counted_as_one_op() -> contextlib.AbstractContextManager[None]:
     to_static(full_graph=False) compiles a function only if it has enough ops.
     """
     surplus = _surplus.get()
-    # Stop counting once `min_graph_size` calls have been recorded. Each call
-    # counts as one op, so the function then has enough ops for to_static to
-    # compile it in any case. Further counting would only cost time, because
-    # each count walks the whole graph.
+    # to_static compiles any function with at least `min_graph_size` ops.
+    # `surplus` has one entry for each call of our pad or block_diag so far, and
+    # each call counts as one op. So once there are that many entries, more
+    # counting cannot change the outcome. It would only cost time, because each
+    # count walks the whole graph.
     if surplus is None or len(surplus) >= private.min_graph_size.get():
         return _NOT_COUNTED
     return _counted(surplus)

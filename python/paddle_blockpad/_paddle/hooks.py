@@ -33,8 +33,9 @@ def attach(link: Tensor, value: Tensor, hook: Map) -> Tensor:
     """
     private.register_grad_hook(link, hook)
     private.share_data_with(value, link)
-    # Neither op below changes the data. Prefer unsqueeze, because its backward
-    # accepts a distributed gradient, while the backward of transpose does not.
+    # Both ops below are no-ops: unsqueeze adds no axis, and transpose moves
+    # none. Prefer unsqueeze, because its backward accepts a distributed
+    # gradient, while the backward of transpose does not.
     if value.ndim <= MAX_RANK and 'unsqueeze2' in ops_for(value):
         return C_ops.unsqueeze(link, [])
     return C_ops.transpose(link, list(range(value.ndim)))
@@ -50,16 +51,17 @@ def with_backward(value: Tensor, x: Tensor, backward: Map) -> Tensor:
         # Turn a distributed gradient into an ordinary tensor, because the
         # backward of the transpose below fails on a distributed one.
         grad = unsharded(grad)
-        # If `grad` is not a leaf tensor, the user has passed create_graph=True.
-        # Then let autograd record `backward` too, so that higher derivatives
-        # work.
+        # `grad` has an autograd history (is not a leaf) only if the user has
+        # passed create_graph=True. In that case do not detach it, so that
+        # autograd records `backward` too and higher derivatives work.
         if not grad.is_leaf:
             return backward(grad)
         grad = backward(grad.detach())
         grad.stop_gradient = False
         return grad
 
-    # `attach` overwrites the data of its first argument, so give it a stand-in
-    # for x. A transpose that moves no axis is a good one, because it costs
-    # nothing and has derivatives of any order.
+    # `attach` replaces the data of its first argument with `value`, so passing
+    # x would overwrite x. Pass the output of an identity transpose of x
+    # instead, which is a separate tensor that hands its gradient on to x. That
+    # op costs nothing and has derivatives of any order.
     return attach(C_ops.transpose(x, list(range(x.ndim))), value, hook)

@@ -86,8 +86,9 @@ def listed_for(x: Tensor, dtype: str) -> frozenset[str]:
 
 def ops_for(x: Tensor) -> frozenset[str]:
     """Return the ops that can run on x."""
-    # Take a shortcut for the usual dtypes, because reading the place and the
-    # dtype of x takes as long as padding a small tensor.
+    # An element size of 4 means float32 or int32. If those have the same ops on
+    # every device, skip reading the place and the dtype of x, which takes as
+    # long as padding a small tensor.
     if is_eager(x) and x.element_size() == 4 and (ops := _for_32_bits()):
         return ops
     return listed_for(x, dtype_name(x))

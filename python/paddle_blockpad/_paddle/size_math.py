@@ -72,18 +72,21 @@ def not_negative(size: Size) -> Size:
     """
     if isinstance(size, int):
         return size
-    # Paddle has no assert op that can be exported to ONNX, so use a reshape
-    # that fails. If the size is negative, `fault` is 1, and one element is
-    # reshaped to shape [2], which is an error in every inference engine. The
-    # gather keeps ONNX Runtime from optimising that reshape away. All these
-    # tensors are 1-D, because Paddle Lite has no 0-D constants.
+    # All tensors below are 1-D, because Paddle Lite has no 0-D constants.
     size = size.reshape([1])
+    # Paddle has no assert op that can be exported to ONNX, so use a reshape
+    # that fails. `fault` is [1] if the size is negative, and otherwise [0]. So
+    # a negative size reshapes one element to shape [2], which is an error in
+    # every inference engine.
     fault = (size < paddle.zeros([1], size.dtype)).astype('int32')
+    # The gather keeps ONNX Runtime from optimising the reshape away.
     return paddle.gather(size.reshape(fault + 1), fault)[0]
 
 
 def zero_or_error(faults: Tensor) -> Tensor:
     """Return a 0-D zero, and raise at run time if any of `faults` is true.
+
+    `faults` is a bool vector with one element for each condition to check.
 
     The caller must add the returned zero to a size that the graph uses.
     Otherwise Paddle removes the check as dead code.

@@ -27,9 +27,9 @@ def own_function(module: Any, name: str) -> Any:
     if is_own(function := inspect.unwrap(getattr(module, name))):
         return function
     # Another library has replaced the function with a wrapper that has no
-    # __wrapped__ attribute. The original function still refers to its module's
-    # globals, so ask the garbage collector for everything that refers to them.
-    # If the module defines the name twice, take the later definition.
+    # __wrapped__ attribute. The original's __globals__ is still the module's
+    # dict, so look for it among the objects that refer to that dict. If the
+    # module defines the name twice, take the later definition.
     found = filter(is_own, gc.get_referrers(vars(module)))
     return max(found, key=lambda f: f.__code__.co_firstlineno, default=None)
 

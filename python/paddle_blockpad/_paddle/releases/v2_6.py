@@ -92,10 +92,11 @@ class Paddle26(Paddle30):
             grad.stop_gradient = False
             return grad
 
-        # `value` is empty, so its gradient is empty too. Paddle 2.6 drops an
-        # empty gradient, and the transpose that hooks.with_backward uses then
-        # crashes in the backward pass. So attach the hook to the output of a
-        # split instead, whose backward uses zeros for a missing gradient.
+        # `value` is empty, so its gradient is empty too, and Paddle 2.6 drops
+        # an empty gradient. hooks.with_backward puts its hook on the output of
+        # a transpose, whose backward crashes if the gradient is missing. So put
+        # the hook on the output of a split instead, whose backward uses zeros
+        # for a missing gradient.
         link = C_ops.split(self._zeros_from(x, [2]), [1, 1], 0)[0]
         return hooks.attach(link, value, hook)
 
@@ -123,9 +124,10 @@ class Paddle26(Paddle30):
     def cast(self, x: Tensor, dtype: str) -> Tensor:
         if 0 not in x.shape:
             return as_dtype(x, dtype)
-        # x is empty, and astype would give it no gradient. So go from x to a
-        # tensor of one zero, cast that, and go back to the empty shape. Each of
-        # these steps passes a gradient on.
+        # On Paddle 2.6, astype passes no gradient back to an empty tensor. So
+        # cast a tensor of shape [1] instead. `_zeros_from(t, shape)` returns
+        # zeros that pass a gradient back to t. The inner call links the [1]
+        # tensor to x, and the outer call restores the empty shape of x.
         return self._zeros_from(self._zeros_from(x, [1]).astype(dtype), x.shape)
 
     def auto_casts_on_the_cpu(self, x: Tensor) -> bool:
@@ -140,17 +142,25 @@ class Paddle26(Paddle30):
     # list of optimisation passes. That brings back any pass that the program
     # has deleted.
     disabling_keeps_deleted_passes = False
-    # Later releases compile a function under to_static only if it builds enough
-    # ops (see graph_size.py). Paddle 2.6 counts the calls in the function
-    # instead. So here it does not matter that our functions build more ops than
-    # Paddle's.
+    # This says whether SOT, the tracer of to_static(full_graph=False), counts a
+    # function's ops to decide if it is large enough to compile (see
+    # graph_size.py). Paddle 2.6 counts the function's calls instead. So here it
+    # does not matter that our functions build more ops than Paddle's.
     sot_counts_ops = False
 
     def guard_freed_values(self) -> None:
-        """Do nothing, because Paddle 2.6 does not crash on freed values."""
+        """Do nothing, because Paddle 2.6 does not need this workaround.
+
+        On later releases, to_static can crash by using the values of a graph
+        that has been freed (see freed_values.py).
+        """
 
     def needs_onednn_guards(self, x: Tensor) -> bool:
-        """Return False, because old_ir.py keeps ops away from oneDNN here."""
+        """Return False, because Paddle 2.6 avoids oneDNN in another way.
+
+        old_ir.py passes one argument of concat, slice and split as an int32
+        tensor, and the predictor then does not run that op on oneDNN.
+        """
         return False
 
     def constant(self, array: Array) -> Tensor:
