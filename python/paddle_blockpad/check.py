@@ -104,8 +104,8 @@ def _check_values_and_gradient(
     arrays, tensors = _inputs(shapes, dtype)
     out = function(*tensors)
     _assert_equal(out, reference(*arrays), dtype)
-    # The function runs different ops if its inputs need no gradient, so check
-    # that case too.
+    # If the inputs were trainable, also check the result for detached inputs,
+    # for which the function runs different ops. Then check the gradient.
     if not out.stop_gradient:
         constants = [x.detach() for x in tensors]
         _assert_equal(function(*constants), reference(*arrays), dtype)
@@ -116,16 +116,17 @@ def _check_values_and_gradient(
 
 
 def _surviving_input(reference: Reference, arrays: list[Array]) -> Array:
-    """Return arrays[0], with 0 for each element that `reference` removes.
+    """Return the gradient that out.backward(out) should give the first input.
 
-    A pad removes elements where its amounts are negative. The returned array is
-    the expected gradient of the input after out.backward(out). The functions
-    under test only move elements, so that call sends each output value back to
-    the input element that it came from.
+    The functions under test only move elements, so that call sends each output
+    value back to the input element that it came from. The gradient is thus
+    arrays[0] itself, with 0 for each element that is missing from the output.
+    For example, a pad of -1 crops [4, 5, 6] to [5, 6], which gives [0, 5, 6].
     """
     numbers = np.arange(1, arrays[0].size + 1).reshape(arrays[0].shape)
-    # Number the elements from 2, so that none can be mistaken for a padding
-    # value, which is 0 or 1 in these checks.
+    # Run `reference` on numbered elements, to see which ones reach the output.
+    # Start the numbers at 2, so that none can be mistaken for a padding value,
+    # which is 0 or 1 in these checks.
     numbers += 1
     seen = reference(numbers, *map(np.zeros_like, arrays[1:]))
     return arrays[0] * np.isin(numbers, seen)

@@ -49,8 +49,10 @@ def _flags_that_skip_hook() -> str | None:
     """Return the command-line flags that make Python skip our .pth file.
 
     `paddle-blockpad run` needs Python to execute paddle_blockpad.pth at
-    startup. Each letter of the returned string is one flag, so 'S' stands for
-    `python -S`. Return None if the file is not installed at all.
+    startup. Each letter of the result is one flag. The result is 'S' if the
+    file is in site-packages, which `python -S` skips. It is 'SsI' if the file
+    is in the user's own site-packages, which -s and -I skip too. It is None if
+    the file is not installed at all.
     """
     folders = dict.fromkeys(site.getsitepackages(), 'S')
     if site.ENABLE_USER_SITE:
@@ -208,9 +210,10 @@ def main(argv: list[str] | None = None) -> int:
         return 1
     if command == 'run':
         return _run(parser, program, pad=not no_pad)
-    # If a parent process has set PADDLE_BLOCKPAD_RUN, importing Paddle would
-    # call install(), which may start compiling an extension. The commands
-    # `build`, `status` and `check` must not do that, so remove the import hook.
+    # If a parent process has set PADDLE_BLOCKPAD_RUN, our .pth file has added
+    # an import hook that calls install() when Paddle is imported. install() may
+    # start compiling an extension. `build`, `status` and `check` must not
+    # trigger that just by importing Paddle, so remove the hook.
     startup.remove_hook()
     warnings.filterwarnings('ignore', 'No ccache found')
     if command == 'check':

@@ -131,8 +131,9 @@ class BlockDiag:
         return op
 
     def __getstate__(self) -> dict[str, Any]:
-        # Every later version must be able to load this state. docs/design.md
-        # lists all formats that have been written so far.
+        # Users keep pickles, so every later version of this package must be
+        # able to load the dict returned here. docs/design.md lists all formats
+        # of this dict that have been written so far.
         attributes = dict(vars(self))
         storage = attributes.pop('_storage')
         stored = storage.T if storage.transposed else storage
@@ -649,8 +650,8 @@ class BlockDiag:
             return self._sparse_times(x, on_rows)
         return dispatch.product(storage, storage.tensors, x, on_rows)
 
-    # SOT, Paddle's bytecode tracer, must skip this method, because its graph
-    # cannot hold a sparse tensor.
+    # @untraced makes to_static(full_graph=False) skip this method while it
+    # traces, because the traced graph cannot hold a sparse tensor.
     @untraced
     def _sparse_times(self, x: Tensor, on_rows: bool) -> Tensor:
         return sparse_product(self._storage, x, on_rows)

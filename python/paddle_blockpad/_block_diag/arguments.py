@@ -54,9 +54,9 @@ def read_blocks(
     _check_kinds(blocks, ('dense', 'sparse') if sparse else ('dense',), label)
     if paddle.in_dynamic_mode():
         _check_places(blocks, label)
-    # Store the shapes as tuples, which Python's garbage collector soon stops
-    # tracking. It keeps tracking lists, so one list for each of many blocks
-    # would set off a slow, full collection.
+    # Store the shapes as tuples, not lists. Python's garbage collector soon
+    # stops tracking a tuple of ints, but always tracks a list. With many
+    # blocks, that many tracked lists would set off a slow, full collection.
     shapes = [tuple(block.shape) for block in blocks]
     batch = [] if stacked else _batch_shape(shapes, batched, label)
     dtypes = [block.dtype for block in blocks]

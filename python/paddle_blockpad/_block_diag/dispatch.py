@@ -73,10 +73,10 @@ def block_diag(
 def _require_dynamic_mode() -> None:
     """Raise NotImplementedError if a graph is being built.
 
-    The check needs a function of its own, marked with @as_paddle_function.
-    While to_static(full_graph=False) traces a program, in_dynamic_mode()
-    returns False only inside a function with that mark. Anywhere else, the
-    check would not notice that a graph is being built.
+    Do not inline this check. While to_static(full_graph=False) traces a
+    program, in_dynamic_mode() returns False only inside a function that is
+    decorated with @as_paddle_function. In the undecorated caller it would
+    return True, and the check would miss the graph.
     """
     if not in_dynamic_mode():
         raise NotImplementedError(

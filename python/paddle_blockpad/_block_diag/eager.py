@@ -92,9 +92,10 @@ class _Placement:
                 strips.append(zeros_from([block], [*self.batch, height, total]))
             else:
                 rowless.append(block)
-        # Give the blocks of height 0 (`rowless`) a gradient, although they add
-        # nothing to the matrix. To do so, append one row of zeros that autograd
-        # links to those blocks, and remove that row after the concat.
+        # The blocks of height 0 (`rowless`) were left out of `strips`, so
+        # autograd would give them no gradient. Append one row of zeros that
+        # `zeros_from` links to them in the autograd graph, and remove that row
+        # after the concat.
         if rowless:
             strips.append(zeros_from(rowless, [*self.batch, 1, total]))
         out = C_ops.concat(strips, axis)
@@ -114,11 +115,11 @@ def _worth_scattering(count: int, shape: Sequence[int], like: Tensor) -> bool:
 def _diagonal_rows(count: int, height: int, place: str) -> Tensor:
     """Return the `index` argument for the scatter op in `_scatter`.
 
-    `_scatter` writes into a buffer that is only one block wide, and later
-    reshapes it to the block-diagonal matrix. Each matrix row is thus `count`
-    consecutive buffer rows. Matrix row r belongs to block r // height, so its
-    values go to buffer row r * count + r // height. For two blocks of height 2,
-    the indices are [0, 2, 5, 7].
+    The matrix has `count` blocks, each with `height` rows. `_scatter` views it
+    as a buffer that is one block wide, so each matrix row is `count`
+    consecutive buffer rows. Only one of those holds values: for matrix row r,
+    it is buffer row r * count + r // height. For two blocks of height 2, the
+    indices are [0, 2, 5, 7].
     """
     rows = np.arange(count * height, dtype='int64')
     return paddle.to_tensor(rows * count + rows // height, place=place)
@@ -146,8 +147,9 @@ def from_blocks(
     """Return the block-diagonal matrix for a list of blocks of one dtype."""
     first, count = blocks[0], len(blocks)
     if any(map(paddle.Tensor.is_dist, blocks)):
-        # Use `build` for distributed tensors even if they need a gradient. They
-        # then get the gradients that Paddle defines for its own ops.
+        # For distributed tensors, use `build` instead of `build_trainable` even
+        # if they need a gradient. `build` calls Paddle's ops, so the tensors
+        # still get the gradients that Paddle defines for those ops.
         return _Placement(shapes, batch).build(blocks)
     if paddle.is_grad_enabled() and not all(x.stop_gradient for x in blocks):
         return _Placement(shapes, batch).build_trainable(blocks)

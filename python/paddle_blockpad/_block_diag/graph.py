@@ -66,11 +66,10 @@ def _from_blocks(blocks: Sequence[Tensor], batch: Shape, dtype: str) -> Tensor:
     trainable = not all(block.stop_gradient for block in blocks)
     blocks = [graph.operand(as_dtype(block, dtype)) for block in blocks]
     blocks = [axes.with_rank(block, len(batch) + 2) for block in blocks]
-    # If the strips might all be empty, cast the blocks to a dtype that oneDNN
-    # does not handle. oneDNN is the CPU library of Paddle's predictor, and its
-    # concat crashes if all inputs are empty (Paddle 2.6 to 3.3;
-    # onednn-empty-concat.md). A strip might be empty if a declared size is 0 or
-    # unknown (-1).
+    # The concat at the end of this function might get only empty inputs. That
+    # crashes oneDNN, the CPU library of Paddle's predictor (Paddle 2.6 to 3.3;
+    # onednn-empty-concat.md). So if a declared size below is 0 or unknown (-1),
+    # cast the blocks to a dtype that oneDNN does not handle.
     heights = [block.shape[-2] for block in blocks]
     if min(*batch, *heights, max(b.shape[-1] for b in blocks)) < 1:
         blocks = list(map(onednn.avoid, blocks))
@@ -88,11 +87,8 @@ def _from_blocks(blocks: Sequence[Tensor], batch: Shape, dtype: str) -> Tensor:
     ]
     if are_ints(widths) and rights[0] > 0:
         # Make the graph raise if the first block's run-time width differs from
-        # its declared width. A wrong width in any other block then makes the
-        # final concat raise: the zeros beside each block are sized from the
-        # declared widths, so that block's strip is wider or narrower than the
-        # first strip. The concat alone would not notice if, say, every block
-        # were one column too wide.
+        # its declared width. `zero_or_error` raises if `differs` is true, and
+        # otherwise returns 0, which leaves rights[0] unchanged.
         declared = paddle.full([1], widths[0], 'int64')
         differs = run_time_shape(blocks[0])[-1:] != declared
         rights[0] = size_math.add_sizes(
@@ -103,11 +99,16 @@ def _from_blocks(blocks: Sequence[Tensor], batch: Shape, dtype: str) -> Tensor:
         block = _broadcast_to_batch(block, size, batch)
         size = [*batch, *size[-2:]]
         strip = fills.concat_fill(block, size, len(size) - 1, (left, right))
-        # If any block is trainable, mark every strip as trainable. Otherwise
-        # the concat below could get a constant input, on which its second
-        # derivative crashes (Paddle 3.0 to 3.3; concat-second-derivative.md).
+        # If any block is trainable, mark every padded block (`strip`) as
+        # trainable. The second derivative of the concat below crashes if one of
+        # its inputs has stop_gradient=True (Paddle 3.0 to 3.3;
+        # concat-second-derivative.md).
         strip.stop_gradient = not trainable
         strips.append(strip)
+    # This concat also checks the declared widths. The zeros beside each block
+    # are sized from them, so a block of another width gives a strip of the
+    # wrong width, and concat raises. Concat would miss an error that all blocks
+    # share, which is why the first block's width is checked above.
     return as_dtype(release.concat(strips, len(batch)), dtype)
 
 
@@ -130,9 +131,9 @@ def _from_stack(stack: Tensor, dtype: str) -> Tensor:
     x = graph.operand(stack)
     x = x if min(x.shape) > 0 else onednn.avoid(x)
     found = run_time_shape(x)
-    # Raise at run time if an axis that was declared with a positive size is
-    # empty. The code below handles an empty axis only if it was declared as
-    # unknown or as 0.
+    # Raise at run time if an axis was declared with a positive size but turns
+    # out to be empty. The check is needed because the code below prepares for
+    # an empty axis only where x.shape has -1 (unknown) or 0.
     least = constant([int(size > 0) for size in x.shape], x).astype('int64')
     found = found + size_math.zero_or_error(found < least)
     sizes = [found[axis] for axis in range(3)]

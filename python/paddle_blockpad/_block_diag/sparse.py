@@ -90,11 +90,12 @@ def _entries(
     def fitted(
         where: Tensor, values: Tensor, shape: Sequence[int]
     ) -> tuple[Tensor, Tensor]:
-        """Return one block's indices and values, broadcast to `batch`.
+        """Return one block's COO indices and values, broadcast to `batch`.
 
-        The returned indices have one column for each value. That column holds
-        an index for each batch axis, and then the value's row and column within
-        the block.
+        `shape` is the block's shape, and `where` holds the indices of its
+        `values`. The returned indices have shape (len(batch) + 2, number of
+        values). For example, with one batch axis, a column [b, i, j] puts its
+        value at row i and column j of this block in batch item b.
         """
         if 0 in values.shape:
             return where, values
@@ -139,12 +140,15 @@ def _entries(
 def _on_diagonal(
     indices: list[Tensor], counts: list[int], sizes: Array, stacked: bool
 ) -> Tensor:
-    """Return the indices of all blocks, shifted to each block's position.
+    """Convert COO indices within blocks to indices in the whole matrix.
 
-    counts[i] is the number of values of block i. sizes[0] holds the blocks'
-    heights, and sizes[1] their widths. If `stacked` is true, all blocks come
-    from one 3-D tensor. Then `indices` holds a single tensor, and indices[0][0]
-    gives the number of the block that each value belongs to.
+    Block i has counts[i] values, whose indices are in indices[i]. Its height is
+    sizes[0][i], and its width is sizes[1][i]. For example, after a 2 x 3 block,
+    the index (0, 0) of the next block becomes (2, 3).
+
+    If `stacked` is true, all blocks come from one (n, h, w) tensor. Then
+    `indices` holds a single tensor, and its column (k, i, j) becomes (k * h +
+    i, k * w + j).
     """
     where = C_ops.concat(list(itertools.compress(indices, counts)), 1)
     if stacked:
@@ -200,8 +204,9 @@ def from_blocks(
 ) -> Tensor:
     """Return the block-diagonal matrix as a COO tensor.
 
-    The arguments are those that read_blocks returns. `dtype` is None if all
-    blocks have the same dtype.
+    `batch` is the shape that the blocks' leading axes broadcast to. If
+    `stacked` is true, `blocks` holds one (n, h, w) tensor of n blocks. `dtype`
+    is the dtype to cast the blocks to, or None if they already share one.
     """
     heights = [shape[-2] if len(shape) > 1 else 1 for shape in shapes]
     widths = [shape[-1] if shape else 1 for shape in shapes]

@@ -18,8 +18,9 @@ if TYPE_CHECKING:
 def _read_integers(x: Any, label: str, max_rank: int) -> tuple[Any, int]:
     """Return x as an int or as nested lists of ints, together with its rank.
 
-    In a graph, the values of a tensor are not known yet, so a tensor stays a
-    tensor and is cast to int64. `label` is the name of x in error messages.
+    While a graph is being built, a tensor's values are not known yet. So a
+    tensor is then cast to int64 and returned as a tensor. `label` is the name
+    of x in error messages.
     """
     rank, is_tensor = 1, kind_of(x) == 'dense'
     if is_tensor and dtype_name(x) not in ('int32', 'int64'):

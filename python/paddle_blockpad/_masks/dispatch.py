@@ -37,12 +37,14 @@ def _tensor_on_device_of(lengths: object) -> Tensor:
 def _append_filler_lengths(
     rows: list[list[int]], size: int | None, name: str
 ) -> tuple[list[list[int]], int]:
-    """Append one more length to each row, so that it adds up to `size`.
+    """Append a length to each list in `rows`, so that it adds up to `size`.
 
-    Return the new rows and the size. For example, [[2, 1], [4]] with size 5
-    gives [[2, 1, 2], [4, 1]]. The appended length is that of the "filler", the
-    unused positions after the last sequence. If `size` is None, the largest sum
-    of a row is used. `name` is the argument's name for the error message.
+    Each list holds the sequence lengths of one mask. The appended length is
+    that of the "filler", the unused positions after the last sequence. For
+    example, [[2, 1], [4]] with size 5 gives [[2, 1, 2], [4, 1]].
+
+    Return the new lists and the size. If `size` is None, the largest sum of a
+    list is used. `name` is the argument's name for the error message.
     """
     totals = list(map(sum, rows))
     largest = max(totals, default=0)
@@ -83,8 +85,9 @@ def mask(
             array = eager.mask_on_host(rows, keys, sizes, corner, numpy_dtype)
             out = from_numpy(array if batched else array[0], like.place)
             return as_dtype(out, dtype)
-        # Remove the last length of each row, which _append_filler_lengths added
-        # above, because mask_by_ops works out that length itself.
+        # _append_filler_lengths appended the number of unused positions to each
+        # list of lengths. Remove that number again, because graph.mask_by_ops
+        # expects only the lengths of real sequences.
         rows, keys = (
             constant(graph.rectangular([row[:-1] for row in x]), like)
             for x in (rows, keys)

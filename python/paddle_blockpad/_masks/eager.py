@@ -48,12 +48,13 @@ def mask_on_host(
                 block = pattern[::-1, ::-1][:height, :width][::-1, ::-1]
             mask[top : top + height, left : left + width] = block
             top, left = top + height, left + width
-        # Let any query that has no key attend to the mask's last key, because
-        # softmax would otherwise give NaN for that query. Only the first
-        # queries of the last block can lack a key. That block covers the unused
-        # positions after the last sequence, and the loop has left its size in
-        # `height` and `width`.
+        # Softmax gives NaN for a query that has no key, so let such a query
+        # attend to the mask's last key. Only the first `keyless` queries of the
+        # last block can lack a key. That block covers the unused positions
+        # after the last sequence.
         keyless = height - width if from_right or not width else 0
+        # The loop has left the last block's size in `height` and `width`, and
+        # `top` at its end, so the block starts at row top - height.
         if keyless > 0:
             mask[top - height : top - height + keyless, -1:] = allowed
     return masks

@@ -46,10 +46,12 @@ def as_tensor(rows: list[list[Size]] | Tensor) -> Tensor:
 
 
 def key_faults(rows: Tensor, keys: Tensor, causal: str | None) -> Tensor:
-    """Return a 0-D tensor that counts what is wrong with the key lengths.
+    """Return a 0-D tensor that is positive if the key lengths are invalid.
 
-    The count is positive if the two shapes differ, or if some query has no key.
-    Pass it to `positions`, which then raises at run time.
+    `rows` holds the number of queries in each sequence, and `keys` holds the
+    number of keys. They are invalid if their shapes differ, or if some query
+    has no key to attend to. Pass the result to `positions` as `faults`, to make
+    the graph raise at run time.
     """
     # Compare the shapes explicitly. Otherwise Paddle would silently broadcast a
     # single key length to all the sequences.
@@ -63,19 +65,21 @@ def positions(
 ) -> Tensor:
     """Return arange(size), and raise at run time if the lengths are invalid.
 
-    `size` defaults to the largest sum of a row. The graph raises if a length is
-    negative, if a row adds up to more than `size`, or if `faults` is positive.
+    lengths[i] holds the sequence lengths of mask i. None may be negative, and
+    their sum must not exceed `size`, which defaults to the largest such sum.
+    `faults` is the number of errors that the caller's own checks have found.
+    The graph also raises if that number is positive.
     """
     totals = lengths.sum(-1)
     size = paddle.tensor.max(totals) if size is None else size
     for wrong in (lengths < 0, totals > size):
         faults = size_math.add_sizes(faults, paddle.cast(wrong, 'int64').sum())
-    # Make the graph raise if `faults` is positive. `not_negative` raises for a
-    # negative number, so pass it -1 if there is a fault and 0 if not. Do not
-    # simply pass `-faults`: `faults` is an integer sum, and Paddle's predictor
-    # silently drops the `scale` op that negates such a sum (Paddle 3.0 to 3.3;
-    # onednn-lost-scale.md).
+    # `not_negative` raises at run time if its argument is negative. Pass it -1
+    # if any check has failed, and 0 otherwise. `-faults` would be simpler, but
+    # it creates a `scale` op on an integer sum, and Paddle's predictor silently
+    # drops such an op (Paddle 3.0 to 3.3; onednn-lost-scale.md).
     zero = size_math.not_negative(0 - paddle.cast(faults > 0, 'int64'))
+    # Add `zero` to the size, or Paddle would remove the check as dead code.
     return paddle.arange(0, size_math.add_sizes(size, zero), dtype='int64')
 
 
@@ -112,8 +116,10 @@ def mask_by_ops(
     def end_of_block(lengths: Tensor, axis_positions: Tensor) -> Tensor:
         """Return, for each query, where its block ends along one axis.
 
-        For a query after the last sequence (`in_filler`), the block ends where
-        that axis of the mask ends.
+        `lengths` holds the blocks' sizes along that axis of the mask, and
+        `axis_positions` is arange(size of the axis). For lengths [2, 1], the
+        first block ends at 2 and the second at 3. For a query after the last
+        sequence (`in_filler`), the block ends where the axis ends.
         """
         end, size = (
             sum_up_to_query(ends - rows, lengths),
@@ -152,7 +158,9 @@ def indices_by_ops(lengths: Tensor, causal: str | None) -> Tensor:
     blocks = paddle.searchsorted(ends, rows, right=True)
     lefts = paddle.gather(ends - sizes, blocks)
     widths = rows - lefts + 1 if causal else paddle.gather(sizes, blocks)
-    # Number all the True entries, and find the row and the column of each.
+    # Number the True entries in row-major order. Row r holds the numbers from
+    # row_ends[r] - widths[r] up to row_ends[r], so searchsorted finds each
+    # entry's row. Its column is lefts[r] plus its position within that run.
     entries = paddle.arange(0, widths.sum(), dtype='int64')
     row_ends = paddle.cumsum(widths, 0)
     rows = paddle.searchsorted(row_ends, entries, right=True)

@@ -71,10 +71,12 @@ def check_prerequisites(extension: Extension) -> None:
 def _passes_trial(extension: Extension, library: Path) -> bool:
     """Load a newly built library, and return whether its gradients are right.
 
-    autograd.h repeats the declaration of one of Paddle's classes. If a Paddle
-    release changes that class, the library gives wrong gradients or crashes. A
-    crash must not end a user's program, so only `paddle-blockpad build` runs
-    this test. The test runs before the library is put into the cache.
+    Our header autograd.h holds a copy of the declaration of one of Paddle's C++
+    classes. If a Paddle release changes that class, the copy no longer matches,
+    and the library gives wrong gradients or crashes.
+
+    This test could therefore crash the process, so it never runs in a user's
+    program. Only `paddle-blockpad build` runs it, before caching the library.
     """
     # Test a copy of the file, because this process later loads the original
     # from the cache. If the test used the original, the dynamic linker would
@@ -84,8 +86,9 @@ def _passes_trial(extension: Extension, library: Path) -> bool:
     shutil.copy(library, copy)
     module = load(extension, copy)
     if extension is not COPYING:
-        # The other extension only needs to load. It uses the same autograd.h as
-        # COPYING, which is built and tested first.
+        # Test gradients only for COPYING, the extension for padding and
+        # block_diag. The extension for BlockDiag only needs to load, because it
+        # uses the same autograd.h, and COPYING is built and tested first.
         return True
     x = paddle.to_tensor([3.0], 'float32', place='cpu', stop_gradient=False)
     out = module.join([x, x], False)

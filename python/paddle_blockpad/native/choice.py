@@ -74,8 +74,9 @@ def _load_or_build(extension: Extension, may_build: bool) -> Status:
     for library, error in rejected.items():
         is_ours = toolchain_of(library) == compiler.toolchain_id()
         if is_ours and isinstance(error, LoadError):
-            # Do not rebuild, because the same compiler would produce the same
-            # library, which would fail to load again.
+            # The current compiler built this cached library, and it failed to
+            # load. Do not rebuild, because that would produce the same library,
+            # which would fail again.
             raise error
     try:
         if not is_supported(paddle.__version__):

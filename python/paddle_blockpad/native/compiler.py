@@ -115,7 +115,8 @@ def run(arguments: list[str], log: Path) -> Iterator[bool]:
                 has_ended = bool(selector.select(_TIMEOUT_SECONDS))
             yield has_ended and supervisor.stdout.readline() == b'0\n'
         finally:
-            # Write a line to tell the supervising shell to clean up. Just
-            # closing its pipe would not be enough: if another thread has forked
-            # in the meantime, the forked process still holds the pipe open.
+            # The shell (`supervisor`) waits for a line or end-of-file on its
+            # stdin, and then cleans up. Send a line. Closing the pipe might not
+            # give end-of-file: if another thread has forked in the meantime,
+            # the forked process still holds the pipe open.
             supervisor.communicate(b'\n')

@@ -92,8 +92,9 @@ def load(extension: Extension, library: Path) -> ModuleType:
 def library_name(toolchain: str, content: bytes) -> str:
     """Return the name under which a library is stored in the cache.
 
-    The name holds a hash of the content, so that a truncated file is noticed.
-    Loading one would crash the process.
+    The name holds a hash of the file's content. `load_from_cache` hashes the
+    file again and compares, so that it can reject a truncated library. Loading
+    such a library would crash the process.
     """
     return f'{toolchain}.{digest(content)}.so'
 

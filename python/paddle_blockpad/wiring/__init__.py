@@ -24,11 +24,11 @@ from .redirect import redirect
 __all__ = ['install', 'uninstall']
 
 # Each change to Paddle records its undo action on an ExitStack, so closing the
-# stack undoes the changes. The changes to F.pad have a stack of their own,
-# because install(pad=False) must undo those changes and keep the rest. The list
-# `_installed` holds one stack for all other changes while install() is in
-# effect, and is empty otherwise.
+# stack undoes the changes. The changes to F.pad have this stack to themselves,
+# because install(pad=False) must undo them and keep the rest.
 _pad_changes = contextlib.ExitStack()
+# While install() is in effect, this list holds one ExitStack, which undoes all
+# the other changes. Otherwise it is empty.
 _installed: list[contextlib.ExitStack] = []
 
 
@@ -155,13 +155,14 @@ def _wire_block_diag(undo: contextlib.ExitStack) -> None:
     # If our block_diag were in place by then, those lists would still hold it
     # after uninstall().
     sot = private.optional('sot_utils', 'full_graph=False may fail')
-    # If Paddle has a block_diag, make that function call ours, but leave it in
-    # its module. pickle looks a function up by module and name, so it would
-    # reject a reference to Paddle's function if that name led to ours. Paddle
-    # 2.6 has no block_diag, so there ours is simply added.
+    # If Paddle has a block_diag, make that function call ours, but do not
+    # rebind the name in the module that defines it. pickle saves a function by
+    # module and name, and raises if that name leads to a different object. So
+    # earlier references to Paddle's function could no longer be pickled.
     if stock := own_function(private.manipulation, 'block_diag'):
         redirect(undo, stock, block_diag, shown_as=block_diag)
     else:
+        # Paddle 2.6 has no block_diag, so simply add ours.
         _set(undo, private.manipulation, 'block_diag', block_diag)
     for owner in (
         paddle,

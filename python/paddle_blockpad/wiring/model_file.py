@@ -61,11 +61,10 @@ def _is_unsafe_pad(op: _Op) -> bool:
     if op.name == 'pad3d' and release.onednn_misreads_pad3d:
         constant = attribute('mode') == 'constant'
         return constant and attribute('data_format') == 'NDHWC'
-    # Turn oneDNN off for channels-last pads that were saved with
-    # paddle-blockpad 0.2.0, so that such models can still be served. That
-    # version added a scale op on an empty tensor to each of these pads, on
-    # purpose, to make oneDNN raise an error. The bias below identifies that
-    # scale op.
+    # Also report channels-last pads in models saved with paddle-blockpad 0.2.0.
+    # That version deliberately marked each such pad with a `scale` op on an
+    # empty tensor, which makes oneDNN raise an error. Those models can thus be
+    # served only with oneDNN off. The bias below identifies that op.
     return op.name == 'scale' and attribute('bias') == 78125.25
 
 
@@ -80,8 +79,8 @@ def _ops_in_json(model: bytes) -> list[_Op]:
     ops = []
 
     def visit(node: dict[str, Any]) -> Any:
-        # Convert to str, because "#" is a number in the node of a loop's
-        # argument.
+        # The "#" key usually holds a string such as "1.pad". In the node of a
+        # loop's argument it holds a number, so convert it to str.
         kind = str(node.get('#'))
         if '.a_' in kind:
             # This node is an attribute's value. Replace it with its data.

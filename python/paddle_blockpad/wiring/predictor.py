@@ -93,10 +93,10 @@ def _turn_off(config: Config) -> list[str]:
     if release.disabling_keeps_deleted_passes:
         _disable(config)
     else:
-        # On Paddle 2.6, leave oneDNN enabled and remove its passes instead.
-        # Without those passes, no op is assigned to oneDNN. Really disabling it
-        # would make the Config reset its list of passes, which would bring back
-        # any pass that the user's program has deleted.
+        # On Paddle 2.6, disabling oneDNN resets the Config's list of passes,
+        # which would bring back any pass that the user has deleted. So leave
+        # oneDNN enabled, and remove its passes instead. Without those passes,
+        # no op is assigned to oneDNN.
         others = [name for name in passes if not _ONEDNN_PASS.search(name)]
         config.pass_builder().set_passes(others)
     return passes
@@ -165,9 +165,10 @@ def _enabling(method: Method) -> Method:
         state.enabled_by_program = True
         _update(config)
         if state.saved_passes is None:
-            # `saved_passes` is None, so this module is not keeping oneDNN off,
-            # and the user's call can go through. The call is ignored only if
-            # the model has a pad that oneDNN cannot run.
+            # Forward the user's call to enable oneDNN only if this module is
+            # not keeping oneDNN off, which is what `saved_passes is None`
+            # means. After `_update` above, oneDNN is kept off only for a model
+            # with a pad that oneDNN cannot run.
             method(config, *args, **kwargs)
             _update(config)
 

@@ -33,8 +33,9 @@ def redirect(
     if is_compiled(function) or is_compiled(_forward):
         changes = [(*place, to) for place in _references_in_paddle(function)]
     else:
-        # Set both attributes, because `inspect` follows __wrapped__, while
-        # to_static ignores that and reads __signature__.
+        # Make `function` report the signature of `shown_as`. That takes two
+        # attributes: `inspect` follows __wrapped__, but to_static ignores
+        # __wrapped__ and reads __signature__.
         shown = {
             '__wrapped__': shown_as,
             '__signature__': inspect.signature(shown_as),
@@ -53,9 +54,9 @@ def _references_in_paddle(function: Any) -> list[tuple[Any, str]]:
     """Return each (object, attribute) through which Paddle reaches `function`.
 
     If the function is undecorated, those are attributes of Paddle's modules. If
-    it is decorated, they are cells of the decorator's closure. The decorator
-    itself must not be replaced, because it is what makes a call such as
-    F.pad(input=x, ...) work.
+    it is decorated, the modules hold a wrapper, which keeps `function` in a
+    closure cell. Then return that cell, so that the wrapper stays in place. The
+    wrapper is needed to make a call such as F.pad(input=x, ...) work.
     """
     name = function.__name__
     places: list[tuple[Any, str]] = [
