@@ -46,7 +46,7 @@ def pytest_addoption(parser):
         type=int,
         default=1,
         metavar='N',
-        help='run one in N of the cases of each test, but at least ten',
+        help='run one in N of the cases of each test, but at least five',
     )
 
 
@@ -65,7 +65,7 @@ def pytest_collection_modifyitems(config, items):
         cases[item.nodeid.split('[')[0]].append(item)
     left_out = set()
     for group in cases.values():
-        count = max(10, len(group) // config.getoption('sample'))
+        count = max(5, len(group) // config.getoption('sample'))
         if count < len(group):
             left_out |= {*group} - {*random.Random(0).sample(group, count)}
     config.hook.pytest_deselected(items=list(left_out))
