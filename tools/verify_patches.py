@@ -14,9 +14,10 @@ from patchset.scratch import Copy
 
 MINIMUM_COVERAGE = 90
 PACKAGE_SUITES = ROOT / 'test' / 'legacy_test'
-# paddle-blockpad's own tests are also run on a Paddle that has only the
-# patches. The package does more than the patches, so a test is expected to fail
-# there if its name contains one of these strings.
+# The package's own tests also run on a Paddle that has a whole patch series
+# applied, but not the package installed. The package does more than the
+# patches, so a test is expected to fail there if its name contains one of these
+# strings.
 BEYOND_A_SERIES = ['third_derivative']
 # These tests are also expected to fail, but only on the given release. On
 # 2.6.2, none of Paddle's public ops gives an empty tensor a gradient, so a

@@ -1,4 +1,7 @@
-"""Checking the arguments of BlockDiag's methods, and pairing two operators."""
+"""Check the arguments of BlockDiag's methods.
+
+For a sum or a product of two operators, this also matches up their blocks.
+"""
 
 from __future__ import annotations
 

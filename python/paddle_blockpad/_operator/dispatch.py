@@ -70,10 +70,11 @@ def choose(
 
 
 def sizes_of_plain_list(blocks: object) -> list[tuple[int, ...]] | None:
-    """Return each block's (height, width), or None if Python must check them.
+    """Return each block's (height, width), as the C++ extension reads them.
 
-    This is a fast path for a list or tuple of float32 or float64 matrices on
-    the CPU, which the C++ extension validates much faster than Python does.
+    The extension checks a list or tuple of float32 or float64 CPU matrices much
+    faster than Python does. For any other input this returns None, and the
+    caller checks the blocks itself.
     """
     return (
         chosen.extension.sizes_of(blocks) if on_extension.is_usable() else None

@@ -86,9 +86,9 @@ class PaddleMatrices(Matrices):
         if not (upper is None and paddle.is_complex(a) and trainable(self, b)):
             return super().solve(b, target, upper)
         # Convert to an equivalent real system here, so that the backward pass
-        # also works on real tensors. Otherwise Paddle may have to add two
-        # complex gradients, and the third derivative of a complex sum may raise
-        # (complex-second-derivative.md).
+        # also works on real tensors. Otherwise that pass may add two complex
+        # gradients. Paddle's higher derivatives of a complex addition are
+        # faulty, and the third may raise (complex-second-derivative.md).
         dtype, real = dtype_name(a), dtype_name(zeros(a, [1]).real())
         columns = solvers.real_columns, solvers.complex_columns
         a = _to_real(a, solvers.real_matrix, solvers.adjoint_of_real_matrix)

@@ -342,8 +342,9 @@ def with_eigh_rules(a: M, values: Tensor, vectors: Tensor) -> tuple[M, M]:
         row = g.holding(as_dtype(g.tensor, dtype).unsqueeze(-2))
         return [v.scaled(row).times(v.H)]
 
-    # If G is the gradient of the eigenvectors V, then grad A = V T V^H, where
-    # `T_ij = (P - P^H)_ij / (w_j - w_i)` and `P = V^H G / 2`.
+    # Let G be the gradient of the eigenvectors V, and `P = V^H G / 2`. Then
+    # `grad A = V T V^H`, where `T_ij = (P - P^H)_ij / (w_j - w_i)` for i != j.
+    # See _gaps for the diagonal and for equal eigenvalues.
     def of_vectors(g: M, a: Input) -> list[M]:
         w, v = with_eigh_rules(a.copy, values, vectors)
         p = v.H.times(g).weighted((0.5, 0.0, 0.5))

@@ -137,9 +137,10 @@ class SparseRun:
 
     @functools.cached_property
     def _arrangement(self) -> Any:
-        """The layout in which the C++ extension reads the nonzero values.
+        """The sizes of the blocks' value tensors, for the C++ extension.
 
-        The values of each block count as one matrix of shape (1, nnz).
+        The extension only reads matrices. So the stored values of each block
+        are described to it as a matrix with one row.
         """
         sizes = [(1, len(view)) for view in self._views]
         return chosen.extension.Arrangement.listed(sizes)

@@ -90,8 +90,10 @@ def _angle(a: Tensor) -> Tensor:
     # `a`. `steps` holds the real and the imaginary part of d.
     steps = a.real() - fixed[0], a.imag() - fixed[1]
     # The angle is the imaginary part of log(det), but Paddle can differentiate
-    # only the real part, log|det|. Since Im(z) == Re(-1j * z), the angle of
-    # det(fixed + d) has the same gradient as log|det(fixed - 1j * d)|.
+    # only the real part, log|det|. To first order, the change z in log(det) is
+    # linear in d, so replacing d with -1j * d gives -1j * z, whose real part is
+    # Im(z). So the angle of det(fixed + d) has the same gradient as
+    # log|det(fixed - 1j * d)|.
     turned = paddle.complex(fixed[0] + steps[1], fixed[1] - steps[0])
     log = _real_slogdet(real_matrix(turned))[1].astype('float64') / 2
     zero = log - detached(log)
