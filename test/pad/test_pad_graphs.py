@@ -178,3 +178,11 @@ def test_a_fill_after_a_channels_last_pooling(case, dtype, value):
     arrays = [np.ones((1, 1, n, 1), dtype) for n in (2, 4)]
     out = case.run_static(second_derivative, arrays)[1]
     assert out.reshape(2, 4).tolist() == [[value, 1, 1, value], [0, 1, 1, 0]]
+
+
+@pytest.mark.parametrize('ir', IRS)
+@pytest.mark.parametrize('amounts', [[-1, -2], [-3, 0], [0, -3]])
+def test_a_spatial_axis_may_be_cropped_to_nothing(case, amounts, ir):
+    with ir():
+        known, out = case.run_static(nn.ZeroPad1D(amounts), [sample((2, 2, 3))])
+    assert known == list(out.shape) == [2, 2, 0]

@@ -82,9 +82,8 @@ def _from_blocks(blocks: Sequence[Tensor], batch: Shape, dtype: str) -> Tensor:
     # the overall width unknown, and so would make every difference unknown too.
     widths = [size[-1] for size in sizes]
     lefts = itertools.accumulate([0, *widths[:-1]], size_math.add_sizes)
-    rights = [*itertools.accumulate([0, *widths[:0:-1]], size_math.add_sizes)][
-        ::-1
-    ]
+    from_last = itertools.accumulate([0, *widths[:0:-1]], size_math.add_sizes)
+    rights = list(from_last)[::-1]
     if are_ints(widths) and rights[0] > 0:
         # Make the graph raise if the first block's run-time width differs from
         # its declared width. `zero_or_error` raises if `differs` is true, and

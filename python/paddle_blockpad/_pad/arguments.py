@@ -15,6 +15,7 @@ from .._paddle.tensors import (
     is_eager,
     kind_of,
 )
+from .amounts import pair_of
 
 if TYPE_CHECKING:
     from paddle import Tensor
@@ -205,7 +206,7 @@ def check_crops(x: Tensor, amounts: Amounts, strict: bool) -> None:
     unknown size is not checked.
     """
     for axis, size in enumerate(x.shape):
-        pair = amounts[2 * axis : 2 * axis + 2]
+        pair = pair_of(amounts, axis)
         known = [a if isinstance(a, int) else 2**31 for a in pair]
         front, back = (max(-a, 0) for a in known)
         if 0 <= size < (front + back if strict else -sum(known)):

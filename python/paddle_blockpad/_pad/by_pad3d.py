@@ -48,10 +48,10 @@ def _is_number(value: Fill, number: float) -> bool:
 
 def fits(amounts: Amounts, data_format: str) -> bool:
     """Return whether pad3d in this format can reach all the padded axes."""
-    rank, axes = len(amounts) // 2, padded_axes(amounts)
+    rank, padded = len(amounts) // 2, padded_axes(amounts)
     if data_format == 'NDHWC':
-        return 0 not in axes and rank - 1 not in axes
-    return 0 not in axes and (rank < 5 or 1 not in axes)
+        return 0 not in padded and rank - 1 not in padded
+    return 0 not in padded and (rank < 5 or 1 not in padded)
 
 
 def build(
@@ -157,8 +157,8 @@ def _run_pad3d(x: Tensor, amounts: Amounts, data_format: str) -> Tensor:
     for axis in new_axes:
         amounts[2 * axis : 2 * axis] = 0, 0
     x = x.unsqueeze(new_axes) if new_axes else x
-    axes = map(data_format.index, 'WHD')
-    paddings = [n for axis in axes for n in pair_of(amounts, axis)]
+    spatial = map(data_format.index, 'WHD')
+    paddings = [n for axis in spatial for n in pair_of(amounts, axis)]
     if not are_ints(paddings):
         paddings = old_ir.as_vector(paddings)
     if private.in_pir_mode():

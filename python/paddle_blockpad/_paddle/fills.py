@@ -92,15 +92,14 @@ def concat_fill(
     shape: Shape,
     axis: int,
     pair: Shape,
-    value: Fill = 0.0,
     may_be_empty: bool = True,
 ) -> Tensor:
-    """Return x padded with `value` at both ends of one axis.
+    """Return x padded with zeros at both ends of one axis.
 
     `shape` is the shape of x. pair[0] elements are added before x, and pair[1]
     after it. If x is sure not to be empty, pass may_be_empty=False, which gives
     a faster graph on Paddle 2.6 and 3.0.
     """
     shapes = fill_shapes(shape, axis, pair)
-    make = functools.partial(full, x, value=value)
+    make = functools.partial(full, x)
     return release.concat_fills(x, shapes, axis, make, may_be_empty)
