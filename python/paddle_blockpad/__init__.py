@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from .masks import block_diag_indices, block_diag_mask
     from .wiring import install, uninstall
 
-__version__ = '0.3.0'
+__version__ = '0.3.1'
 __all__ = [  # noqa: RUF022  # The order is by importance.
     'block_diag',
     'ZeroPad1D',

@@ -39,8 +39,8 @@ def test_a_csr_block_gets_a_csr_gradient(loss):
     block = trainable_csr()
     y = loss(block)
     for passes in (1, 2, 3):
-        (alone,) = paddle.grad(y, block, retain_graph=True)
-        assert alone.values().tolist() == [5, 1]
+        with pytest.raises((OSError, RuntimeError), match='call backward'):
+            paddle.grad(y, block, retain_graph=True)
         y.backward(retain_graph=True)
         assert block.grad.is_sparse_csr()
         assert block.grad.to_dense().tolist() == [[0, 5 * passes], [passes, 0]]
@@ -49,7 +49,10 @@ def test_a_csr_block_gets_a_csr_gradient(loss):
 def test_the_gradient_of_a_computed_csr_block():
     source = trainable_csr()
     block = paddle.sparse.square(source)
-    (BlockDiag(block, block) @ paddle.ones([4])).sum().backward()
+    y = (BlockDiag(block, block) @ paddle.ones([4])).sum()
+    grads = paddle.grad(y, [block, source], retain_graph=True)
+    assert [g.values().tolist() for g in grads] == [[2, 2], [8, 12]]
+    y.backward()
     assert source.grad.values().tolist() == [8, 12]
 
 
@@ -83,10 +86,29 @@ def test_a_csr_block_that_also_goes_to_a_sparse_op_raises():
         paddle.autograd.backward(outs)
     assert block.grad is None
     # In separate passes, each gradient arrives.
-    paddle.grad((BlockDiag(block) @ x).sum(), block)
     paddle.sparse.square(block).backward()
     (BlockDiag(block) @ x).sum().backward()
     assert block.grad.values().tolist() == [5, 7]
+
+
+@pytest.mark.parametrize('is_leaf', [True, False])
+def test_paddle_grad_never_returns_a_part_of_a_csr_gradient(is_leaf):
+    block = trainable_csr() if is_leaf else paddle.sparse.abs(trainable_csr())
+    x = leaf([1, 1], 'float32')
+    outs = [(BlockDiag(block) @ x).sum(), paddle.sparse.sin(block)]
+    for _ in range(2):
+        assert paddle.grad(outs, x, retain_graph=True)[0].tolist() == [3, 2]
+        for wanted in ([block], [x, block]):
+            with pytest.raises((OSError, RuntimeError), match='Use a COO'):
+                paddle.grad(outs, wanted, retain_graph=True)
+
+
+def test_a_coo_block_with_two_uses_gets_the_sum():
+    block = trainable_csr().detach().to_sparse_coo(2)
+    block.stop_gradient = False
+    op = BlockDiag(block, paddle.sparse.square(block))
+    (grad,) = paddle.grad((op @ paddle.ones([4])).sum(), block)
+    assert grad.values().tolist() == [5, 7]
 
 
 def test_two_threads_make_the_first_product(monkeypatch):

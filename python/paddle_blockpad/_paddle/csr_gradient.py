@@ -8,6 +8,8 @@ them up, and a hook on the block converts the sum to CSR.
 The user may also pass the block to one of Paddle's own sparse ops, which send
 CSR gradients. If a CSR gradient reaches the block first, Paddle silently drops
 the COO gradients that follow. The hook raises an error in that case.
+paddle.grad does not run the hook if the block is a leaf tensor, and could then
+return a partial gradient. So paddle.grad is refused for such a block.
 """
 
 from __future__ import annotations
@@ -20,6 +22,7 @@ from typing import TYPE_CHECKING, Any
 import paddle
 
 from . import private
+from .eager import full
 from .private import C_ops
 
 if TYPE_CHECKING:
@@ -42,11 +45,7 @@ def _note_gradient(block_id: int, grad: Tensor) -> None:
 def _to_csr(
     reference: weakref.ref[Tensor], block_id: int, grad: Tensor
 ) -> Tensor:
-    """Return the block's gradient as CSR. This is the hook on the block.
-
-    paddle.grad does not run the hooks of a leaf tensor. So if the block is a
-    leaf, paddle.grad returns its gradient in COO format.
-    """
+    """Return the block's gradient as CSR. This is the hook on the block."""
     if not grad.is_sparse_csr():
         grad = C_ops.sparse_to_sparse_csr(grad.detach())
     elif block_id in _sent:
@@ -69,6 +68,34 @@ def _to_csr(
     return paddle.Tensor()
 
 
+def _refusing_paddle_grad(values: Tensor, source: Tensor) -> Tensor:
+    """Return `values`, but raise if paddle.grad wants the gradient of `source`.
+
+    `values` was computed from `source`. backward() is not affected, and neither
+    is a paddle.grad that only asks for the gradients of other tensors.
+    """
+    # Subtract a trainable zero from the values. If paddle.grad wants a gradient
+    # through one input of an op, it skips the op's other inputs. So in exactly
+    # that case, `source` gets a gradient although `zero` got none.
+    zero = full(values, [1])
+    zero.stop_gradient = False
+    # Clone, because paddle.grad never runs the hooks of a leaf tensor.
+    zero = zero.clone()
+    gradients_of_zero: list[Tensor] = []
+
+    def check(grad: Tensor) -> None:
+        if not gradients_of_zero:
+            raise RuntimeError(
+                'paddle.grad cannot return the gradient of a CSR block '
+                'reliably. Use a COO block, or call backward().'
+            )
+        gradients_of_zero.clear()
+
+    private.register_grad_hook(zero, gradients_of_zero.append)
+    private.register_grad_hook(source, check)
+    return values - zero
+
+
 def values_of(block: Tensor) -> Tensor:
     """Return the values of a trainable CSR block, with a backward."""
     with _lock:
@@ -87,4 +114,5 @@ def values_of(block: Tensor) -> Tensor:
     private.register_grad_hook(
         link, functools.partial(_note_gradient, id(block))
     )
-    return C_ops.sparse_values(link)
+    values = C_ops.sparse_values(link)
+    return _refusing_paddle_grad(values, link) if block.is_leaf else values
