@@ -41,10 +41,10 @@ if TYPE_CHECKING:
 # our C++ extension, because Paddle's BLAS and LAPACK are better tuned for large
 # matrices. Solving with a 1024 x 1024 block is exactly at this limit.
 MOST_MULTIPLICATIONS = 2**30
-# If an operator has more tensors than this, MOST_MULTIPLICATIONS is raised in
-# proportion to their number. All blocks of a call use the same backend. So one
-# large block could otherwise send thousands of small ones to Paddle's ops,
-# which cost Python time for each tensor.
+# All blocks of a call use the same backend, so one large block could send
+# thousands of small ones to Paddle's ops, which cost Python time per tensor. So
+# the limit above grows once a BlockDiag holds more tensors than this. With 2048
+# tensors, it is 2 * MOST_MULTIPLICATIONS.
 _MANY_TENSORS = 1024
 
 
@@ -70,11 +70,12 @@ def choose(
 
 
 def sizes_of_plain_list(blocks: object) -> list[tuple[int, ...]] | None:
-    """Return each block's (height, width), as the C++ extension reads them.
+    """Check the blocks in C++, and return each block's (height, width).
 
-    The extension checks a list or tuple of float32 or float64 CPU matrices much
-    faster than Python does. For any other input this returns None, and the
-    caller checks the blocks itself.
+    This is much faster than checking in Python, but handles only a list or
+    tuple of float32 or float64 CPU matrices. For any other input, or without
+    the C++ extension, return None. The caller must then check the blocks
+    itself.
     """
     return (
         chosen.extension.sizes_of(blocks) if on_extension.is_usable() else None

@@ -40,8 +40,9 @@ if TYPE_CHECKING:
     from .storage import Storage
 
     # `step(group, blocks, x, on_rows)` multiplies or solves with one group of
-    # blocks. x is the slice of the operand that belongs to those blocks. Its
-    # vectors are its rows if `on_rows` is true, and its columns otherwise.
+    # blocks. x is the slice of the operand that belongs to those blocks. The
+    # blocks act on each row of x if `on_rows` is true, and on each column of x
+    # otherwise.
     Step = Callable[[Group, Any, Tensor, bool], Tensor]
 
 
@@ -50,9 +51,10 @@ def _stored_tensors(storage: Storage, dtype: str, are_read: bool) -> list[Any]:
 
     The tensors are not transposed, even if `storage.transposed` is true.
 
-    The user may overwrite a block before the backward pass. So an eager tensor
-    is copied if it needs a gradient, or if `are_read` says that the backward
-    pass will read it.
+    Pass `are_read=True` if a backward pass will read the returned tensors.
+    Eager tensors are then copied, because the user may overwrite a block before
+    that pass runs. An eager tensor that needs a gradient is copied even if
+    `are_read` is false.
     """
     cast = [*map(dtype_name, storage.one_of_each_dtype())] != [dtype]
     if cast:
@@ -236,9 +238,9 @@ def blockwise(
 
     first, last = storages[0], storages[-1]
     dtype = first.dtype(*last.one_of_each_dtype())
-    # If `are_read` is true, group_tensors copies the blocks, so that the user
-    # cannot overwrite what the backward pass reads. Only a product ('times')
-    # needs that. The other methods are solvers, which make their own copies.
+    # The backward pass of a product ('times') reads the blocks, which the user
+    # may have overwritten by then. `are_read=True` makes group_tensors copy
+    # them. The other methods are solvers, which make their own copies.
     if method != 'times':
         dtype, working, are_read = inexact(dtype), solver_dtype(dtype), False
     else:

@@ -37,8 +37,8 @@ _ONE_BLOCK = Group([0], (), False)
 class PaddleMatrices(Matrices):
     """Matrices on the last two axes of one tensor, in eager mode or a graph.
 
-    `group.members` lists their indices among the BlockDiag's blocks, so that an
-    error message can name the block that failed.
+    Each matrix is a block of a BlockDiag. `group.members` lists the indices of
+    those blocks, so that an error message can name the block that failed.
     """
 
     def __init__(self, *tensors: Tensor, group: Group = _ONE_BLOCK) -> None:
@@ -85,10 +85,9 @@ class PaddleMatrices(Matrices):
         a = self.tensor
         if not (upper is None and paddle.is_complex(a) and trainable(self, b)):
             return super().solve(b, target, upper)
-        # Convert to an equivalent real system here, so that the backward pass
-        # also works on real tensors. Otherwise that pass may add two complex
-        # gradients. Paddle's higher derivatives of a complex addition are
-        # faulty, and the third may raise (complex-second-derivative.md).
+        # Solve an equivalent real system, so that the backward pass never adds
+        # two complex gradients. Paddle's third derivative of a complex addition
+        # may raise an error (complex-second-derivative.md).
         dtype, real = dtype_name(a), dtype_name(zeros(a, [1]).real())
         columns = solvers.real_columns, solvers.complex_columns
         a = _to_real(a, solvers.real_matrix, solvers.adjoint_of_real_matrix)
@@ -148,7 +147,9 @@ class PaddleMatrices(Matrices):
         a, *b = without_history(self.tensor, *others)
         if not paddle.in_dynamic_mode():
             return self.holding(solvers.passing_nan(solver, a, *b))
-        # Looking for NaN takes time, so do it only after the solver has failed.
+        # A matrix that holds a NaN should give NaN, but makes the solver raise.
+        # passing_nan handles that case, at the cost of scanning `a` for NaN. So
+        # try the plain solver first.
         with contextlib.suppress(*_SOLVER_ERRORS):
             return self.holding(solver(a, *b))
         try:
@@ -178,9 +179,9 @@ def _to_real(
     adjoint. Each serves as the backward function of the other, so derivatives
     of any order work.
     """
-    # Keep the real values in a complex dtype. The backward function runs in a
-    # gradient hook, and a hook must not change the dtype of a gradient. So each
-    # map must return the dtype that it receives.
+    # `linear` runs the backward function in a gradient hook, and a hook must
+    # not change the gradient's dtype. So both maps take and return complex
+    # tensors: a real tensor is passed as a complex one with imaginary part 0.
     maps = (lambda y: convert(y).astype(y.dtype), lambda y: adjoint(y.real()))
     return linear(z, *(maps[::-1] if back else maps))
 

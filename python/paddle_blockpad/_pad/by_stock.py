@@ -36,8 +36,8 @@ def pad_if_right(
     if pad3d_format is None:
         fits = min(amounts) >= 0 and x.ndim <= MAX_RANK and 'pad' in ops_for(x)
         return C_ops.pad(x, amounts, value) if fits else None
-    # Do not use pad3d for an integer above 2**24, because pad3d takes the
-    # padding value as a float, which may round it.
+    # pad3d takes `value` as a float32, which may round an integer above 2**24.
+    # So do not use pad3d to pad an integer tensor with such a value.
     if 'pad3d' not in ops_for(x) or (
         'int' in dtype_name(x) and abs(value) > 2**24
     ):

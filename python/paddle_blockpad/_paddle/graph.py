@@ -51,12 +51,11 @@ def variables(tensors: list[Tensor]) -> list[Tensor]:
 def open_to_gradients(build: Callable[..., Tensor], *inputs: Tensor) -> Tensor:
     """Return build(*inputs), built so that gradients can be requested later.
 
-    A user may set stop_gradient to False on an input and on the result after
-    the graph has been built. That is enough if a single op connects the two.
-    But `build` adds a chain of ops, and each tensor in between would have
-    inherited stop_gradient=True, which blocks the gradient. So set
-    stop_gradient to False on the inputs while `build` runs, and restore it
-    afterwards.
+    A user may build the graph first, and only then set stop_gradient to False
+    on an input and on the result. The user cannot reach the intermediate
+    tensors that `build` creates. If those had inherited stop_gradient=True,
+    they would block the gradient. So the inputs have stop_gradient=False while
+    `build` runs, and get their own setting back afterwards.
     """
     inputs = tuple(map(variable, inputs))
     flags = [x.stop_gradient for x in inputs]
@@ -68,8 +67,8 @@ def open_to_gradients(build: Callable[..., Tensor], *inputs: Tensor) -> Tensor:
     finally:
         for x, flag in zip(inputs, flags):
             x.stop_gradient = flag
-    # The result needs no gradient if no input does. Keep its flag if it is
-    # already True, which is the case under no_grad.
+    # The result needs no gradient if no input does. Under no_grad,
+    # out.stop_gradient is already True, and must stay True.
     out.stop_gradient = out.stop_gradient or all(flags)
     return out
 
@@ -77,8 +76,8 @@ def open_to_gradients(build: Callable[..., Tensor], *inputs: Tensor) -> Tensor:
 def operand(x: Tensor) -> Tensor:
     """Return the values of x in a dtype that concat and slice accept."""
     x = variable(x)
-    # Cast small integer types to int32, because in a graph, Paddle's functions
-    # such as concat and slice each refuse some of them.
+    # In a graph, functions such as concat and slice do not accept all of these
+    # small integer dtypes. They do accept int32.
     if dtype_name(x) in ('uint8', 'int8', 'int16'):
         return x.astype('int32')
     return taken_by('concat_grad', x)
@@ -99,8 +98,9 @@ def known_value(x: Tensor) -> float | None:
 def detached(x: Tensor) -> Tensor:
     """Return the values of x, with no gradient flowing back to x.
 
-    In a graph this makes a copy. x.detach() would share memory with x, and the
-    graph may then overwrite one through the other (Paddle 2.6 to 3.3).
+    In a graph this makes a copy. x.detach() would share memory with x, so an op
+    that Paddle runs in place on either tensor would overwrite both (Paddle 2.6
+    to 3.3).
     """
     if paddle.in_dynamic_mode():
         return x.detach()

@@ -28,10 +28,11 @@ def is_zero(size: Size) -> bool:
 
 def run_time_shape(x: Tensor) -> Tensor:
     """Return the shape that x has when the graph runs, as an int64 tensor."""
-    # In the older graph format, cast a float32 tensor to bool before reading
-    # its shape. The predictor may run a float32 shape op on oneDNN, which can
-    # return the sizes in the wrong order after a channels-last op (Paddle 2.6;
-    # onednn-layout.md). oneDNN does not support bool, so the cast avoids that.
+    # Paddle's inference predictor may run a float32 shape op on oneDNN, its CPU
+    # library. After a channels-last op, oneDNN can return the sizes in the
+    # wrong order (Paddle 2.6; onednn-layout.md). So cast x to bool, which
+    # oneDNN does not support. Paddle's newer graph format, PIR, does not need
+    # this cast.
     may_permute = x.ndim > 2 and dtype_name(x) == 'float32'
     if 'shape' not in ops_for(x) or (may_permute and not private.in_pir_mode()):
         x = x.astype('bool')
@@ -52,11 +53,11 @@ def sizes_of(x: Tensor) -> list[Size]:
 
 
 def declare_shape(x: Tensor, shape: Sequence[int]) -> None:
-    """Tell the graph the shape that x has if the inputs are as declared.
+    """Set the shape that `x.shape` reports while the graph is being built.
 
-    Paddle cannot infer a size that is computed at run time, but later layers
-    may need to know that size. Declaring it does not stop the graph from
-    running on inputs of other sizes.
+    Paddle reports -1 for a size that is computed at run time, but later layers
+    may need the number. The caller can often work it out from the shapes of the
+    graph's inputs. The graph can still run on inputs of other sizes.
     """
     if list(x.shape) == list(shape):
         return

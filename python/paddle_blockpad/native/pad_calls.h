@@ -55,8 +55,9 @@ py::object PadPairs(py::handle input, const Tensor& x, py::handle padding,
   }
   const float single = number;
   if (x.dtype() == phi::DataType::FLOAT32) return with(single);
-  // Some Paddle releases round the fill to float32, and others do not. Leave a
-  // value that this rounding would change to Python, which knows the release.
+  // Some Paddle releases round the padding value to float32, and others do not.
+  // If that rounding would change the value, let the Python code handle the
+  // call, because it knows which release is running.
   if (single != number) return py::none();
   if (x.dtype() == phi::DataType::FLOAT64) return with(number);
   if (std::abs(number) > INT32_MAX) return py::none();

@@ -61,10 +61,10 @@ def _is_unsafe_pad(op: _Op) -> bool:
     if op.name == 'pad3d' and release.onednn_misreads_pad3d:
         constant = attribute('mode') == 'constant'
         return constant and attribute('data_format') == 'NDHWC'
-    # Also report channels-last pads in models saved with paddle-blockpad 0.2.0.
-    # That version deliberately marked each such pad with a `scale` op on an
-    # empty tensor, which makes oneDNN raise an error. Those models can thus be
-    # served only with oneDNN off. The bias below identifies that op.
+    # A model saved with paddle-blockpad 0.2.0 runs only with oneDNN off if it
+    # has a channels-last pad. That version added a `scale` op on an empty
+    # tensor to each such pad, on purpose, to make oneDNN raise an error. It
+    # gave the op this arbitrary bias so that the op can be recognized.
     return op.name == 'scale' and attribute('bias') == 78125.25
 
 

@@ -5,9 +5,10 @@ that the commit changes. The output is a JSON object that maps the name of each
 call to a digest of its result. A call that raises has no entry, and neither has
 a missing gradient.
 
-Some results are meant to change. The name of such a call starts with a phrase
-in square brackets, as in "[B was taken for the name] ...". A commit may change
-that result only if its message contains the phrase.
+Some commits change a result on purpose. The name of such a call starts with a
+quotation from the commit's message, in square brackets, as in "[Pairs now
+always run from the last axis] ZeroPad2D of ...". A commit may change that
+result only if its message contains the quoted words.
 
 Usage: random_calls.py OUTPUT.json
 """
@@ -149,11 +150,11 @@ UNDER_AUTO_CAST: dict[str, Any] = {
 def eager_auto_cast(level: str, promote: bool, black: str) -> Iterator[None]:
     """Turn mixed precision on in eager mode, as auto_cast does on a GPU.
 
+    `black` names the one op on the black list, whose ops stay in float32.
+
     auto_cast turns itself off on the CPU, so this function sets the fields of
-    Paddle's tracer directly. The caller must use distributed tensors, because
-    on the CPU Paddle casts no other tensors, even with those fields set.
-    `black` names the one op on the black list, the list of ops that stay in
-    float32.
+    Paddle's tracer directly. Even then, Paddle casts only distributed tensors
+    on the CPU, so the caller must use those.
     """
     tracer = paddle.base.framework._dygraph_tracer()
     tracer._amp_level = getattr(paddle.base.core.AmpLevel, level)
@@ -175,7 +176,7 @@ def sharded(array: Any, dtype: str, placement: Any) -> Any:
 def auto_cast_call(
     name: str, dtype: str, level: str, promote: bool, black: str
 ) -> None:
-    """Record a call under auto_cast, with the op `black` on its black list."""
+    """Record a call under auto_cast. `black` is an op to keep in float32."""
     function = UNDER_AUTO_CAST[name]
     array = np.arange(16, dtype='float32').reshape(2, 2, 2, 2) % 5
     name = f'{name} of {dtype} at {level}, {promote=}, {black=}'
@@ -201,7 +202,7 @@ def auto_cast_call(
 
 
 def derivative_calls(name: str, function: Callable[[Any], Any]) -> None:
-    """Record the Hessian, and each derivative up to the fourth that works."""
+    """Record the Hessian and derivatives 2 to 4. Skip any that raises."""
     x = paddle.to_tensor([1.0, 2.0], stop_gradient=False)
     with contextlib.suppress(Exception):
         hessian = paddle.autograd.hessian((function(x) ** 3).sum(), x)

@@ -69,7 +69,7 @@ def where(condition: Tensor, value: Tensor, x: Tensor) -> Tensor:
 
 
 def reshape(x: Tensor, shape: Shape) -> Tensor:
-    """Return x in `shape`. An empty x gives zeros of that shape."""
+    """Return x reshaped. Unlike Paddle's reshape, this is safe for empty x."""
     if 0 in x.shape:
         return zeros(x, shape)
     if paddle.in_dynamic_mode():
@@ -163,7 +163,7 @@ class Permutation:
         self._on_device: dict[Any, Tensor] = {}
 
     def apply(self, x: Tensor, axis: int, inverse: bool = False) -> Tensor:
-        """Return x permuted along `axis`. `inverse=True` undoes that order."""
+        """Permute x along `axis` by `order`, or by the inverse of `order`."""
         if paddle.in_dynamic_mode():
             # Supply our own backward, which gathers with the inverse order,
             # because Paddle's gather has no second derivative.
@@ -184,7 +184,8 @@ class Permutation:
         key = inverse, str(x.place)
         if key not in self._on_device:
             self._on_device[key] = constant(self._orders[inverse], x)
-        # Prefer gather, which is several times faster than index_select. On
-        # Paddle 2.6, gather does not support complex tensors.
+        # gather is several times faster than index_select. Use index_select
+        # only if gather does not support the dtype, as with complex on Paddle
+        # 2.6.
         take = paddle.gather if 'gather' in ops_for(x) else paddle.index_select
         return take(x, self._on_device[key], axis)

@@ -27,9 +27,11 @@ struct Workspace {
   static int64_t Bytes(int64_t n) {
     return n * ((n + 3 * kLanes<T>)*sizeof(T) + sizeof(int64_t));
   }
-  // Lays out a Workspace in `memory`. This is a static function because Clang
-  // 19 emits no code for a constructor that only CLONES functions use, and the
-  // library then fails to load.
+  // Lays out a Workspace in `memory`.
+  //
+  // Do not make this a constructor. Its callers are compiled once for each
+  // instruction set (see CLONES in views.h). Clang 19 emits no code for a
+  // constructor that has only such callers, and the library then fails to load.
   static INLINE Workspace In(void* memory, int64_t n) {
     int64_t* pivots = static_cast<int64_t*>(memory);
     T* panel = reinterpret_cast<T*>(pivots + n);
@@ -91,9 +93,9 @@ INLINE void Forward(const View<T>& a, bool unit, T* x, int64_t down) {
     ForwardRows<4, kVectors>(a, unit, x, down, top);
 }
 
-// Overwrites the contiguous column `x` with T^-1 x, where T is the upper or the
-// lower triangle of `a`. Either the rows or the columns of `a` must be
-// contiguous.
+// Overwrites the contiguous column `x` with A^-1 x. A is the upper triangle of
+// `a` if `upper` is true, and the lower triangle otherwise. Either the rows or
+// the columns of `a` must be contiguous.
 template <typename T>
 INLINE void SubstituteVector(const View<T>& a, bool upper, bool unit, T* x) {
   for (int64_t step = 0; step < a.rows; ++step) {
