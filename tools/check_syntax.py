@@ -1,7 +1,8 @@
 """Check that the compiler in CXX accepts the sources of both extensions.
 
-This is several times faster than a build, and needs no library of the
-compiler's at run time. CI uses it to notice what a new compiler rejects.
+CI runs this with a new compiler, to notice code that it rejects. The check is
+several times faster than a build. It loads no compiled code, so Python does not
+need that compiler's runtime libraries, such as libstdc++.
 """
 
 import os

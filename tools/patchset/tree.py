@@ -1,7 +1,8 @@
-"""Turn a wheel into a git repository, and its commits back into patches.
+"""Unpack a Paddle wheel into a git repository, and export commits as patches.
 
-Such a repository is called a tree. It has the layout of Paddle's own, with the
-release under the tag `base`, and a series as the commits after that tag.
+Such a repository is called a tree. Its files have the same paths as in Paddle's
+source repository. The first commit, tagged `base`, is the unchanged release.
+Each later commit is one patch.
 """
 
 from __future__ import annotations

@@ -1,1 +1,1 @@
-"""The implementation of BlockDiag: how it stores blocks, and computes."""
+"""The storage and the arithmetic behind the BlockDiag class."""

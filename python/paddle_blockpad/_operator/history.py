@@ -1,8 +1,8 @@
 """Attaching our own backward functions to the results of an operation.
 
-A backward function written in Python is known here as a "rule", and rules.py
-has all of them. Autograd calls a rule as `rule(gradient, *inputs)`, with an
-Input object for each input of the forward pass. It returns a gradient for each
+A backward function written in Python is known here as a "rule", and most are in
+rules.py. Autograd calls a rule as `rule(gradient, *inputs)`, with an Input
+object for each input of the forward pass. The rule returns a gradient for each
 input. The entries for inputs that need no gradient are ignored.
 
 An optimizer or set_value may overwrite the user's tensors before the backward
@@ -124,23 +124,23 @@ def with_product_rule(result: M, rule: Rule, a: M, b: M) -> M:
 def with_result_rule(
     result: M, rule: Rule, *inputs: M, copies: Sequence[M] = ()
 ) -> M:
-    """Attach a backward function that needs the output of the forward pass.
+    """Return a clone of `result`, with `rule` as its backward function.
 
-    `result` is that output, and `rule` is the backward function. It is called
-    as `rule(gradient, result, *inputs)`. If a gradient is needed, return a
-    clone of `result`, so that the user cannot overwrite what `rule` reads.
+    Use this for a backward function that needs the output of the forward pass.
+    Autograd calls `rule(gradient, result, *inputs)`. The user gets a clone, and
+    so cannot overwrite the `result` that `rule` reads. If no input needs a
+    gradient, `result` itself is returned.
 
-    This function also takes a snapshot of each input for the backward pass. If
-    the caller already has such snapshots, it can pass them as `copies`.
+    The inputs are copied for the backward pass too. A caller that has already
+    copied them can pass those copies as `copies`.
     """
     if not (wanted := trainable(*inputs)):
         return result
 
     def with_result(grad: M, *inputs: Input) -> Sequence[Any]:
-        # `result` was computed without autograd, so it counts as a constant.
-        # But a second derivative differentiates `rule`, which reads `result`,
-        # and must know that `result` depends on the inputs. So attach `rule` to
-        # it again, this time as a function of the inputs' saved copies.
+        # Pass `again` to `rule` instead of `result`, so that second derivatives
+        # are right. Both have the same value. But autograd treats `result` as a
+        # constant, whereas it knows that `again` depends on the inputs.
         copies = [each.copy for each in inputs]
         again = with_result_rule(result, rule, *copies, copies=copies)
         return rule(grad, again, *inputs)
@@ -202,10 +202,14 @@ def _hook(
     inputs: Sequence[Tensor],
     backward: Callable[[list[Tensor], bool], list[Tensor]],
 ) -> Tensor:
-    """Return `value` with a hook that computes the gradients of `inputs`.
+    """Return a tensor with the data of `value`, and a custom backward pass.
 
-    Every input must need a gradient, and none may be empty. A hook can return
-    only one gradient, so the inputs are concatenated into one vector.
+    When that tensor receives a gradient `g`, a gradient hook calls
+    `backward([g], create_graph)`, which returns one gradient for each of
+    `inputs`. Every input must need a gradient, and none may be empty.
+
+    A hook can return only one tensor. So the inputs are concatenated into one
+    vector, and the hook returns the gradient of that vector.
     """
 
     def pack(tensors: Sequence[Tensor]) -> Tensor:
@@ -216,14 +220,13 @@ def _hook(
         return pack(backward([as_dtype(grad, dtype)], not grad.is_leaf))
 
     dtype, packed = dtype_name(value), pack(inputs)
-    # Cast `value` to the dtype of the inputs before attaching the hook, and
-    # cast it back afterwards. A hook must not change a gradient's dtype, but
-    # `value` may be real while the inputs are complex.
+    # The hook turns the gradient of `value` into the gradient of `packed`, and
+    # Paddle requires both to have the same dtype. But `value` may be real while
+    # `packed` is complex. So cast `value` before the hook, and back after it.
     wide = as_dtype(value, dtype_name(packed))
     out = as_dtype(release.with_backward(wide, packed, packed_backward), dtype)
-    # This transpose moves no axis. It lets `packed_backward` detect
-    # create_graph=True by testing `not grad.is_leaf`. Without it, a constant
-    # gradient would be a leaf in either mode. With it, the gradient first
-    # passes through the transpose's backward op. Paddle records that op if
-    # create_graph=True, and the output of a recorded op is not a leaf.
+    # Add a transpose that moves no axis, so that `packed_backward` can detect
+    # create_graph=True. Its `grad` then comes out of the transpose's backward
+    # op, which Paddle records only if create_graph=True. The output of a
+    # recorded op is not a leaf, so `not grad.is_leaf` equals create_graph.
     return C_ops.transpose(out, list(range(out.ndim)))

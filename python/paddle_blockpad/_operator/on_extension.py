@@ -141,7 +141,8 @@ class ArrangedMatrices(Matrices):
 class _Factored(ArrangedMatrices):
     """Matrices with their LU factors, which the backward of `solve` reuses.
 
-    If `transposed` is true, `factors` belongs to the transposed matrices.
+    For each matrix A, `factors` holds the LU factors of A, or those of A.T if
+    `transposed` is true. The flag lets A and A.T share one factorization.
     """
 
     def __init__(
@@ -195,8 +196,9 @@ def _blocks(storage: Storage) -> ArrangedMatrices:
 def _by_group(left: Storage, right: Storage) -> Any:
     """Return an output layout with one tensor for each group of blocks.
 
-    Output block i has the height of block i of `left`, and the width of block i
-    of `right`.
+    A group is either a stack of equally sized blocks or a single block (see
+    grouping.py). Output block i has the height of block i of `left`, and the
+    width of block i of `right`.
     """
     pairs = zip(left.grouping.groups, right.grouping.groups)
     return chosen.extension.Arrangement.grouped(
@@ -205,11 +207,11 @@ def _by_group(left: Storage, right: Storage) -> Any:
 
 
 def _strips(storage: Storage, count: int | None, on_rows: bool) -> Any:
-    """Return the memory layouts of M's blocks, x and y in `y = M @ x`.
+    """Return three memory layouts for `y = M @ x`: those of M, x and y.
 
-    Block i multiplies only some rows of x, and produces only some rows of y.
-    These slices are called strips. The layouts of x and y tell the C++
-    extension where each strip is.
+    M is the block-diagonal matrix in `storage`. Each block multiplies only some
+    rows of x, and produces only some rows of y. These slices are called strips.
+    The layouts tell the C++ extension where each block and each strip is.
 
     `count` is the number of columns in x and y, or None if both are 1-D. If
     `on_rows` is true, the tensors hold x and y transposed.
@@ -234,10 +236,11 @@ def _apply(
     on_rows: bool,
     *options: Any,
 ) -> Tensor:
-    """Multiply or solve with each block and the matching slice of x.
+    """Return M @ v or solve(M, v) for each column v of x, as one tensor.
 
-    `method` is ArrangedMatrices.times or ArrangedMatrices.solve. The vectors
-    that it acts on are the rows of x if `on_rows`, and the columns otherwise.
+    M is the block-diagonal matrix in `storage`. `method` selects the operation,
+    and is ArrangedMatrices.times or ArrangedMatrices.solve. If `on_rows` is
+    true, the vectors v and their results are rows instead of columns.
     """
     shape = x.shape
     if len(shape) > 2 and not storage.batch:

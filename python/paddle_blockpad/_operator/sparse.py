@@ -1,7 +1,7 @@
-"""Operators with sparse blocks.
+"""Compute with a BlockDiag that has sparse blocks.
 
-A product with a tensor keeps the blocks sparse. Most other methods make each
-block dense first.
+The product of such a BlockDiag and a tensor uses the sparse blocks directly.
+Most other methods of BlockDiag convert each block to a dense tensor first.
 """
 
 from __future__ import annotations
@@ -91,9 +91,9 @@ class SparseRun:
     """
 
     ndim = 2
-    # Callers read `stop_gradient` to decide whether to copy a block for the
-    # backward pass. It is True even for trainable blocks, because the `times`
-    # method makes those copies itself.
+    # Always True, even if the blocks are trainable. False would make callers
+    # copy a product's operands for the backward pass, and the `times` method
+    # already makes those copies.
     stop_gradient = True
 
     def __init__(self, blocks: list[Tensor], shape: list[int]) -> None:
@@ -174,17 +174,20 @@ def _join_runs(storage: Storage) -> Storage:
             sizes = [(1, *x.shape)[-2:] for x in blocks]
             pieces.append(SparseRun(blocks, list(map(sum, zip(*sizes)))))
     sizes = [(1, 1, *piece.shape)[-2:] for piece in pieces]
-    # group_by_size marks pieces of equal size for stacking, but a SparseRun is
-    # not a tensor and cannot be stacked. group_by_size takes a second size for
-    # each piece in `partners`, and never stacks a piece if that size contains a
-    # 0. So pass the dummy size (0,) for each SparseRun.
+    # Keep each SparseRun in a group of its own. The pieces of a larger group
+    # get stacked into one tensor, and a SparseRun cannot be stacked.
+    # group_by_size leaves piece i on its own if `partners[i]` contains a 0.
+    # So pass the dummy shape (0,) for a SparseRun, and (1,) for a tensor.
     partners = [(1,) if kind_of(piece) else (0,) for piece in pieces]
     grouping = Grouping([], groups=group_by_size(sizes, partners))
     return Listed(grouping, pieces, has_sparse=True)
 
 
 def product(storage: Storage, x: Tensor, on_rows: bool) -> Tensor:
-    """Return x @ M if `on_rows`, and M @ x otherwise."""
+    """Return x @ M if `on_rows`, and M @ x otherwise.
+
+    M is the block-diagonal matrix in `storage`.
+    """
     if storage.batch:
         dense = made_dense(storage)
         return dispatch.product(dense, dense.tensors, x, on_rows)

@@ -1,4 +1,4 @@
-"""Slice, add and broadcast the axes of a tensor in a graph, for any dtype."""
+"""Slice, unsqueeze and broadcast a tensor of any dtype in a static graph."""
 
 from __future__ import annotations
 
@@ -34,14 +34,14 @@ def with_rank(x: Tensor, rank: int) -> Tensor:
     axes = list(range(rank - len(x.shape)))
     if not axes:
         return x
-    # Reshape a 0-D tensor instead of unsqueezing it, because paddle2onnx 2.1
-    # may export it with shape [1].
+    # paddle2onnx 2.1 may export a 0-D tensor with shape [1], and unsqueeze
+    # would then give one axis too many. reshape works for either shape.
     if len(x.shape) == 0:
         return x.reshape([1] * rank)
-    # If x comes from a multiply or a transpose, `unfused` copies it, so that
-    # the predictor cannot fuse that op with the unsqueeze. When the predictor
-    # fuses a multiply with an unsqueeze, it loses the unsqueeze
-    # (Paddle 3.0 to 3.3; onednn-lost-unsqueeze.md).
+    # Paddle's inference engine fuses an unsqueeze with a transpose or multiply
+    # right before it, and the fused op can give a wrong shape. `unfused` puts a
+    # copy between the two ops to prevent that. (For multiply: Paddle 3.0 to
+    # 3.3; onednn-lost-unsqueeze.md.)
     wide = taken_by('unsqueeze2', unfused(x, ('transpose', 'multiply')))
     return as_dtype(wide.unsqueeze(axes), dtype_name(x))
 

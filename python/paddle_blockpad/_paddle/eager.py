@@ -35,12 +35,16 @@ FEWEST_TO_CHECK = 2**18
 def _let_malloc_reuse_blocks() -> None:
     """Allocate and free 31 MB, so that glibc keeps large blocks for reuse.
 
-    glibc's malloc keeps a freed block for reuse only if its size is below a
-    threshold. Freeing a larger block raises the threshold to that block's size,
-    up to 32 MB. Paddle's own blocks never raise it far enough, because Paddle
-    asks for page-aligned memory, which makes each request slightly larger than
-    the block freed before it. So without this call, every large output would
-    get new memory from the operating system, and be slowed down by page faults.
+    Without this call, every large output would get new memory from the
+    operating system, and be slowed down by page faults.
+
+    glibc's malloc reuses only blocks below a size threshold. Freeing a larger
+    block raises the threshold to that block's size, up to 32 MB. So after this
+    call, blocks of up to 31 MB are reused.
+
+    Freeing a Paddle tensor does not have the same effect. Paddle asks for
+    page-aligned memory, so its next request for that size needs extra room for
+    the alignment, and is again just above the threshold.
     """
     np.empty(31 << 20, 'uint8')
 
@@ -93,7 +97,7 @@ def copy_to(array: Array, place: Any) -> Tensor:
 
 
 def from_numpy(array: Array, place: Any) -> Tensor:
-    """Return the array as a tensor, which on the CPU shares its memory."""
+    """Return the array as a tensor. A CPU tensor shares the array's memory."""
     if not place.is_cpu_place():
         return copy_to(array, place)
     # Create a dummy tensor, and point it at the array's memory. The two usual
@@ -125,7 +129,8 @@ def add_fills(
 ) -> Tensor:
     """Return a new tensor that is x, padded with `value` on every axis.
 
-    `amounts` has a (before, after) pair for each axis. x must not be empty.
+    `amounts` is [before axis 0, after axis 0, before axis 1, after axis 1, ...]
+    and counts the elements to add. x must not be empty.
     """
     if 'pad' in ops and len(amounts) <= 2 * MAX_RANK:
         return C_ops.pad(x, amounts, value)
@@ -161,15 +166,15 @@ def expand(x: Tensor, shape: list[int]) -> Tensor:
     lifted = [1] * (len(shape) - len(x.shape)) + list(x.shape)
     for axis, (size, goal) in enumerate(zip(lifted, shape)):
         if size != goal:
-            # View x as [earlier axes, 1, later axes] and expand the middle
-            # axis, because the expand op limits the rank.
+            # The expand op rejects tensors with many axes. So reshape x to the
+            # three axes [earlier axes, 1, later axes], and expand the 1.
             x = C_ops.reshape(x, [math.prod(shape[:axis]), 1, -1])
             x = C_ops.expand(x, [-1, goal, -1])
     return C_ops.reshape(x, shape)
 
 
 def sum_to(x: Tensor, shape: Sequence[int]) -> Tensor:
-    """Return x summed down to `shape`, which is the gradient of `expand`."""
+    """Return x summed down to `shape`. This is the backward of `expand`."""
     lifted = [1] * (len(x.shape) - len(shape)) + list(shape)
     if axes := [i for i, size in enumerate(x.shape) if size != lifted[i]]:
         x = C_ops.sum(x, axes, x.dtype, True)

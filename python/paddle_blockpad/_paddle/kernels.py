@@ -86,9 +86,9 @@ def listed_for(x: Tensor, dtype: str) -> frozenset[str]:
 
 def ops_for(x: Tensor) -> frozenset[str]:
     """Return the ops that can run on x."""
-    # An element size of 4 means float32 or int32. If those have the same ops on
-    # every device, skip reading the place and the dtype of x, which takes as
-    # long as padding a small tensor.
+    # Fast path for float32 and int32, the 4-byte dtypes. If both have the same
+    # ops on every device, there is no need to read x.place and x.dtype. Those
+    # two reads take as long as padding a small tensor.
     if is_eager(x) and x.element_size() == 4 and (ops := _for_32_bits()):
         return ops
     return listed_for(x, dtype_name(x))

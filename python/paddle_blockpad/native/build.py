@@ -78,10 +78,9 @@ def _passes_trial(extension: Extension, library: Path) -> bool:
     This test could therefore crash the process, so it never runs in a user's
     program. Only `paddle-blockpad build` runs it, before caching the library.
     """
-    # Test a copy of the file, because this process later loads the original
-    # from the cache. If the test used the original, the dynamic linker would
-    # then reuse the loaded library, and pybind11 cannot initialise the same
-    # module twice.
+    # Load a copy, because one file cannot be loaded twice, and this process
+    # later loads `library` from the cache. On a second load, the dynamic linker
+    # would reuse the first, and pybind11 cannot initialise a module twice.
     copy = library.with_stem('trial')
     shutil.copy(library, copy)
     module = load(extension, copy)

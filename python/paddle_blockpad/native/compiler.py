@@ -1,4 +1,4 @@
-"""Find the C++ compiler, and run it with this package's flags only."""
+"""Find and run the C++ compiler. Any flags in $CXX are ignored."""
 
 from __future__ import annotations
 

@@ -32,13 +32,14 @@ bool InOrder(const Entries& block, int64_t height, int64_t width) {
   return last.first < height;
 }
 
-// Returns the entries of a COO block that stores at least one value. Returns
-// nullopt if they cannot simply be copied, for example if they are not sorted.
+// Returns the entries of `block`, which must be a COO tensor with nnz > 0.
+// Returns nullopt if the entries cannot be copied to the output as they are,
+// for example because they are not sorted.
 std::optional<Entries> EntriesOf(const Tensor& block) {
-  // Read the indices directly, but get the values through Paddle's API. The
-  // offset of the values within a SparseCooTensor depends on
-  // sizeof(DenseTensor), which varies with the flags that Paddle was built
-  // with.
+  // Only the indices can be read directly from the SparseCooTensor. Its values
+  // member comes after a DenseTensor, whose size depends on Paddle's build
+  // flags, so our code could look for that member at the wrong offset. Get the
+  // values through Paddle's API instead.
   const phi::DenseTensor& where =
       static_cast<const phi::SparseCooTensor&>(*block.impl()).indices();
   if (!where.initialized() || where.dtype() != phi::DataType::INT64 ||
