@@ -14,10 +14,9 @@ from patchset.scratch import Copy
 
 MINIMUM_COVERAGE = 90
 PACKAGE_SUITES = ROOT / 'test' / 'legacy_test'
-# The package's own tests also run on a Paddle that has a whole patch series
-# applied, but not the package installed. The package does more than the
-# patches, so a test is expected to fail there if its name contains one of these
-# strings.
+# check_package_suites runs paddle-blockpad's tests on a patched Paddle, without
+# paddle-blockpad itself. The patches do less than the package, so a test is
+# expected to fail there if its name contains one of these strings.
 BEYOND_A_SERIES = ['third_derivative']
 # These tests are also expected to fail, but only on the given release. On
 # 2.6.2, none of Paddle's public ops gives an empty tensor a gradient, so a
@@ -106,7 +105,7 @@ def check_same_results(
 
 
 def check_coverage(copy: Copy) -> None:
-    """Check that the series' own tests run enough of the code that it adds."""
+    """Check that the patches' own tests cover enough of the added code."""
     added = tree.added_lines(copy.root, 'base', 'HEAD')
     sources = [path for path in added if copy.tests not in path.parents]
     require_none(copy.failures(suites(copy.tests), covering=sources))
@@ -136,7 +135,10 @@ def check_package_suites(copy: Copy, release: str) -> None:
 
 
 def check_on_develop(copy: Copy, patches: list[Path]) -> None:
-    """Test the commits to submit on an imitation of the develop branch."""
+    """Test the patches that are meant for Paddle's develop branch.
+
+    That branch has no wheel, so this edits a release to look like it.
+    """
     git(copy.root, 'reset', '--hard', 'base')
     develop.imitate_and_apply(copy.root, patches)
     require_none(copy.failures(suites(copy.tests)))
@@ -174,7 +176,8 @@ def verify(release: str, scratch: Path, each_commit: bool) -> None:
         check_same_results(results, after, rules.message(patch))
         results = {call: after[call] for call in results if call in after}
     names = ['block_diag', 'sparse.block_diag']
-    if SERIES_OF[release] == '2.6':  # Only this series adds the layers.
+    # Only the patches for Paddle 2.6 add ZeroPad1D and ZeroPad3D.
+    if SERIES_OF[release] == '2.6':
         names += ['nn.ZeroPad1D', 'nn.ZeroPad3D']
     copy.run_examples([f'paddle.{name}' for name in names])
     report('the docstring examples pass')

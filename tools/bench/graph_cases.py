@@ -42,9 +42,9 @@ class _Net(nn.Layer):
         super().__init__()
         paddle.seed(0)
         n, layers = len(data_format) - 2, []
-        # Without this package, use Paddle's Pad layers, because Paddle 2.6
-        # lacks ZeroPad1D and ZeroPad3D. In the releases that have both, Pad and
-        # ZeroPad layers run the same ops.
+        # The baseline uses Paddle's Pad layers, because Paddle 2.6 has no
+        # ZeroPad1D or ZeroPad3D. The comparison is still fair, because Paddle's
+        # ZeroPad layers run the same ops as its Pad layers.
         pad = getattr(paddle_blockpad, f'ZeroPad{n}D')
         pad = pad if ours else getattr(nn, f'Pad{n}D')
         conv = functools.partial(
@@ -93,8 +93,9 @@ class _SequencePad(nn.Layer):
 
     def __init__(self, ours: bool) -> None:
         super().__init__()
-        # `pad` stands in for F.pad, whose source to_static does not rewrite. So
-        # keep to_static from rewriting `pad` too.
+        # A real model calls F.pad, and to_static does not rewrite the source of
+        # F.pad. This layer calls an implementation of F.pad directly, so use
+        # not_to_static to get the same treatment.
         pad = f_pad.pad if ours else stock_pad
         self.pad = paddle.jit.not_to_static(lambda *arguments: pad(*arguments))
 
@@ -116,9 +117,10 @@ def sequence_case() -> Rivals:
 
 
 def serving_case(data_format: str, runtime: str, folder: Path) -> Rivals | None:
-    """Return a call for each implementation that serves its saved network.
+    """Save a network with and without this package, and return calls of each.
 
-    `runtime` is 'paddle' for the predictor, or 'onnx'.
+    Each call runs one inference. `runtime` is 'paddle' for Paddle's predictor,
+    or 'onnx' for ONNX Runtime.
 
     The baseline is the model saved by Paddle without this package. Return None
     if the baseline raises, or if it gives a wrong result in the predictor,
@@ -145,8 +147,9 @@ def serving_case(data_format: str, runtime: str, folder: Path) -> Rivals | None:
                 raise SystemExit(
                     f'{data_format} in {runtime} gives a wrong result'
                 )
-            # In ONNX, the baseline model is wrong only in its padding value. It
-            # does the same work, so its time can still be compared.
+            # The baseline's result is wrong. In the predictor, give up on the
+            # comparison. In ONNX, go on: only the padding value is wrong there,
+            # so the baseline still does the same work.
             if runtime == 'paddle':
                 return None
         rivals[name] = functools.partial(server, array)
@@ -154,7 +157,7 @@ def serving_case(data_format: str, runtime: str, folder: Path) -> Rivals | None:
 
 
 def onednn_case(data_format: str, folder: Path) -> Rivals:
-    """Return servers of one network, with oneDNN and without it."""
+    """Return calls that run one saved network, with oneDNN and without it."""
     array, path = _input(data_format), str(folder / 'm')
     spec = paddle.static.InputSpec([-1, *array.shape[1:]])
     paddle.jit.save(_Net(data_format, ours=True), path, input_spec=[spec])
@@ -165,7 +168,11 @@ def onednn_case(data_format: str, folder: Path) -> Rivals:
 
 
 def chunk_case(folder: Path) -> Rivals:
-    """Return calls that serve a causal network on one chunk of a stream."""
+    """Return calls that run a saved streaming network on one short input.
+
+    The input has 32 time steps. Each convolution is causal, so its input is
+    padded only on the left.
+    """
     array = np.random.default_rng(0).random((1, 64, 32), 'float32')
     spec = paddle.static.InputSpec([-1, *array.shape[1:]])
     rivals: Rivals = {}
@@ -204,7 +211,8 @@ def block_diag_case(count: int, size: int, stacked: bool) -> Rivals:
         for f in (_block_diag, _trivial)
     )
     check('to_static', compiled(blocks).numpy(), _block_diag(blocks).numpy())
-    # Warm up first, because the heap keeps growing for about 100 calls.
+    # Warm up, so that the timing starts only after the process's heap has
+    # stopped growing. That takes about 100 calls.
     for _ in range(100):
         compiled(blocks)
     calls = {'compiled': compiled, 'empty': empty}
@@ -224,7 +232,7 @@ class _BlockDiagProduct(nn.Layer):
 
 
 class _SumOfBlocks(_BlockDiagProduct):
-    """A baseline that has the same parameters, but only adds them up."""
+    """A baseline for _BlockDiagProduct that only adds up the same blocks."""
 
     def forward(self, x: Any) -> Any:
         return x + paddle.add_n([block.sum() for block in self.blocks])

@@ -21,9 +21,10 @@ _random = np.random.default_rng(0)
 _SQUARES = _random.integers(1, 26, 150).tolist()
 _OBLONGS = _random.integers(1, 26, (150, 2)).tolist()
 
-# Each case is (method of BlockDiag, shapes of the blocks, shape of the
-# operand). The operand's shape omits the axis whose length must match the
-# matrix.
+# Each case is (method of BlockDiag, shapes of the blocks, shape of x).
+#  - A 3-D shape is a stack: (6000, 3, 3) means 6,000 blocks of 3x3.
+#  - The shape of x omits the axis that must match the matrix. For a matrix of
+#    width n, [] means (n,), and [16] means (n, 16). For rmatmul, n comes last.
 CASES: dict[str, Any] = {
     '6,000 of 3x3 @ a vector': ('matmul', [(6000, 3, 3)], []),
     '64 of 64x64 @ 64 columns': ('matmul', [(64, 64, 64)], [64]),
@@ -186,7 +187,11 @@ def cases() -> dict[str, Any]:
 
 
 def best_of_each(times: dict[str, float]) -> dict[str, float]:
-    """Return each library's best time, labelled as in the other tables."""
+    """Return the best time of each library, keyed by its label in the report.
+
+    For example, the times of 'Paddle loop' and 'Paddle batched' both belong to
+    the label 'stock', which gets the smaller one.
+    """
     labels = {'Python': 'Python', 'native': 'BlockDiag'}
     labels |= {'stock': 'Paddle', 'PyTorch': 'PyTorch'}
     return {

@@ -40,8 +40,8 @@ class Copy:
     def python(self, *arguments: str | Path, path: Sequence[Path] = ()) -> str:
         """Run Python with this copy of Paddle, and return what it prints.
 
-        The folders in `path` are importable too. If `path` is empty, the copy's
-        test folders are.
+        The folders in `path` are added to PYTHONPATH. They default to this
+        copy's test folders.
         """
         folders = self.root / 'python', *(path or self.tests.glob('*'))
         env = {**os.environ, 'PYTHONPATH': os.pathsep.join(map(str, folders))}

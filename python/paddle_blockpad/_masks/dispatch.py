@@ -24,10 +24,10 @@ if TYPE_CHECKING:
 
 
 def _tensor_on_device_of(lengths: object) -> Tensor:
-    """Return any tensor on the device where the mask should be created.
+    """Return a tensor whose device is the one to create the mask on.
 
-    That is the device of `lengths`, or of its first item. If neither is a
-    tensor, it is Paddle's default device.
+    That is `lengths` itself, or its first item. If neither is a tensor, it is a
+    dummy tensor on Paddle's default device.
     """
     while isinstance(lengths, (list, tuple)) and lengths:
         lengths = lengths[0]
@@ -65,7 +65,7 @@ def mask(
     size: object,
     dtype: object,
 ) -> Tensor:
-    """Compute block_diag_mask. Its docstring describes the arguments."""
+    """Implement block_diag_mask, which is documented in masks.py."""
     corner = arguments.read_causal(causal)
     rows, batched = arguments.read_lengths(lengths, 'lengths', 2)
     keys, name = rows, 'lengths' if key_lengths is None else 'key_lengths'
@@ -101,13 +101,14 @@ def mask(
         ]
     out = graph.mask_by_ops(rows, keys, positions[0], positions[1], corner)
     out = out if batched else out.squeeze(0)
-    # The logarithm turns True into 0 and False into -inf.
+    # A float mask is added to attention scores, so it needs 0 for True and -inf
+    # for False. The logarithm gives exactly those.
     return out if dtype == 'bool' else out.astype('float32').log().astype(dtype)
 
 
 @as_paddle_function
 def indices(lengths: object, causal: object) -> Tensor:
-    """Compute block_diag_indices. Its docstring describes the arguments."""
+    """Implement block_diag_indices, which is documented in masks.py."""
     corner = arguments.read_causal(causal)
     rows, _ = arguments.read_lengths(lengths, 'lengths', 1)
     if not paddle.in_dynamic_mode():

@@ -65,8 +65,10 @@ def positions(
 ) -> Tensor:
     """Return arange(size), and raise at run time if the lengths are invalid.
 
-    lengths[i] holds the sequence lengths of mask i. None may be negative, and
-    their sum must not exceed `size`, which defaults to the largest such sum.
+    lengths[i] holds the sequence lengths of mask i. They are invalid if one is
+    negative, or if their sum exceeds `size`. By default, `size` is the largest
+    such sum.
+
     `faults` is the number of errors that the caller's own checks have found.
     The graph also raises if that number is positive.
     """
@@ -75,9 +77,11 @@ def positions(
     for wrong in (lengths < 0, totals > size):
         faults = size_math.add_sizes(faults, paddle.cast(wrong, 'int64').sum())
     # `not_negative` raises at run time if its argument is negative. Pass it -1
-    # if any check has failed, and 0 otherwise. `-faults` would be simpler, but
-    # it creates a `scale` op on an integer sum, and Paddle's predictor silently
-    # drops such an op (Paddle 3.0 to 3.3; onednn-lost-scale.md).
+    # if any check has failed, and 0 otherwise.
+    #
+    # Do not simply pass `-faults`. `faults` comes from an integer addition, and
+    # Paddle's predictor silently drops a negation that directly follows one
+    # (Paddle 3.0 to 3.3; onednn-lost-scale.md).
     zero = size_math.not_negative(0 - paddle.cast(faults > 0, 'int64'))
     # Add `zero` to the size, or Paddle would remove the check as dead code.
     return paddle.arange(0, size_math.add_sizes(size, zero), dtype='int64')
@@ -90,12 +94,17 @@ def mask_by_ops(
     columns: Tensor,
     causal: str | None,
 ) -> Tensor:
-    """Return a batch of bool masks, of shape (batch, queries, keys).
+    """Return a batch of bool masks, of shape (batch, height, width).
 
-    `rows` and `keys` have shape (batch, n), and hold the heights and the widths
-    of the n blocks of each mask. They need not add up to the mask's size: the
-    positions left over, called the filler, form one more block. `queries` is
-    arange(mask height), and `columns` is arange(mask width).
+    Each mask has n blocks, one for each sequence. The arguments are:
+
+        rows: The blocks' heights (numbers of queries), of shape (batch, n).
+        keys: The blocks' widths (numbers of keys), of shape (batch, n).
+        queries: arange(height).
+        columns: arange(width).
+
+    The blocks need not fill the mask. The positions left over, called the
+    filler, form one more block.
 
     The arithmetic never mixes a Python number with a tensor. That would create
     a `scale` op, which paddle2onnx exports in float32, so large positions would
@@ -158,11 +167,12 @@ def indices_by_ops(lengths: Tensor, causal: str | None) -> Tensor:
     blocks = paddle.searchsorted(ends, rows, right=True)
     lefts = paddle.gather(ends - sizes, blocks)
     widths = rows - lefts + 1 if causal else paddle.gather(sizes, blocks)
-    # Number the True entries in row-major order. Row r holds the numbers from
-    # row_ends[r] - widths[r] up to row_ends[r], so searchsorted finds each
-    # entry's row. Its column is lefts[r] plus its position within that run.
+    # Number the True entries in row-major order. For widths [2, 2, 1], row_ends
+    # is [2, 4, 5], so entries 0 to 4 lie in rows [0, 0, 1, 1, 2].
     entries = paddle.arange(0, widths.sum(), dtype='int64')
     row_ends = paddle.cumsum(widths, 0)
     rows = paddle.searchsorted(row_ends, entries, right=True)
+    # The first entry of row r has the number row_ends[r] - widths[r], and lies
+    # in column lefts[r]. The difference turns each number into its column.
     shifts = paddle.gather(lefts - (row_ends - widths), rows)
     return paddle.stack([rows, entries + shifts])

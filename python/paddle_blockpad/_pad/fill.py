@@ -25,9 +25,12 @@ def _is_zero(number: float) -> bool:
 def read_fill(value: Any, x: Tensor, op: str) -> Fill | None:
     """Return the padding value for x, or None if it is +0.0.
 
-    `op` is the op that Paddle's own code would run, 'pad' or 'pad3d'. The value
-    is rounded as that op rounds it in eager mode. We round it the same way in a
-    graph, although Paddle's own graphs round the value to float32.
+    The value is rounded as Paddle's own eager code would round it. That depends
+    on `op`, the op that Paddle would run: 'pad' or 'pad3d'. Up to Paddle 3.2,
+    pad3d rounds the value to float32, unless x holds integers.
+
+    In a graph, we round just as in eager mode. Paddle's own graphs differ: they
+    round the value to float32.
     """
     if value is None or (type(value) in (int, float) and _is_zero(value)):
         return None

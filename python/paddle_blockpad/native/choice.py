@@ -1,7 +1,7 @@
 """Decide whether a process uses an extension, and build it if necessary.
 
-`_decide` is the one place that catches every exception. The program then runs
-without the extension, on Paddle's own ops.
+If loading or building an extension fails, the program runs without it, on
+Paddle's own ops. `_decide` is the one place that catches all such exceptions.
 """
 
 from __future__ import annotations
@@ -40,8 +40,8 @@ def _is_frozen(extension: Extension) -> bool:
     """Return whether this program has been bundled into an app.
 
     PyInstaller and similar tools set sys.frozen, and Nuitka defines
-    __compiled__. Other bundles, such as a zip file, have no C++ file to
-    compile.
+    __compiled__. Any other bundle, such as a zip file, is recognised by the
+    extension's C++ source not being on disk.
     """
     return (
         hasattr(sys, 'frozen')
@@ -58,7 +58,9 @@ def _load_or_build(extension: Extension, may_build: bool) -> Status:
     if _is_frozen(extension):
         return Status(None, 'A frozen app does not use the extensions.')
 
-    from . import build  # This imports fcntl, which Windows lacks.
+    # Import this only after the check for Linux, because it imports fcntl,
+    # which Windows lacks.
+    from . import build
 
     module, rejected = load_from_cache(extension)
     if module:

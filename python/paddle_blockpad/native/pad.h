@@ -30,8 +30,9 @@ char* WriteRows(char* out, const char* from, const Axes& axes, int64_t begin,
   const int64_t bytes = row.kept * item, gap = plane.span - bytes;
   Matrix rows{nullptr, 0, row.kept, plane.step, row.step};
   const RowCopier copy = CopierFor(rows, item, gap, fill);
-  // The fill before row `begin` starts where the previous row ends. So start at
-  // that previous row, and skip it without copying.
+  // This call must also write the fill between rows begin - 1 and `begin`, so
+  // it needs to know where row begin - 1 ends in the output. The loop therefore
+  // starts at that row, but only notes its end and does not copy it.
   int64_t position[phi::DDim::kMaxRank], r = std::max<int64_t>(begin - 1, 0);
   char* to = out + row.before * item;
   int64_t rest = r;

@@ -164,11 +164,9 @@ def _enabling(method: Method) -> Method:
         state = _state_of(config)
         state.enabled_by_program = True
         _update(config)
+        # If `saved_passes` is still set, the model has a pad that oneDNN cannot
+        # run. oneDNN must then stay off, so ignore the call to enable it.
         if state.saved_passes is None:
-            # Forward the user's call to enable oneDNN only if this module is
-            # not keeping oneDNN off, which is what `saved_passes is None`
-            # means. After `_update` above, oneDNN is kept off only for a model
-            # with a pad that oneDNN cannot run.
             method(config, *args, **kwargs)
             _update(config)
 

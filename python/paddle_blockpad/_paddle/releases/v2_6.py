@@ -1,14 +1,16 @@
 """What Paddle 2.6 does differently from 3.0.
 
-Its graphs use the older format, which old_ir.py builds ops for. Its models may
-be served by Paddle Lite, which has no float64 and no 0-D constants.
+Paddle 2.6 has an older graph format, and old_ir.py builds the ops for it. Its
+models may be served by Paddle Lite, which has no float64 and no 0-D constants.
 
-Some ops must be kept off oneDNN, the predictor's CPU library, because it has
-faults. On later releases, we do that by casting the op's input to float64,
-which would break Paddle Lite. So on Paddle 2.6, we pass one argument of concat
-and slice as an int32 tensor instead. This works because the predictor picks a
-kernel by the dtype of the input whose name comes first in the alphabet. The
-int32 tensor's name comes first, so oneDNN's float32 kernel is not picked.
+oneDNN, the predictor's CPU library, has faults in concat, slice and split. On
+later releases, we keep an op off oneDNN by casting its input to float64. That
+would break Paddle Lite, so on Paddle 2.6 we pass the op's axis (for slice, its
+end) as an int32 tensor instead.
+
+This works because the predictor sorts an op's inputs by name, and picks a
+kernel by the dtype of the first one. For concat, the int32 'AxisTensor' comes
+before the float32 'X', so oneDNN's float32 kernel is not picked.
 """
 
 from __future__ import annotations
@@ -71,10 +73,9 @@ class Paddle26(Paddle30):
         return getattr(paddle.nn, f'ZeroPad{n_dim}D', _MissingLayer)
 
     def pads_from_left_axis(self, sixth_argument: object) -> bool:
-        # The sixth argument of F.pad is `pad_from_left_axis` on later releases,
-        # but `name` on Paddle 2.6. A caller who passes name=None in that
-        # position does not mean "start at the last axis". So test for False
-        # itself, and not for any false value.
+        # On Paddle 2.6, the sixth argument of F.pad is `name`. On later
+        # releases it is `pad_from_left_axis`. Treat only False as
+        # pad_from_left_axis=False, because None may be meant as name=None.
         return sixth_argument is not False
 
     def listed_amounts(self, amounts: Amounts, rank: int) -> Amounts:
@@ -84,6 +85,10 @@ class Paddle26(Paddle30):
         return int(amount) if isinstance(amount, np.floating) else amount
 
     def with_backward(self, value: Tensor, x: Tensor, backward: Map) -> Tensor:
+        """Return `value`, linked to x so that x gets backward(gradient).
+
+        If `value` is empty, `backward` is not called, and x gets zeros.
+        """
         if 0 not in value.shape:
             return hooks.with_backward(value, x, backward)
 
@@ -92,11 +97,11 @@ class Paddle26(Paddle30):
             grad.stop_gradient = False
             return grad
 
-        # `value` is empty, so its gradient is empty too, and Paddle 2.6 drops
-        # an empty gradient. hooks.with_backward puts its hook on the output of
-        # a transpose, whose backward crashes if the gradient is missing. So put
-        # the hook on the output of a split instead, whose backward uses zeros
-        # for a missing gradient.
+        # `value` is empty, and Paddle 2.6 drops the gradient of an empty
+        # tensor. So the op that links the result to x may get no gradient.
+        # hooks.with_backward links them with a transpose, whose backward would
+        # then crash. Use a split instead, whose backward treats a missing
+        # gradient as zeros.
         link = C_ops.split(self._zeros_from(x, [2]), [1, 1], 0)[0]
         return hooks.attach(link, value, hook)
 
@@ -125,9 +130,8 @@ class Paddle26(Paddle30):
         if 0 not in x.shape:
             return as_dtype(x, dtype)
         # On Paddle 2.6, astype passes no gradient back to an empty tensor. So
-        # cast a tensor of shape [1] instead. `_zeros_from(t, shape)` returns
-        # zeros that pass a gradient back to t. The inner call links the [1]
-        # tensor to x, and the outer call restores the empty shape of x.
+        # go through a tensor of shape [1]: empty x -> [0.] -> astype -> empty
+        # result. `_zeros_from` changes the shape, and keeps the autograd link.
         return self._zeros_from(self._zeros_from(x, [1]).astype(dtype), x.shape)
 
     def auto_casts_on_the_cpu(self, x: Tensor) -> bool:
@@ -142,10 +146,10 @@ class Paddle26(Paddle30):
     # list of optimisation passes. That brings back any pass that the program
     # has deleted.
     disabling_keeps_deleted_passes = False
-    # This says whether SOT, the tracer of to_static(full_graph=False), counts a
-    # function's ops to decide if it is large enough to compile (see
-    # graph_size.py). Paddle 2.6 counts the function's calls instead. So here it
-    # does not matter that our functions build more ops than Paddle's.
+    # SOT, the tracer of to_static(full_graph=False), compiles a function only
+    # if it is large enough. Later releases measure that size in ops, so
+    # graph_size.py has to hide the extra ops that our functions build. Paddle
+    # 2.6 measures it in calls, so it needs no such correction.
     sot_counts_ops = False
 
     def guard_freed_values(self) -> None:
@@ -156,10 +160,10 @@ class Paddle26(Paddle30):
         """
 
     def needs_onednn_guards(self, x: Tensor) -> bool:
-        """Return False, because Paddle 2.6 avoids oneDNN in another way.
+        """Return False: on Paddle 2.6, x needs no cast to stay off oneDNN.
 
-        old_ir.py passes one argument of concat, slice and split as an int32
-        tensor, and the predictor then does not run that op on oneDNN.
+        oneDNN is the predictor's CPU library. old_ir.py already keeps concat,
+        slice and split off it, as this module's docstring explains.
         """
         return False
 
