@@ -18,8 +18,8 @@ if TYPE_CHECKING:
     from pathlib import Path
 
 RELEASE = '3.3.1'
-# The first SUBMITTED commits of the series are meant to be submitted to
-# Paddle's develop branch.
+# The number of commits, from the start of the patch series in patches/3.3, that
+# are meant to be submitted to Paddle's develop branch.
 SUBMITTED = 5
 # Each list holds the commits of one pull request to Paddle, as positions in the
 # series, counted from 1. For example, the third pull request needs commit 1 as
@@ -27,9 +27,10 @@ SUBMITTED = 5
 BRANCHES = [1], [2], [1, 3], [4], [5]
 
 # To imitate develop, this text replaces the signature and the docstring of the
-# release's block_diag. On develop, a decorator collects tensors that are passed
-# one by one into a list, and `_blocks_one_by_one` does the same. So
-# block_diag(x) becomes block_diag([x]), which is an error for a 3-D x.
+# release's block_diag. `_blocks_one_by_one` stands in for develop's decorator,
+# which turns block_diag(a, b) into block_diag([a, b]). As on develop, a single
+# 3-D tensor x then becomes [x] and is an error, whereas the release reads it as
+# a stack of blocks.
 _NEW_HEAD = '''def _blocks_one_by_one(function):
     def call(*args, **kwargs):
         if args and isinstance(args[0], (paddle.Tensor, paddle.pir.Value)):

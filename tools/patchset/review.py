@@ -17,16 +17,18 @@ if TYPE_CHECKING:
     from pathlib import Path
 
 _FILE = 'python/paddle/tensor/manipulation.py'
-# check_carry edits the patched block_diag from this line to the end of the
-# function. That part is the same in the first commit of every series.
+# This line marks the start of block_diag's main loop. The code from there to
+# the end of the function is the same in each patch series (each folder under
+# patches/), once the first commit of the series is applied.
 _START = '    # Stack each block between one zero tensor above it'
 
 
 def check_carry(scratch: Path) -> None:
-    """Edit every line of the loop, and apply that edit to every series.
+    """Check that an edit to block_diag's main loop fits every patch series.
 
-    The edit is made as a fixup of the first commit. Raise Failure if it
-    conflicts with a later commit, or if part of it gets lost.
+    Append a comment to each line of the loop, and fold that edit into the first
+    commit of each series. Raise Failure if the edit conflicts with a later
+    commit, or if part of it gets lost.
     """
     roots = {series: scratch / series for series in SERIES}
     for series, root in roots.items():

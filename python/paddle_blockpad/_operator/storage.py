@@ -42,9 +42,9 @@ class Cache:
         # Maps `transposed` (True or False) to the Arrangement that tells the
         # C++ extension where each block is in the tensors.
         self.arrangements: dict[bool, Any] = {}
-        # The C++ extension must be told which slices of x and y belong to each
-        # block in `y = M @ x`. This holds those layouts for the latest call, as
-        # (cache key, layouts). on_extension._strips computes them.
+        # (cache key, result) of the latest call to on_extension._strips. The
+        # result tells the C++ extension which rows of x and y belong to each
+        # block in `y = M @ x`.
         self.last_strips: tuple[Any, Any] = None, None
         # The untransposed matrix, with adjacent sparse blocks merged so that
         # they are multiplied as one sparse matrix. sparse.product sets it.
@@ -103,7 +103,7 @@ class Storage(abc.ABC):
 
     @property
     def _stored(self) -> Grouping:
-        """The blocks' sizes and groups, ignoring the `transposed` flag."""
+        """The block sizes and groups of the untransposed matrix."""
         return self.grouping.T if self.transposed else self.grouping
 
     def one_of_each_dtype(self) -> list[Tensor]:
@@ -149,6 +149,8 @@ class Storage(abc.ABC):
     def group_tensors(self, dtype: str | None) -> list[Tensor]:
         """Return one tensor for each group of blocks in `grouping.groups`.
 
+        A group is either n stacked blocks of one size, with a tensor of shape
+        (*batch, n, h, w), or a single block, with one of shape (*batch, h, w).
         The tensors are cast to `dtype`, unless `dtype` is None.
         """
         storage = self
@@ -171,7 +173,11 @@ class Storage(abc.ABC):
 
     @abc.abstractmethod
     def _group_tensors(self, dtype: str | None) -> list[Tensor]:
-        """Stack and cast for `group_tensors`. No block size is -1 here."""
+        """Return one tensor for each group, as `group_tensors` describes.
+
+        The caller has already replaced each unknown (-1) block size in the
+        shapes of `self.tensors` by the real size.
+        """
 
     @abc.abstractmethod
     def _known_sizes(self) -> Sequence[Sequence[int]]:
@@ -276,14 +282,15 @@ class Grouped(Storage):
 class Stacked(Grouped):
     """Holds n blocks that the user gave as one tensor of shape (n, h, w).
 
-    A result such as the inverse is also stored as one such tensor.
+    Methods such as BlockDiag.inverse return their n blocks in this form too,
+    unless the result has batch axes.
     """
 
     @classmethod
     def of(cls, stack: Tensor) -> Stacked:
         count, *size = stack.shape
-        # A stack of shape (0, h, w) counts as one block of shape (1, 0), as it
-        # does in block_diag.
+        # If the stack has no blocks, block_diag returns shape (1, 0). To match
+        # that, treat such a stack as one block of shape (1, 0).
         group = Group(range(count or 1), tuple(size) if count else (1, 0), True)
         is_sparse = kind_of(stack) == 'sparse'
         return cls(Grouping([], groups=[group]), [stack], False, is_sparse)
@@ -321,7 +328,10 @@ def _stack(blocks: list[Tensor], batch: Shape) -> Tensor:
 
 
 def _as_matrix(block: Tensor, batch: Shape) -> Tensor:
-    """Return a block of any rank as a matrix with the leading axes `batch`."""
+    """Return the block broadcast to shape (*batch, h, w).
+
+    A 0-D block counts as shape (1, 1), and a 1-D block as shape (1, w).
+    """
     size = [1, 1, *block.shape][-2:]
     if any(map(is_zero, [*batch, *size])):
         return zeros(block, [*batch, *size])

@@ -56,9 +56,8 @@ def compat_pad(
 ) -> Tensor:
     """Pad as paddle.compat's pad does.
 
-    After install(), that function calls this one.
-
-    As in PyTorch, the first pair in `pad` is for the last axis.
+    As in PyTorch, the first pair in `pad` is for the last axis. install()
+    redirects paddle.compat's pad to this function.
     """
     if mode == 'constant':
         if (out := _constant(input, pad, value, None, False, None)) is not None:
@@ -69,8 +68,8 @@ def compat_pad(
 # Users call this function as `pad`. Rename it, so that Python's error for a
 # wrong keyword argument says "pad()" and not "compat_pad()".
 compat_pad.__qualname__ = 'pad'
-# This maps each of Paddle's functions to the one that install() redirects it
-# to.
+# This maps Paddle's F.pad and paddle.compat's pad to our replacements, for
+# install(). The second entry is missing before Paddle 3.3.
 ROUTES = {own: ours for own, ours in zip(ORIGINALS, (pad, compat_pad)) if own}
 
 

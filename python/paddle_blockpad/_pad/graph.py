@@ -81,22 +81,23 @@ def _pad3d_format(
         return data_format if channels_last or are_ints(amounts) else None
     if sizes_are_known or not are_ints(amounts):
         return None
-    # Keep integer tensors on concat, because pad3d is exported as ONNX's Pad,
-    # which accepts integers only from opset 11 on.
+    # Use concat if x has an integer dtype. In an ONNX export, pad3d becomes the
+    # Pad op, which accepts integer tensors only from opset 11 on.
     is_usual = fills.is_plain(value) and 'float' in dtype_name(x)
-    # Some size of x is unknown here. On Paddle 3.0, concat crashes if all its
-    # inputs are empty, so a concat of unknown size needs extra transposes as a
-    # guard. They take longer than the padding itself, so use pad3d on that
-    # release.
+    # Some size of x is unknown here, so x may be empty. Paddle 3.0's concat
+    # crashes if all its inputs are empty, except along axis 0. Transposing the
+    # padded axis to the front avoids the crash, but takes longer than the
+    # padding itself. So use pad3d on that release.
     return data_format if release.concat_crashes_if_empty and is_usual else None
 
 
 def _copy(x: Tensor) -> Tensor:
     """Return a copy of x, made by a cast to the dtype that x already has.
 
-    paddle.assign would not do, for two reasons. In the predictor, its output
-    may share memory with x. And after an assign, oneDNN forgets that x was
-    channels-last (onednn-layout.md).
+    paddle.assign has two problems in the predictor, Paddle's inference engine.
+    Its output may share memory with x. It also drops the tag that marks x as
+    channels-last, so the next oneDNN op reads the axes in the wrong order
+    (onednn-layout.md).
     """
     if private.in_pir_mode():
         return C_ops.cast(x, x.dtype)

@@ -1,9 +1,11 @@
 """Build ops in the older IR, the graph format of Paddle 2.6 and .pdmodel files.
 
-"IR" means intermediate representation. This module adds the ops directly,
-because Paddle's own functions refuse some inputs that the ops accept. Those
-functions also let the predictor run the ops on oneDNN, its CPU library, which
-has faults that must be avoided.
+"IR" means intermediate representation. This module adds ops to the graph
+directly, and not through functions such as paddle.concat, for two reasons:
+
+- Those functions refuse some inputs that the ops accept.
+- The predictor, Paddle's inference engine, may run an op on the CPU library
+  oneDNN, which has faults. We choose each op's inputs so as to prevent that.
 """
 
 from __future__ import annotations
@@ -38,7 +40,8 @@ def append_op(
 def as_vector(sizes: Shape) -> Tensor:
     """Join ints and 0-D tensors into a 1-D int32 tensor.
 
-    Unlike the rest of this module, this works in both graph formats.
+    The rest of this module is only for the older IR. This function also works
+    in PIR, the graph format of Paddle 3.
     """
     return paddle.concat(
         [
@@ -71,7 +74,7 @@ def concat_op(parts: Sequence[Tensor], axis: int) -> Tensor:
 
 
 def pad3d_op(x: Tensor, paddings: Any, data_format: str) -> Tensor:
-    """Pad x with zeros, by a list of ints or by an int32 tensor."""
+    """Pad x with zeros. `paddings` is a list of 6 ints, or an int32 tensor."""
     inputs = {'X': x}
     attrs = {'mode': 'constant', 'value': 0.0, 'data_format': data_format}
     if not isinstance(paddings, list):
@@ -82,9 +85,9 @@ def pad3d_op(x: Tensor, paddings: Any, data_format: str) -> Tensor:
 def slice_op(x: Tensor, axis: int, start: Size, end: Size) -> Tensor:
     """Return x sliced from `start` to `end` along one axis.
 
-    For float32, `end` is passed as a tensor, because the predictor then does
-    not run the op on oneDNN. oneDNN's slice permutes the axes of a
-    channels-last tensor (Paddle 2.6; onednn-layout.md).
+    At inference, Paddle may run a float32 slice on the CPU library oneDNN,
+    whose slice mixes up the axes of a channels-last tensor (Paddle 2.6;
+    onednn-layout.md). Passing `end` as a tensor keeps Paddle from using oneDNN.
     """
     if dtype_name(x) != 'float32' or not isinstance(end, int):
         return paddle.slice(x, [axis], [start], [end])
@@ -124,9 +127,9 @@ def split_op(x: Tensor, sections: Shape, axis: int) -> list[Tensor]:
 
 
 def named(x: Tensor, name: str) -> Tensor:
-    """Rename x as Paddle names the output of a call with name=`name`.
+    """Return x renamed to match the `name` argument of a Paddle function.
 
-    For example, the name 'pad' gives 'pad.tmp_0'. Return the renamed tensor.
+    For example, with name='pad', Paddle calls the first output 'pad.tmp_0'.
     """
     unique = paddle.utils.unique_name.generate(f'{name}.tmp')
     return private.rename_variable(x.block, x.name, unique)

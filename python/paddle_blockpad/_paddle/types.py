@@ -15,8 +15,8 @@ Size = Union[int, Tensor]
 Shape = Sequence[Size]
 
 # Padding is the `padding` argument as a user may give it. Amounts is the same
-# after checking: a flat list of (before, after) pairs, which say how many
-# elements to add on each side of an axis.
+# after checking: [before, after, before, after, ...], where each pair says how
+# many elements to add at the two ends of one axis.
 Padding = Union[int, Sequence[Size], Array, Tensor]
 Amounts = list[Size]
 

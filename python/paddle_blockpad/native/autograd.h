@@ -112,12 +112,10 @@ void RaiseLater(py::object exception) {
 // Returns call(). If an exception such as Ctrl-C interrupts the call, repeats
 // the call and raises that exception later.
 //
-// Python raises the exception of a signal handler, such as KeyboardInterrupt or
-// TimeoutError, in whatever Python code runs next. Inside a backward pass,
-// Paddle would change the exception's type. So we raise it after the backward
-// pass, which is also what happens when a signal arrives during Paddle's own
-// ops. A real error in call() recurs on every attempt, so the third failure is
-// rethrown.
+// A signal handler may raise, say, KeyboardInterrupt or TimeoutError in any
+// Python code that call() runs. If that exception passed through Paddle's
+// backward pass, Paddle would change its type. So raise it after the backward
+// pass, as happens when a signal arrives during one of Paddle's own ops.
 template <typename Call>
 auto Uninterrupted(const Call& call) {
   py::object interrupt;
@@ -127,6 +125,8 @@ auto Uninterrupted(const Call& call) {
       if (interrupt) RaiseLater(interrupt);
       return out;
     } catch (py::error_already_set& error) {
+      // An error in call() itself looks like an interruption, but recurs on
+      // every attempt. So give up at the third error.
       if (error.matches(PyExc_Exception) && ++errors == 3) throw;
       interrupt = error.value();
     }
@@ -166,7 +166,8 @@ class Node : public egr::GradNodeBase {
     py::gil_scoped_acquire locked;
     try {
       return Uninterrupted([&] { return Backward(hooked, create_graph); });
-    } catch (const Stale& error) {  // Paddle turns this into a RuntimeError.
+    } catch (const Stale& error) {
+      // PermissionDenied reaches Python as a RuntimeError.
       PADDLE_THROW(phi::errors::PermissionDenied("%s", error.what()));
     } catch (const std::exception& error) {
       // Convert the exception to Paddle's own type, because any other type

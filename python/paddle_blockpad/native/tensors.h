@@ -71,9 +71,11 @@ bool IsReadable(const Tensor& t) {
 }
 
 // Returns the tensor that the Python object holds, or nullopt if the object is
-// not a tensor or fails IsReadable. This does not use py::cast, because
-// Paddle's pybind11 caster for tensors has a side effect: it changes Paddle's
-// operator mode for the whole process.
+// not a tensor or fails IsReadable.
+//
+// Do not use py::cast for this. Its conversion from Python to a Tensor calls
+// EnableTensorOperantsToPhiMode, which changes how Paddle runs C++ operators on
+// tensors, such as a + b, in the whole process.
 std::optional<Tensor> Readable(py::handle object) {
   if (!paddle::pybind::PyCheckTensor(object.ptr())) return std::nullopt;
   const Tensor& t = paddle::pybind::CastPyArg2Tensor(object.ptr(), 0);
@@ -149,11 +151,10 @@ void AdviseHugePages(char* data, int64_t bytes) {
 #endif
 }
 
-// An allocator for large outputs that uses plain malloc, because that is faster
-// than Paddle's allocator. Paddle asks for page-aligned memory, which keeps
-// glibc from reusing the largest freed block. An output of a few MB then gets
-// new pages on every call, and their page faults take five times as long as
-// writing the output.
+// An allocator for large outputs that uses plain malloc, which can reuse the
+// memory of a freed output. Paddle's allocator asks for page-aligned memory,
+// which can keep glibc from doing so. An output of a few MB then gets new pages
+// on every call, and the page faults take five times as long as writing it.
 struct Malloc : phi::Allocator {
   AllocationPtr Allocate(size_t bytes) override {
     char* block = static_cast<char*>(std::malloc(Add(bytes, kAlignment)));
@@ -173,12 +174,13 @@ template <typename Write>
 Tensor Make(const Shape& shape, phi::DataType dtype, const Write& write) {
   const int64_t bytes = Product(shape, phi::SizeOf(dtype));
   const bool large = bytes >= kLargeFrom;
-  // Let paddle::empty construct the DenseTensor, because the size of that class
-  // depends on Paddle's build flags. In two cases, create it with one element
-  // and resize it afterwards. A large tensor does so to get its memory from
-  // Malloc below. An empty tensor does so to keep that element's storage,
-  // because autograd in Paddle 2.6 drops a tensor that has no storage.
+  // Two kinds of tensor start with one element, and are resized afterwards:
+  // - A large one, so that its memory can come from Malloc and not from Paddle.
+  // - An empty one, so that it keeps the storage of that element. Autograd in
+  //   Paddle 2.6 drops a tensor that has no storage.
   const bool resized = large || bytes == 0;
+  // Let paddle::empty construct the DenseTensor, because sizeof(DenseTensor)
+  // depends on the flags that Paddle was built with.
   Tensor out =
       paddle::empty(resized ? Shape{1} : shape, dtype, paddle::CPUPlace());
   auto* dense = static_cast<phi::DenseTensor*>(out.impl().get());

@@ -38,21 +38,20 @@ def solver_dtype(dtype: str) -> str:
 def same_batch(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
     """Return `a` and `b` with batch axes that Paddle handles correctly.
 
-    Both get the same rank. With different ranks, the backward of matmul fails,
-    and solve may mistake `b` for a batch of vectors.
-
-    In a graph, both are also expanded to the same batch shape, so that Paddle
-    need not broadcast them. Its shape inference has two faults there. An
-    unknown size broadcast with 1 becomes 1 instead of staying unknown. And the
-    output of solve gets the batch shape of `a`, whatever that of `b` is (Paddle
-    2.6 to 3.3; matmul-batch-rank.md).
+    Both get the same rank. In a graph, both also get the same batch shape. This
+    avoids faults in matmul and solve on Paddle 2.6 to 3.3.
     """
+    # With different ranks, the backward of matmul fails (matmul-batch-rank.md),
+    # and solve may mistake `b` for a batch of vectors.
     if a.ndim != b.ndim:
         a, b = axes.with_rank(a, b.ndim), axes.with_rank(b, a.ndim)
     if paddle.in_dynamic_mode() or (
         a.shape[:-2] == b.shape[:-2] and -1 not in a.shape[:-2]
     ):
         return a, b
+    # Broadcast explicitly, because Paddle would infer the wrong output shape in
+    # a graph. It infers broadcast(-1, 1) as 1, although -1 means "unknown". And
+    # it gives the output of solve the batch shape of `a`, ignoring that of `b`.
     shape = [*broadcast_shapes(sizes_of(a)[:-2], sizes_of(b)[:-2]), -1, -1]
     return axes.expand(a, shape), axes.expand(b, shape)
 
@@ -60,13 +59,14 @@ def same_batch(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
 def tied(a: Tensor, b: Tensor) -> Iterable[Tensor]:
     """Return `a` and `b` so that both need a gradient if either one does.
 
-    If only one input needs a gradient, the backward of solve crashes, and that
-    of send_ue_recv raises (Paddle 2.6 to 3.3; solve-backward.md and
-    send-ue-recv-backward.md). So concatenate `a` and `b` and split them again,
+    Two ops need this (Paddle 2.6 to 3.3). If only one input needs a gradient,
+    the backward of solve crashes (solve-backward.md). The backward of
+    send_ue_recv, which we use for sparse products, raises in the same case
+    (send-ue-recv-backward.md). So concatenate `a` and `b` and split them again,
     which makes each output depend on both inputs.
 
-    This matters only in graphs and for distributed tensors. In all other cases
-    the inputs arrive detached, because rules.py computes their gradients.
+    This matters only in graphs and for distributed tensors. Otherwise, our own
+    backward functions (rules.py) replace Paddle's, so `a` and `b` are detached.
     """
     if not (needs_gradient(a) or needs_gradient(b)):
         return a, b

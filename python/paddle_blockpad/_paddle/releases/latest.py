@@ -90,8 +90,9 @@ class Latest:
     # This says whether oneDNN's pad3d ignores its data format, and so gets a
     # channels-last pad wrong (onednn-pad3d.md).
     onednn_misreads_pad3d = True
-    # A program can delete optimisation passes from an inference Config. This
-    # says whether they stay deleted while oneDNN is disabled.
+    # This says whether an optimisation pass that the user deleted from an
+    # inference Config stays deleted after we disable oneDNN on that Config.
+    # Paddle 2.6 resets the list of passes, which brings the pass back.
     disabling_keeps_deleted_passes = True
     sot_counts_ops = True
 
@@ -99,7 +100,11 @@ class Latest:
         freed_values.guard()
 
     def needs_onednn_guards(self, x: Tensor) -> bool:
-        """Return whether the default predictor may run ops on x with oneDNN."""
+        """Return whether ops on x need our workarounds for faults in oneDNN.
+
+        By default, Paddle's inference engine may run float32 ops on oneDNN, a
+        library of CPU kernels.
+        """
         return dtype_name(x) == 'float32'
 
     def to_float64(self, x: Tensor) -> Tensor:
@@ -121,12 +126,12 @@ class Latest:
         return C_ops.assign(x) if made else x
 
     def after_transpose(self, x: Tensor) -> Tensor:
-        """Return x, or a copy of x if it must not be reshaped directly.
+        """Return x, the output of a transpose, in a form that can be reshaped.
 
-        Call this on the output of a transpose before returning that output to
-        the user, who may reshape it. The predictor fuses a transpose and a
-        following reshape into one op, which exists only for float32. So a
-        tensor of any other dtype is copied, which prevents the fusion.
+        At inference, Paddle fuses a transpose and a following reshape into one
+        op, which exists only for float32. The user may reshape our result, so
+        for any other dtype, return a copy of x. The copy stands between the two
+        ops, and prevents the fusion.
         """
         if self.needs_onednn_guards(x):
             return x
@@ -146,7 +151,11 @@ class Latest:
         return op(list(parts), axis)
 
     def concat(self, parts: Sequence[Tensor], axis: int) -> Tensor:
-        """Concatenate parts that may all turn out to be empty at run time."""
+        """Concatenate parts that may all turn out to be empty at run time.
+
+        That needs no special care on this release. Paddle30 overrides this
+        method, because concat can crash there if all parts are empty.
+        """
         return self.concat_op(parts, axis)
 
     def concat_fills(
@@ -161,6 +170,9 @@ class Latest:
 
         `shapes` holds the shapes of the two padding tensors, with None for a
         side that gets no padding. make(shape) builds one padding tensor.
+
+        `may_be_empty` says whether x may be empty at run time. Only the
+        override in Paddle30 reads it, to avoid a crash in concat.
         """
         before, after = ([] if s is None else [make(s)] for s in shapes)
         return self.concat_op([*before, x, *after], axis)

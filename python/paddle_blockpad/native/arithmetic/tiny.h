@@ -98,9 +98,11 @@ class TinyFactors {
   }
 
   int64_t n_;
-  Vector<T> m_[kLargest][kLargest];  // The factors, as m_[column][row].
-  // swaps_[j][i] marks the lanes in which step j exchanged the rows j and i.
-  // odd_ marks the lanes with an odd number of exchanges.
+  // The LU factors, as m_[column][row]. Each SIMD lane holds one matrix.
+  Vector<T> m_[kLargest][kLargest];
+  // These masks have one flag per matrix. swaps_[j][i] says whether rows j and
+  // i were exchanged to find the pivot of column j. odd_ says whether the total
+  // number of exchanges is odd.
   Mask swaps_[kLargest][kLargest], odd_;
 };
 
