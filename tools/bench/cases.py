@@ -163,8 +163,9 @@ def block_diag_case(shapes: list[Any], backward: bool = True) -> Case:
 def lone_rival(name: str, shapes: list[Any]) -> Callable[[], Any]:
     """Return the forward call of one implementation of block_diag.
 
-    Unlike block_diag_case, this computes no reference result. So malloc has not
-    yet seen a large allocation when the timing starts.
+    Use this to time the call as a short script would see it. Unlike
+    block_diag_case, it computes no reference result first. Freeing a large
+    result changes how malloc reuses memory, and so would change the time.
     """
     arrays = list(map(_sample, shapes))
     if name == 'PyTorch':
@@ -214,8 +215,9 @@ def pad_case(
 def _stock_copy(function: Any) -> Any:
     """Return a copy of a Paddle function that install() will leave unchanged.
 
-    install() modifies the function object itself. If the function is wrapped by
-    a decorator, the copy gets its own wrapper too.
+    Keeping a reference is not enough, because install() modifies the function
+    object in place. For a decorated function, this copies both the wrapper and
+    the function inside it.
     """
     own = inspect.unwrap(function)
     if own is function:
@@ -258,9 +260,9 @@ def f_pad_case(shape: Any, pad: list[int], options: Any) -> Case:
 
 
 def checks_case(shapes: list[Any]) -> Rivals:
-    """Return calls of Paddle's block_diag, before and after the third patch.
+    """Return calls of Paddle's block_diag, without and with argument checks.
 
-    That patch adds checks to the function.
+    Patch 0003 in patches/ adds those checks.
     """
     blocks = [paddle.to_tensor(_sample(shape)) for shape in shapes]
     return {

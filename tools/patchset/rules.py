@@ -1,4 +1,7 @@
-"""Check the rules that keep a series small and plain enough to merge."""
+"""Check that our patches for Paddle are small and plain enough to merge.
+
+A "series" is the ordered list of patches for one Paddle release.
+"""
 
 from __future__ import annotations
 

@@ -48,9 +48,9 @@ class _Placement:
         self.shape = [*batch, sum(heights), self.lefts[-1]]
 
     def build(self, blocks: Sequence[Tensor]) -> Tensor:
-        """Return the block-diagonal matrix of blocks that need no gradient.
+        """Return the block-diagonal matrix, built with the fastest ops.
 
-        This uses the fastest ops, whose higher derivatives may be missing.
+        Those ops may lack higher derivatives, unlike `build_trainable`'s.
         """
         if 0 in self.shape:
             return eager.full(blocks[0], self.shape)
@@ -147,9 +147,9 @@ def from_blocks(
     """Return the block-diagonal matrix for a list of blocks of one dtype."""
     first, count = blocks[0], len(blocks)
     if any(map(paddle.Tensor.is_dist, blocks)):
-        # For distributed tensors, use `build` instead of `build_trainable` even
-        # if they need a gradient. `build` calls Paddle's ops, so the tensors
-        # still get the gradients that Paddle defines for those ops.
+        # Distributed blocks go to `build` even if they need a gradient.
+        # Autograd records the ops that `build` calls, so the blocks get one,
+        # but higher derivatives may be missing.
         return _Placement(shapes, batch).build(blocks)
     if paddle.is_grad_enabled() and not all(x.stop_gradient for x in blocks):
         return _Placement(shapes, batch).build_trainable(blocks)

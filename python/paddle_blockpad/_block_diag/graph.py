@@ -66,10 +66,10 @@ def _from_blocks(blocks: Sequence[Tensor], batch: Shape, dtype: str) -> Tensor:
     trainable = not all(block.stop_gradient for block in blocks)
     blocks = [graph.operand(as_dtype(block, dtype)) for block in blocks]
     blocks = [axes.with_rank(block, len(batch) + 2) for block in blocks]
-    # The concat at the end of this function might get only empty inputs. That
-    # crashes oneDNN, the CPU library of Paddle's predictor (Paddle 2.6 to 3.3;
-    # onednn-empty-concat.md). So if a declared size below is 0 or unknown (-1),
-    # cast the blocks to a dtype that oneDNN does not handle.
+    # oneDNN, the CPU library of Paddle's predictor, crashes on a concat whose
+    # inputs are all empty (Paddle 2.6 to 3.3; onednn-empty-concat.md). This
+    # function ends in a concat, so keep oneDNN away from the blocks if they may
+    # be empty. In `block.shape`, an axis that may be empty has size 0 or -1.
     heights = [block.shape[-2] for block in blocks]
     if min(*batch, *heights, max(b.shape[-1] for b in blocks)) < 1:
         blocks = list(map(onednn.avoid, blocks))
@@ -77,19 +77,21 @@ def _from_blocks(blocks: Sequence[Tensor], batch: Shape, dtype: str) -> Tensor:
     batch = functools.reduce(broadcast_shapes, (size[:-2] for size in sizes))
 
     # Each block needs the total width of the blocks before it (`lefts`) and
-    # after it (`rights`). Sum `rights` from the last block backwards, instead
-    # of subtracting from the overall width. One block of unknown width makes
-    # the overall width unknown, and so would make every difference unknown too.
+    # after it (`rights`).
     widths = [size[-1] for size in sizes]
     lefts = itertools.accumulate([0, *widths[:-1]], size_math.add_sizes)
+    # Sum `rights` from the last block backwards, so that each sum stays an int
+    # if its own terms are ints. Subtracting from the overall width would give
+    # only tensors as soon as one block's width is a tensor.
     from_last = itertools.accumulate([0, *widths[:0:-1]], size_math.add_sizes)
     rights = list(from_last)[::-1]
     if are_ints(widths) and rights[0] > 0:
         # Make the graph raise if the first block's run-time width differs from
-        # its declared width. `zero_or_error` raises if `differs` is true, and
-        # otherwise returns 0, which leaves rights[0] unchanged.
+        # the width in its static shape. One block is enough, because the final
+        # concat catches a wrong width in any of the others.
         declared = paddle.full([1], widths[0], 'int64')
         differs = run_time_shape(blocks[0])[-1:] != declared
+        # This adds 0, or raises at run time if `differs` is true.
         rights[0] = size_math.add_sizes(
             rights[0], size_math.zero_or_error(differs)
         )
@@ -104,10 +106,10 @@ def _from_blocks(blocks: Sequence[Tensor], batch: Shape, dtype: str) -> Tensor:
         # concat-second-derivative.md).
         strip.stop_gradient = not trainable
         strips.append(strip)
-    # This concat also checks the declared widths. The zeros beside each block
-    # are sized from them, so a block of another width gives a strip of the
-    # wrong width, and concat raises. Concat would miss an error that all blocks
-    # share, which is why the first block's width is checked above.
+    # If a block is wider or narrower at run time than its static shape says,
+    # its strip does not match the other strips, and this concat raises. The
+    # strips still match if every block is off by the same amount, but the check
+    # of the first block above catches that case.
     return as_dtype(release.concat(strips, len(batch)), dtype)
 
 
@@ -136,7 +138,8 @@ def _from_stack(stack: Tensor, dtype: str) -> Tensor:
     least = constant([int(size > 0) for size in x.shape], x).astype('int64')
     found = found + size_math.zero_or_error(found < least)
     sizes = [found[axis] for axis in range(3)]
-    # `ends` is the shape of the result. With no blocks, that is (1, 0).
+    # `ends` is the shape of the result: (n * h, n * w) for n blocks of h x w.
+    # For n = 0 it is (1, 0), as in SciPy.
     ends = [size_math.multiply_sizes(sizes[0], size) for size in sizes[1:]]
     ends[0] = size_math.add_sizes(ends[0], _one_if_zero(sizes[0]))
     # The reshapes below cannot produce an empty axis, because reshape reads a
@@ -152,12 +155,13 @@ def _from_stack(stack: Tensor, dtype: str) -> Tensor:
         size_math.multiply_sizes(count, height),
         size_math.multiply_sizes(count, width),
     )
-    # Move the blocks onto the diagonal by padding and reshaping. First pad each
-    # block on the right to the width of the result. Then flatten each block,
-    # and append `width` more zeros to it. When everything is reshaped to the
-    # result's width, those extra zeros push each block `width` columns further
-    # right than the block before it. For the 1 x 1 blocks a and b, [a, 0, 0]
-    # and [b, 0, 0] give [[a, 0], [0, b]], and the last two zeros are dropped.
+    # Move the blocks onto the diagonal by padding and reshaping. The example
+    # has two 1 x 1 blocks, a and b:
+    # 1. Pad each block on the right to the result's width: [a, 0], [b, 0].
+    # 2. Flatten each block and append `width` zeros: [a, 0, 0], [b, 0, 0].
+    #    These zeros shift all later blocks `width` columns to the right.
+    # 3. Flatten everything and keep rows * columns elements: [a, 0, 0, b].
+    # 4. Reshape to the result: [[a, 0], [0, b]].
     gap = size_math.add_sizes(columns, size_math.multiply_sizes(-1, width))
     x = fills.concat_fill(x, sizes, 2, (0, gap), may_be_empty=False)
     sizes = [count, size_math.multiply_sizes(height, columns)]

@@ -48,13 +48,12 @@ def mask_on_host(
                 block = pattern[::-1, ::-1][:height, :width][::-1, ::-1]
             mask[top : top + height, left : left + width] = block
             top, left = top + height, left + width
-        # Softmax gives NaN for a query that has no key, so let such a query
-        # attend to the mask's last key. Only the first `keyless` queries of the
-        # last block can lack a key. That block covers the unused positions
-        # after the last sequence.
+        # `height` and `width` are left at the size of the last block, which
+        # covers the unused positions after the last sequence. Only that block
+        # can have queries (rows) with no key: its first `keyless` rows.
         keyless = height - width if from_right or not width else 0
-        # The loop has left the last block's size in `height` and `width`, and
-        # `top` at its end, so the block starts at row top - height.
+        # Softmax would give NaN for those queries, so let them attend to the
+        # mask's last key. The last block starts at row top - height.
         if keyless > 0:
             mask[top - height : top - height + keyless, -1:] = allowed
     return masks

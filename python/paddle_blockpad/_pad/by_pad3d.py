@@ -36,8 +36,8 @@ def supports(x: Tensor, value: Fill) -> bool:
         return False
     if _is_number(value, 0.0):
         return True
-    # For a value other than 0.0, `build` pads with zeros and then subtracts
-    # -value from them. That cannot produce -0.0, because 0.0 - 0.0 is 0.0.
+    # `build` computes any other padding value as 0.0 - (-value). For the value
+    # -0.0 that gives 0.0, which has the wrong sign.
     is_float = dtype_name(x) in ('float32', 'float64')
     return is_float and not _is_number(value, -0.0)
 
@@ -62,11 +62,10 @@ def build(
 
     if _is_number(value, 0.0):
         return pad_with_zeros(x)
-    # Do not pass `value` to pad3d, because it would wrongly appear in the
-    # second derivative (pad-second-derivative.md), and Paddle Lite would pad
-    # with a wrong value. Pad with zeros instead, and subtract a tensor that is
-    # -value in the padding and 0 elsewhere. For example, with value 5, [0, 7,
-    # 0] - [-5, 0, -5] gives [5, 7, 5].
+    # pad3d has two faults with a nonzero value. Its second derivative is wrong
+    # (pad-second-derivative.md), and Paddle Lite pads with a wrong value. So
+    # pad with zeros, and subtract a tensor that holds -value in the padding.
+    # For x = [7] and value 5, that is [0, 7, 0] - [-5, 0, -5] = [5, 7, 5].
     #
     # Subtracting keeps a -0.0 in x, because -0.0 - 0.0 is -0.0. Adding would
     # lose its sign, because -0.0 + 0.0 is 0.0.
@@ -76,10 +75,12 @@ def build(
 def _negated_border(x: Tensor, pad_with_zeros: Map, value: Fill) -> Tensor:
     """Return a tensor of the padded shape, with -value in the padding.
 
-    The result is 0 at the positions of x's own elements. It is built from x
-    with the same ops that pad x, so that oneDNN stores the result and the
-    padded x with their axes in the same order (onednn-layout.md). The caller
-    subtracts one from the other.
+    The result is 0 at the positions of x's own elements.
+
+    The caller subtracts the result from the padded x, so both must have their
+    axes in the same order in memory. oneDNN, the CPU library of Paddle's
+    predictor, may reorder axes (onednn-layout.md). To get the same order, the
+    result is built from x with the same ops that pad x.
     """
     # Compute ones_like(x) as bool(x) * 0 + 1, with the cast and scale ops.
     # PaddleSlim, the model compression tool, can prune channels through those
@@ -90,11 +91,12 @@ def _negated_border(x: Tensor, pad_with_zeros: Map, value: Fill) -> Tensor:
     inside = pad_with_zeros(ones)
     if isinstance(value, float) and fills.fits_float32(value):
         if math.isfinite(value):
+            # This computes inside * value - value.
             return paddle.scale(inside, value, -value)
         if math.isinf(value) and dtype_name(x) == 'float32':
-            # scale(inside, inf, -inf) would give NaN instead of 0 at the
-            # positions of x. So scale by a finite number first, and then scale
-            # again so that the padding overflows to infinity.
+            # The formula above would give NaN for an infinite value. So apply
+            # it to +-1e30, and then multiply by 1e30. The padding overflows to
+            # infinity in float32, and the zeros stay zero.
             large = math.copysign(1e30, value)
             return paddle.scale(paddle.scale(inside, large, -large), 1e30)
     # `where` works for any value. It is the last resort, because PaddleSlim,
@@ -117,12 +119,13 @@ def _pad_with_zeros(
         for axis in padded_axes(amounts)
         if may_crop(pair_of(amounts, axis))
     }
-    # pad3d gets negative amounts wrong in oneDNN and in Paddle Lite. So give it
-    # only the positive amounts, and let `_crop` remove elements afterwards with
-    # slice or split. Skip this if the graph has a channels-last op, such as an
-    # NHWC convolution, because oneDNN would then silently cut the wrong axis.
-    # In such a graph, pad3d gets the negative amounts too, as it does in
-    # Paddle's own layers.
+    # pad3d gets negative amounts wrong in Paddle Lite and in oneDNN, the CPU
+    # library of Paddle's predictor. So give pad3d only the positive amounts,
+    # and let `_crop` remove elements afterwards.
+    #
+    # `_crop` is not safe in a graph with a channels-last op, such as an NHWC
+    # convolution, because oneDNN would silently crop the wrong axis. There,
+    # pad3d gets the negative amounts after all, as in Paddle's own layers.
     if are_ints(amounts) and not (crops and onednn.graph_is_channels_last()):
         out = _run_pad3d(x, [max(n, 0) for n in amounts], data_format)
         for axis, pair in crops.items():
@@ -131,9 +134,8 @@ def _pad_with_zeros(
         return out
     # pad3d does not check whether a negative amount removes too many elements.
     # `checked_length` does, but the graph runs that check only if its result is
-    # used. So recompute each cropped axis's "after" amount as checked length -
-    # (size + before). That is the same number, but pad3d now has to wait for
-    # the check.
+    # used. So make pad3d use it, by recomputing each cropped axis's second
+    # amount from that length: after = length - (size + before).
     checked = list(amounts)
     for axis, pair in crops.items():
         length = checked_length(x, axis, pair, strict)
@@ -150,8 +152,8 @@ def _run_pad3d(x: Tensor, amounts: Amounts, data_format: str) -> Tensor:
     elif 1 in padded_axes(amounts):
         new_axes = {3: [1, 3], 4: [1]}[x.ndim]
     else:
-        # Do not insert the missing axis at position 2, because Paddle Lite
-        # would then swap the height and the width.
+        # The format is NCDHW. Do not make D (position 2) one of the new axes,
+        # because Paddle Lite would then swap the height and the width.
         new_axes = {3: [3, 4], 4: [3], 5: []}[x.ndim]
     amounts = list(amounts)
     for axis in new_axes:

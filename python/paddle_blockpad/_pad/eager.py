@@ -63,8 +63,9 @@ class _Plan:
                 added = max(before, 0), max(after, 0)
                 out = eager.between_fills(out, axis, *added, value)
             elif out is wide:
-                # Copy the input before it is split below, because paddle.grad
-                # fails if no_grad_vars names a direct input of split.
+                # `without_ends` below runs the split op, so give it a copy. The
+                # user may list x in the no_grad_vars of paddle.grad, which
+                # fails if a listed tensor is a direct input of split.
                 out = tracked.copy(out)
             is_new = min(before, after) >= 0
             if not is_new:
@@ -100,10 +101,11 @@ def pad_eagerly(
     eager.check_fits_in_memory(plan.count, x)
     if distributed := x.is_dist():
         x = _unsharded_along(x, padded_axes(amounts))
-    # Prefer Paddle's own pad or pad3d op for distributed tensors and for
-    # devices other than the CPU. The exception is an ordinary tensor after
-    # set_prim_eager_enabled(True), with which the user asks for higher
-    # derivatives. pad3d lacks them even then, so use our own ops below.
+    # Prefer Paddle's own pad or pad3d op in two cases:
+    # - x is distributed.
+    # - x is not on the CPU, and the user has not asked for higher derivatives
+    #   with set_prim_eager_enabled(True). pad3d lacks those derivatives even
+    #   with that setting, but `plan.track` below has them.
     if distributed or not (is_on_cpu(x) or private.eager_prim_is_on()):
         out = by_stock.pad_if_right(x, amounts, fill, pad3d_format)
         if out is not None:
@@ -119,13 +121,12 @@ def pad_eagerly(
         return plan.track(x, fill)
     # The input or the result is empty, and Paddle 2.6 and 3.0 lose the gradient
     # of an empty tensor. So supply the backward function ourselves. No element
-    # of x reaches the result, so the gradient is all zeros. The three functions
-    # are the pad with zeros, its backward, and the pad with `fill`.
+    # of x reaches the result, so the gradient is all zeros.
     return linear(
         x,
-        lambda y: eager.full(y, plan.shape),
-        lambda grad: eager.full(grad, shape),
-        lambda y: eager.full(y, plan.shape, fill),
+        lambda y: eager.full(y, plan.shape),  # The pad with zeros.
+        lambda grad: eager.full(grad, shape),  # The backward of that pad.
+        lambda y: eager.full(y, plan.shape, fill),  # The result to return.
     )
 
 

@@ -23,14 +23,12 @@ def _combine(
 ) -> Size:
     """Add or multiply sizes, which may be ints or tensors.
 
-    The ints are combined in Python first. If there are tensors too, the
-    combined int is turned into a tensor before it is combined with them.
-    Otherwise Paddle would use its `scale` op, as it does for arithmetic between
-    a tensor and an int.
+    The ints are reduced to one int in Python. If there are tensors too, that
+    int becomes a tensor (except on Paddle 2.6), because Paddle would compute
+    `tensor + int` or `tensor * int` with its `scale` op, which has two faults:
 
-    `scale` has two faults. paddle2onnx exports it in float32, which rounds
-    integers above 2**24. And the predictor may drop the op (Paddle 3.0 to 3.3;
-    onednn-lost-scale.md).
+    - paddle2onnx exports it in float32, which rounds integers above 2**24.
+    - Paddle's predictor may drop it (Paddle 3.0 to 3.3; onednn-lost-scale.md).
     """
     known, terms = neutral, []
     for size in sizes:
@@ -66,9 +64,10 @@ def positive_part(n: Size) -> Size:
 
 
 def not_negative(size: Size) -> Size:
-    """Return `size`, and raise at run time if it is negative.
+    """Return `size`, and raise at run time if it is a negative tensor.
 
-    Without this check, slice would silently clamp the size.
+    For example, cropping 5 elements from an axis of 3 gives the size -2. The
+    slice op would silently clamp that size instead of raising.
     """
     if isinstance(size, int):
         return size

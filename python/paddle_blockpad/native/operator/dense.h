@@ -1,6 +1,8 @@
-// The operations on dense matrices that Python calls. Each writes its result
-// into new tensors, whose layout is given by the argument `target`. They
-// compute only the forward pass, and Python attaches the backward functions.
+// The operations on dense matrices that Python calls. They compute only the
+// forward pass, and Python attaches the backward functions.
+//
+// Results are written into new tensors. The argument `target` says which
+// tensors to allocate, and where in them each result matrix goes.
 
 #pragma once
 
@@ -11,13 +13,14 @@ namespace {
 using arithmetic::Form;
 using arithmetic::kNoFault;
 
-// Returns the number of elements in the largest block, or 0 if the extension
-// cannot handle the call. Python uses this to choose a backend.
+// Returns the number of elements in the largest block. Python uses it to choose
+// between this extension and Paddle's ops. Each item of `all` holds the blocks
+// of one block-diagonal matrix, and `operands` are the call's other tensors.
 //
-// Each item of `all` holds the blocks of one BlockDiag, and `operands` are the
-// call's other tensors. All must be CPU tensors of the same dtype, float32 or
-// float64. The result is also 0 if an operand is empty, if all blocks of one
-// BlockDiag are empty, or if a batch axis has size 0.
+// Returns 0 if the extension cannot handle the call. It cannot if:
+// - the tensors are not all on the CPU, or not all float32 or all float64;
+// - an operand is empty, or every block of one matrix is empty;
+// - a batch axis has size 0.
 int64_t LargestBlock(const py::list& all, const py::tuple& operands) {
   Common common;
   int64_t largest = 0;
@@ -57,9 +60,10 @@ py::object SizesOf(py::handle blocks) {
   return std::move(sizes);
 }
 
-// Returns the Arrangement of `matrices`, together with the exact shapes of
-// their tensors. A backward function passes it as `target`, so that each
-// gradient gets the shape of its input.
+// Returns a description of how `matrices` are stored: the shape of each tensor,
+// and where each matrix is in it. An operation that gets this as its `target`
+// argument stores its result in the same way. Backward functions use that to
+// give each gradient the shape of its input.
 Arrangement AsTarget(py::handle matrices) {
   Common common;
   Arranged m(matrices);
@@ -69,8 +73,9 @@ Arrangement AsTarget(py::handle matrices) {
   return out;
 }
 
-// Throws unless check(a, b, c) holds for every task. The arithmetic does not
-// check sizes, so a wrong one would make it access memory out of bounds.
+// Throws unless check(a, b, c) holds for every task, where a and b are the
+// task's input matrices and c is its output. The code in arithmetic/ does not
+// check sizes, so a wrong size would make it access memory out of bounds.
 template <typename Check>
 void Require(const std::vector<Task>& tasks, const Check& check) {
   for (const Task& task : tasks) {
@@ -151,12 +156,15 @@ Tensors Copy(py::handle matrices, const Arrangement& target,
 using Solved = std::pair<Tensors, std::optional<int64_t>>;
 
 // The common part of all solvers: allocates the output, checks the sizes, and
-// calls work(job, memory). `left` holds square matrices, and the output has the
-// sizes of `right`.
+// runs `work` on the matrices. `work` gets a Job and a scratch buffer.
 //
-// Stored LU factors are the exception, because they have an extra row for the
-// pivots. Pass more = 1 if `left` holds such factors, more = -1 if the output
-// does, and more = 0 otherwise.
+// `more` selects the sizes to expect. The LU factors of an n x n matrix are
+// stored as (n + 1) x n, with the pivots in the extra row.
+//
+//   more   left         right   output
+//    0     n x n        n x k   n x k
+//    1     (n + 1) x n  n x k   n x k        (`left` holds LU factors)
+//   -1     n x n        n x n   (n + 1) x n  (the output holds LU factors)
 template <typename Work>
 Solved Solving(py::handle left, py::handle right, const Arrangement& target,
                int more, const Work& work) {
@@ -211,8 +219,8 @@ Solved Cholesky(py::handle a, const Arrangement& target) {
   return Solving(a, a, target, 0, arithmetic::CholeskyAll);
 }
 
-// Returns the sign and the log of the product of all blocks' determinants. Both
-// have the shape of the batch.
+// Returns sign(d) and log(abs(d)), where d is the product of all blocks'
+// determinants. Both results have the shape of the batch.
 Tensors Slogdet(py::handle matrices) {
   using arithmetic::Determinant;
   Common common;
