@@ -117,7 +117,8 @@ def time_alone(rival: str, shapes: list[Any], rounds: int) -> float:
 def fresh_table(rounds: int) -> Table:
     """Return block_diag's times in a new process, as a short script sees them.
 
-    The other tables first put malloc into the state of a long-running program.
+    In a new process, malloc does not yet reuse large freed blocks. The tables
+    that use `in_fresh_heap` measure a long-running program, in which it does.
     """
     table = Table('block_diag, forward, each in a new process', 'PyTorch')
     for name, shapes in (
@@ -158,9 +159,10 @@ def operator_tables(rounds: int) -> list[Table]:
 def pull_request_times(
     blocks: list[Table], pads: list[Table], rounds: int
 ) -> dict[str, Any]:
-    """Return the times before and after each upstream pull request, by case.
+    """Return the times before and after each of our pull requests to Paddle.
 
-    The keys are the names of the pages in docs/upstream/pull-requests.
+    The result is {pull request: {case: times}}. Each pull request is named
+    after its page in docs/upstream/pull-requests.
     """
 
     def from_grid(tables: list[Table]) -> dict[str, Any]:

@@ -32,10 +32,11 @@ EXPORTS = 3
 
 
 def time_sequence_pad(rounds: int) -> dict[str, float]:
-    """Time the sequence pad without page faults.
+    """Time a compiled network that only pads the time axis of its input.
 
-    This pad has no other op around it, so page faults would take most of its
-    time. Their number varies by several times between runs.
+    Make malloc reuse freed memory first, to avoid page faults. They would take
+    most of the time of so small a network, and their number can be several
+    times higher in one run than in the next.
     """
     keep_freed_memory()
     return median_times(cases.sequence_case(), rounds)
@@ -99,8 +100,9 @@ def onnx_table() -> Table:
     """Return how many ONNX exports of each published model give wrong results.
 
     Without this package, the exported model gets its padding value from
-    uninitialized memory (paddle2onnx-double-attribute.md). So it is wrong only
-    some of the time. Each export therefore runs in a new process.
+    uninitialized memory (paddle2onnx-double-attribute.md), so only some exports
+    are wrong. To get independent samples, export each model several times, each
+    time in a new process.
     """
     table = Table(f'Wrong ONNX exports of a published model, of {EXPORTS}')
     for name in MODELS:

@@ -1,4 +1,8 @@
-"""Find the fixup commits of one series, and fold them into any series."""
+"""Find the fixup commits of one patch series, and squash them into any series.
+
+A series is a folder of patches for certain Paddle releases, such as
+patches/3.3. It is edited as a git repository with one commit for each patch.
+"""
 
 from __future__ import annotations
 
@@ -11,9 +15,9 @@ from .base import Failure, git
 if TYPE_CHECKING:
     from pathlib import Path
 
-# A fixup is matched to the commit that it corrects by that commit's subject.
-# But the same code may be committed under different subjects in different
-# series. Each set here lists such subjects, so that they count as a match.
+# A fixup names the commit that it corrects by that commit's subject. But the
+# same patch may have a different subject for another Paddle release. The
+# subjects in each set here count as the same patch.
 _COUNTERPARTS = [
     {'Make block_diag linear in the number of blocks', 'Add paddle.block_diag'}
 ]

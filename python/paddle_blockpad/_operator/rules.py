@@ -1,4 +1,7 @@
-"""The backward function of every operation, shared by both backends.
+"""The backward function of every BlockDiag operation.
+
+BlockDiag has two backends, the C++ extension and Paddle's own ops. Both use the
+backward functions in this module.
 
 A backward function is known here as a "rule". Each rule computes with methods
 that have rules themselves, so its result can be differentiated again, to any
@@ -57,13 +60,20 @@ class Matrices(abc.ABC):
 
     The matrices may be a BlockDiag's blocks, or the slices of an operand that
     those blocks multiply. Matrix i of an output is computed from matrix i of
-    each input. Each backend has a subclass, which computes the values. This
-    class attaches the backward functions.
+    each input. This class attaches the backward functions, and a subclass
+    computes the values.
 
-    A `target` argument gives the layout of the output. It is an Arrangement for
-    the C++ extension, and a shape for Paddle's ops. The output is summed over
-    any batch axis that `target` lacks. If `target` is None, the output is
-    stored in one tensor.
+    The data is in `tensors`, and a "layout" says how the matrices are stored
+    there. Each of the two subclasses, or "backends", has its own kind:
+
+    - PaddleMatrices runs Paddle's ops. Its layout is the shape of its one
+      tensor, such as [n, h, w] for n matrices.
+    - ArrangedMatrices runs the C++ extension. Its layout is an Arrangement, an
+      object that records where each matrix is in `tensors`.
+
+    A `target` argument is the layout that the output must have. The output is
+    summed over any batch axis that `target` lacks. If `target` is None, the
+    output is stored in one tensor.
     """
 
     tensors: list[Tensor]
@@ -186,8 +196,9 @@ class Matrices(abc.ABC):
         The input's gradient is a Hermitian matrix, as with Paddle's cholesky.
         """
 
-        # For A = L L^H, grad A = L^-H (P + P^H) L^-1. P is L^H G multiplied by
-        # 1/2 below the diagonal, by 1/4 on it, and by 0 above it.
+        # A = L L^H:  grad A = L^-H (P + P^H) L^-1,  P = W * (L^H G)
+        # The elementwise weight W is 1/2 below the diagonal, 1/4 on it, and 0
+        # above it.
         def rule(g: M, factor: M, a: Input) -> list[M]:
             p = factor.H.times(g).weighted((0.5, 0.25, 0.0))
             both = p.plus(p.H.moved_to(p.as_target()))
@@ -230,9 +241,9 @@ class Matrices(abc.ABC):
         # For Y = S X, grad X = S^H G. grad S is G X^H, computed only where S
         # stores a value.
         def rule(g: M, s: Input, x: Input) -> tuple[Any, Any]:
-            # _sampled_product computes those elements of G X^H. It has no
-            # backward function. Only a second derivative of a sparse tensor's
-            # values would need one, and Paddle raises on that anyway.
+            # _sampled_product, which computes grad S, needs no backward
+            # function of its own, because Paddle raises on a second derivative
+            # of a sparse tensor's values.
             return (
                 s.trainable and g._sampled_product(x.copy, positions, s.target),
                 x.trainable
@@ -363,13 +374,13 @@ def with_eigh_rules(a: M, values: Tensor, vectors: Tensor) -> tuple[M, M]:
 def _gaps(w: Tensor, grad: Tensor) -> Tensor:
     """Return the eigenvalue differences `w[j] - w[i]`, for use as divisors.
 
-    `grad` is the gradient of the eigenvectors. If two eigenvalues are equal up
-    to rounding, their eigenvectors are arbitrary and have no derivative. The
-    difference between those eigenvalues is then set to NaN.
+    `grad` is the gradient of the eigenvectors. Where w[i] and w[j] are equal up
+    to rounding, the difference is replaced:
 
-    There are two exceptions: `i == j`, and a pair of eigenvectors whose columns
-    in `grad` are both zero. The caller's numerator is 0 in those cases, so the
-    difference is set to 1 to avoid 0/0.
+    - By 1 if `i == j`, or if columns i and j of `grad` are both zero. The
+      caller's numerator is 0 there, so this avoids 0/0.
+    - By NaN otherwise, because the eigenvectors of a repeated eigenvalue are
+      arbitrary and have no derivative.
     """
     dtype, n = dtype_name(w), w.shape[-1]
     gaps = w.unsqueeze(-2) - w.unsqueeze(-1)

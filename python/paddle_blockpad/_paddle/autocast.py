@@ -40,7 +40,8 @@ def is_on() -> bool:
 def _is_cast(x: Tensor) -> bool:
     """Return whether auto_cast applies to x.
 
-    In eager mode, Paddle does not cast an ordinary tensor on the CPU.
+    In eager mode on the CPU, Paddle 3 casts only distributed tensors, and
+    Paddle 2.6 casts none.
     """
     if dtype_name(x) not in ('float16', 'bfloat16', 'float32'):
         return False
@@ -52,10 +53,12 @@ def _is_cast(x: Tensor) -> bool:
 def cast(x: Tensor, op: str | None = None) -> Tensor:
     """Return x in the dtype that auto_cast would give the input of `op`.
 
-    If `op` is on auto_cast's white list or black list, that list decides.
-    Otherwise, run a reshape under auto_cast, and use the dtype that comes out.
-    That works because, by default, auto_cast treats reshape the same as pad,
-    pad3d and concat.
+    An op on auto_cast's black list gets float32, and an op on its white list
+    gets the low-precision dtype.
+
+    In any other case, run a reshape to see which dtype auto_cast picks. Our
+    functions replace Paddle's pad, pad3d and concat ops, and by default
+    auto_cast picks the same dtype for those ops as for reshape.
     """
     if 'float' not in dtype_name(x):
         return x
@@ -75,8 +78,8 @@ def cast(x: Tensor, op: str | None = None) -> Tensor:
 def suspended() -> Iterator[None]:
     """Turn auto_cast off inside a `with` block.
 
-    Paddle's own auto_cast(enable=False) does the same, but takes longer than
-    several small pads.
+    This sets the level directly, because Paddle's auto_cast(enable=False) takes
+    several times as long as padding a small tensor.
     """
     if not is_on():
         yield

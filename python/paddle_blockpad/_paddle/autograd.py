@@ -31,10 +31,10 @@ def linear(
 ) -> Tensor:
     """Return forward(x), with `adjoint` as its backward.
 
-    `forward` must be linear, so it cannot add a constant such as a nonzero
-    padding value. To add one, also pass `affine`, a function that computes
-    forward(x) plus the constant. Then affine(x) is returned, and `forward` is
-    used only for higher derivatives.
+    `forward` must be linear. For a function that also adds a constant, such as
+    a pad with the value 5, pass the whole function as `affine` and its linear
+    part (the pad with 0) as `forward`. The result is then affine(x), and
+    `forward` is used only for higher derivatives.
     """
     compute = affine or forward
     if x.stop_gradient or not paddle.is_grad_enabled():

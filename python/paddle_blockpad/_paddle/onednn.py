@@ -1,7 +1,8 @@
-"""Work around oneDNN, the CPU library that Paddle's predictor uses by default.
+"""Work around bugs in oneDNN, a library of CPU kernels.
 
-The predictor runs float32 ops on oneDNN, which has several faults. Any graph
-may be saved and served later, so every graph is built with those in mind.
+Paddle's inference engine, the predictor, runs float32 ops on oneDNN by default.
+We cannot know whether a graph will later be saved and run by the predictor, so
+we apply the workarounds to every graph that we build.
 """
 
 from __future__ import annotations

@@ -15,8 +15,10 @@ from typing import Any
 import paddle
 
 _SOT_CACHE = 'jit.sot.symbolic.compile_cache'
-# A method is listed under its class, so call it with the object as its first
-# argument. releases/v2_6.py changes the paths that differ on Paddle 2.6.
+# Each path is relative to `paddle`. A path to a method gives the unbound
+# method, so `x.get_tensor()` is written as `private.storage(x)`.
+#
+# On Paddle 2.6, releases/v2_6.py replaces the paths that differ there.
 PATHS = {
     'registered_kernels': 'base.core._get_all_register_op_kernels',
     'same_place': 'base.core.Place._equals',
@@ -69,8 +71,8 @@ def _resolve(path: str) -> Any:
         # module. Import it, because `import paddle` may not have done so.
         if ':' in path:
             return pkgutil.resolve_name(f'paddle.{path}')
-        # Follow attributes instead of importing, because
-        # to_static(full_graph=False) would trace the import and fail.
+        # Resolve any other path without an import. This code may run under
+        # to_static(full_graph=False), whose tracer fails on the import.
         return functools.reduce(getattr, path.split('.'), paddle)
     except (ImportError, AttributeError):
         raise NotImplementedError(
@@ -103,9 +105,12 @@ def optional(name: str, without_it: str) -> Any:
 class _Ops:
     """The ops of paddle._C_ops, each looked up when it is first used.
 
-    We call these instead of Paddle's public functions for two reasons. They do
-    not refuse dtypes in Python. And they keep their meaning when
-    paddle.enable_compat makes `split` and others behave as in PyTorch.
+    We call these ops instead of Paddle's public functions for two reasons:
+
+    - A public function may check the dtype in Python, and reject one that the
+      op itself supports.
+    - paddle.enable_compat makes public functions such as `split` behave as in
+      PyTorch, but leaves the ops unchanged.
     """
 
     def __getattr__(self, name: str) -> Any:

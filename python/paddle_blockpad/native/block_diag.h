@@ -18,9 +18,9 @@ Matrix ZerosLike(const Shape& shape) {
   return {nullptr, rank > 1 ? shape[rank - 2] : 1, rank ? shape.back() : 1};
 }
 
-// Returns a view of one matrix of t, which is its last two axes. The other axes
-// of t are broadcast to the shape `batch`, and `index` is a flat index into
-// that.
+// Returns a view of one matrix in the batch of matrices t. In NumPy terms:
+//   broadcast_to(t, (*batch, h, w)).reshape(-1, h, w)[index]
+// where h and w are the sizes of the last two axes of t.
 Matrix MatrixOf(const Tensor& t, const Shape& batch, int64_t index) {
   // Read the sizes through Get(), which is inline. A call of DDim::operator[]
   // does not link on Paddle 2.6.
@@ -115,10 +115,11 @@ Matrix From(Matrix m, int64_t top, int64_t left) {
   return m;
 }
 
-// block_diag as a linear map from the trainable blocks to the output, which is
-// what autograd needs. The other blocks are constants, so the map puts zeros in
-// their places. `shapes` has the shape of every block, and `trainable` has the
-// indices of the trainable ones.
+// block_diag as a linear map from the trainable blocks to the output. The map
+// is used for derivatives, so it puts zeros in place of the constant blocks.
+//
+// `shapes` has the shape of every block, and `trainable` has the indices of the
+// trainable blocks.
 struct BlockDiagMap : LinearMap {
   Shape batch, out_shape;
   std::vector<Shape> shapes;

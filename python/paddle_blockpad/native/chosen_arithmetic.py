@@ -1,9 +1,7 @@
-"""The extension for BlockDiag's arithmetic, or None if this process has none.
+"""The extension for BlockDiag's arithmetic, or None if it is unavailable.
 
-This module is imported only together with BlockDiag, so a program that does not
-use BlockDiag never compiles the extension. If the extension for padding and
-block_diag is unavailable, this one is not tried. It would most likely fail for
-the same reason, and print the same message again.
+Importing this module loads the extension, and compiles it if necessary. A
+program that does not use BlockDiag never imports this module.
 """
 
 from typing import Any
@@ -12,4 +10,7 @@ from . import chosen
 from .choice import choose
 from .extensions import ARITHMETIC
 
+# `chosen.extension` is the other extension, for padding and block_diag. If it
+# is unavailable, do not try ARITHMETIC, which would most likely fail for the
+# same reason and make the user see that reason twice.
 extension: Any = chosen.extension and choose(ARITHMETIC).module

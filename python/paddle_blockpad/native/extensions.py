@@ -1,4 +1,4 @@
-"""The two extensions, with the location of their sources and their builds."""
+"""Name the two C++ extensions, and locate their sources and cached builds."""
 
 from __future__ import annotations
 

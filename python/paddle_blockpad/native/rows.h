@@ -70,7 +70,8 @@ char* CopyAnyRows(char* to, const Matrix& m, int64_t item, int64_t gap,
 
 // A RowCopier for contiguous rows of kHead to kHead + kTail bytes, with zeros
 // as the fill. It copies the first kHead and the last kTail bytes of each row.
-// The two copies may overlap, so two constant sizes cover all those lengths.
+// The two copies may overlap. For example, with kHead = kTail = 8, a row of 11
+// bytes is copied as the bytes [0, 8) and [3, 11).
 //
 // If kZeros is positive, each gap is filled by writing kZeros zero bytes. That
 // may be more than the gap, but the next row then overwrites the excess.
@@ -93,8 +94,10 @@ char* CopyShortRows(char* to, const Matrix& m, int64_t item, int64_t gap,
 }
 
 // Returns the version of CopyShortRows for rows of `bytes` bytes, or
-// CopyAnyRows for rows of more than 256 bytes. It tries kHead = 1, 2, 4, 8, 16,
-// and then every multiple of 16.
+// CopyAnyRows for rows of more than 256 bytes.
+//
+// It recurses with kHead = 1, 2, 4, 8, 16, 32, 48, ... until a row fits in
+// kHead + kTail bytes.
 template <int64_t kHead = 1>
 RowCopier ShortRowCopier(int64_t bytes, int64_t gap) {
   constexpr int64_t kTail = kHead < 16 ? kHead : 16, kLongest = 256;
@@ -104,8 +107,8 @@ RowCopier ShortRowCopier(int64_t bytes, int64_t gap) {
     }
     return CopyAnyRows;
   }
-  // Use a constant-size write of zeros only if it covers the gap, and does not
-  // reach past the end of the next row.
+  // Fill a small gap by writing a constant 16 or 8 zero bytes. Zeros that
+  // overshoot the gap must land within the next row, which overwrites them.
   if (gap > 0 && gap <= 16 && bytes + gap >= 16) {
     return CopyShortRows<kHead, kTail, 16>;
   }

@@ -155,10 +155,9 @@ def _wire_block_diag(undo: contextlib.ExitStack) -> None:
     # If our block_diag were in place by then, those lists would still hold it
     # after uninstall().
     sot = private.optional('sot_utils', 'full_graph=False may fail')
-    # If Paddle has a block_diag, make that function call ours, but do not
-    # rebind the name in the module that defines it. pickle saves a function by
-    # module and name, and raises if that name leads to a different object. So
-    # earlier references to Paddle's function could no longer be pickled.
+    # If Paddle has a block_diag, make that function call ours, and leave it in
+    # its module. pickle finds a function by module and name, so replacing it
+    # there would make an earlier `f = paddle.block_diag` impossible to pickle.
     if stock := own_function(private.manipulation, 'block_diag'):
         redirect(undo, stock, block_diag, shown_as=block_diag)
     else:
