@@ -2,9 +2,9 @@
 
 import os
 
-# If this environment variable is set, and not to a value such as '0', every new
-# Python process calls install() when it imports Paddle. The value WITHOUT_PAD
-# makes it call install(pad=False), which leaves F.pad alone.
+# If this environment variable is on (see `is_on`), every new Python process
+# calls install() when it imports Paddle. If its value is 'no-pad', the call is
+# install(pad=False), which leaves F.pad alone.
 RUN = 'PADDLE_BLOCKPAD_RUN'
 WITH_PAD, WITHOUT_PAD = 'pad', 'no-pad'
 

@@ -73,9 +73,9 @@ def in_fresh_heap(function: Callable[..., Any], *arguments: Any) -> Any:
     cases.
     """
     with ProcessPoolExecutor(1, multiprocessing.get_context('fork')) as pool:
-        # Put malloc into the state of a program that has trained for a while.
-        # glibc reuses freed blocks only below a threshold, and raises that
-        # threshold to the size of the largest block freed so far, up to 32 MB.
+        # Free one large block first, so that malloc behaves as in a program
+        # that has trained for a while. glibc reuses freed blocks only up to a
+        # size limit, and freeing a larger block (up to 32 MB) raises the limit.
         pool.submit(_free_large_block).result()
         return pool.submit(function, *arguments).result()
 

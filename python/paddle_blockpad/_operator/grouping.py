@@ -46,8 +46,8 @@ def group_by_size(
     block is a group by itself. The groups are sorted by their first block.
 
     For an operation on two BlockDiags, `sizes` lists the block sizes of one
-    operand, and `partners` those of the other. Blocks i and j then share a
-    group only if they can do so in both operands.
+    operand, and `partners` those of the other. Blocks i and j can then share a
+    group only if `partners[i]` and `partners[j]` are small and equal too.
     """
     alike: dict[Any, list[int]] = {}
     for i, key in enumerate(zip(sizes, partners or sizes)):
@@ -56,10 +56,10 @@ def group_by_size(
     for key, members in alike.items():
         small = all(0 < math.prod(size) <= _LARGEST_TO_STACK for size in key)
         if small and len(members) >= _FEWEST_TO_STACK:
-            # If the group has all n blocks, store its members as `range(n)`. An
-            # operator made from one (n, h, w) tensor stores them that way too.
-            # Combining two operators compares their members with ==, and
-            # `[0, 1] == range(2)` is False.
+            # If the group has all n blocks, store `range(n)` and not a list,
+            # to match a BlockDiag that was made from one (n, h, w) tensor.
+            # An operation on two BlockDiags compares their `members` with ==,
+            # and a list never equals a range.
             whole = range(len(sizes)) if len(alike) == 1 else None
             groups.append(Group(whole or members, key[0], True))
         else:
@@ -73,10 +73,9 @@ class Grouping:
     Pass either `sizes`, with an entry for each block, or `groups`, with an
     entry for each set of blocks that are computed together.
 
-    The one that you omit is computed only on first use, because that takes a
-    Python loop over all blocks. Often it is never used. For a list of blocks,
-    the C++ extension mostly needs only `sizes`. For a stack of blocks, `groups`
-    is mostly enough.
+    The other one is derived on first use, because that takes a Python loop over
+    all blocks and is often unnecessary. For example, the C++ extension rarely
+    needs `groups` for a list of blocks, or `sizes` for a stack of blocks.
     """
 
     def __init__(

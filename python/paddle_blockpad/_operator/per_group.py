@@ -27,7 +27,11 @@ if TYPE_CHECKING:
 def add_diagonal(
     grouping: Grouping, blocks: list[Tensor], d: Tensor
 ) -> list[Tensor]:
-    """Return the blocks of `M + diag(d)`, grouped like `blocks`."""
+    """Add the vector `d` to the diagonal of a block-diagonal matrix.
+
+    `blocks` holds the matrix, with one tensor for each group of same-sized
+    blocks. The returned list has the same form.
+    """
     lead, n = sizes_of(d)[:-1], grouping.shape[-1]
     parts = [None] * len(blocks)
     if n and 0 not in d.shape:
@@ -61,9 +65,9 @@ def eigh(
     """
 
     def of_group(a: Tensor) -> tuple[Tensor, Tensor]:
-        # Eigenvalues are real, so `abs` is used below to get the real dtype
-        # that matches `a`: for example, float32 for complex64.
         if 0 in a.shape:
+            # Eigenvalues are real, so use `abs` to get the real dtype that
+            # matches `a`: for example, float32 for complex64.
             return zeros(zeros(a, [1]).abs(), sizes_of(a)[:-1]), a
         found = solvers.eigh(solvers.as_hermitian(*without_history(a)))
         if not takes_rules(a):
@@ -80,9 +84,11 @@ def mapped(
 ) -> dict[int, Tensor]:
     """Apply the user's function `f` to the blocks, for BlockDiag.map.
 
-    Return a dict that maps i to the output for `blocks[i]`. `f` is called once
-    for each size of block. Blocks of 0 x 0 are skipped and get no entry,
-    because Paddle's linear algebra ops reject them.
+    `blocks[i]` is the tensor of `groups[i]`: one block, or a stack of blocks.
+    Return a dict that maps i to the output for that tensor.
+
+    `f` is called once for each size of block. Blocks of 0 x 0 are skipped and
+    get no entry, because Paddle's linear algebra ops reject them.
     """
     by_size: dict[tuple[int, ...], list[int]] = {}
     for i, group in enumerate(groups):

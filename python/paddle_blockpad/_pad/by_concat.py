@@ -25,17 +25,17 @@ if TYPE_CHECKING:
 
 
 def build(x: Tensor, amounts: Amounts, value: Fill, strict: bool) -> Tensor:
-    """Return the padded tensor, which may have a wider dtype than x."""
+    """Return x padded with `value`. A float32 x may come back as float64."""
     if 0 in x.shape or x.ndim > MAX_RANK:
-        # Keep x away from oneDNN, the predictor's CPU library, because its
-        # concat handles neither empty tensors nor this many axes.
+        # Keep the predictor from running concat with oneDNN, its CPU library.
+        # oneDNN's concat handles neither empty tensors nor over MAX_RANK axes.
         x = onednn.avoid(x)
     for axis in shrinking_axes_first(amounts):
         pair = pair_of(amounts, axis)
-        # `added` is how many elements to concatenate on each side. An amount
-        # that is a tensor may be 0 at run time, and `_add_fills` allows empty
-        # padding only if x is empty too. So for a tensor n, add max(n, 0) + 1
-        # elements. The slice below removes the extra one.
+        # `added` is how many elements to concatenate on each side. If an amount
+        # n is a tensor, add one extra element, which the slice below removes.
+        # Otherwise n <= 0 at run time would give an empty padding tensor, and
+        # the check in `_add_fills` raises on those.
         added = [
             max(n, 0)
             if isinstance(n, int)
@@ -60,18 +60,16 @@ def _add_fills(x: Tensor, axis: int, lengths: Amounts, value: Fill) -> Tensor:
 
     `lengths` says how many elements to add before and after x.
 
-    If all inputs of the concat are empty at run time, the graph raises an error
-    instead of crashing, because an empty batch must not kill a server. Such a
-    concat crashes under oneDNN (Paddle 2.6 to 3.3; onednn-empty-concat.md), and
-    on Paddle 2.6 and 3.0 also without oneDNN.
+    A concat whose inputs are all empty crashes the process: under oneDNN
+    (Paddle 2.6 to 3.3; onednn-empty-concat.md), and on Paddle 2.6 and 3.0 also
+    without oneDNN. An empty batch must not kill a server, so the two checks
+    below make the graph raise an error before it reaches such a concat.
     """
     shape = run_time_shape(x)
     if release.concat_crashes_if_empty and min(x.shape) > 0:
-        # On Paddle 2.6 and 3.0, concat crashes if all its inputs are empty.
-        # release.concat_fills, called below, avoids that with slow transposes,
-        # but only if a declared size is unknown or 0. Here all declared sizes
-        # are positive, yet the model may still be run on an empty x. So make
-        # the graph raise if a size is 0 at run time.
+        # release.concat_fills has a slow workaround for the crash, but skips it
+        # here, because x.shape says that x is not empty. A caller can still
+        # feed the model an empty x, so raise if a size is 0 at run time.
         shape = shape + size_math.zero_or_error(
             shape < paddle.ones([1], 'int64')
         )
@@ -79,9 +77,9 @@ def _add_fills(x: Tensor, axis: int, lengths: Amounts, value: Fill) -> Tensor:
     def make_fill(sizes: Shape) -> Tensor:
         fill = fills.full(x, sizes, value)
         if release.needs_onednn_guards(x):
-            # This transpose changes nothing, and serves as a check. If the
-            # tensor is empty, oneDNN's transpose raises an error, before
-            # oneDNN's concat gets the chance to crash the process.
+            # This transpose moves no axis, and is only a check. If `fill` is
+            # empty, oneDNN's transpose raises an error, so the graph stops
+            # before oneDNN's concat can crash the process.
             return paddle.transpose(fill, list(range(x.ndim)))
         return fill
 

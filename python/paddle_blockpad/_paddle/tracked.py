@@ -70,18 +70,16 @@ def concat(parts: Sequence[Tensor]) -> Tensor:
 def copy(x: Tensor) -> Tensor:
     """Return a contiguous copy of x, through which x gets its gradient.
 
-    Call this before passing a user's tensor to split, scale or reshape. The
-    user may list that tensor in the no_grad_vars of paddle.grad, and
-    paddle.grad fails or crashes if a listed tensor is a direct input of those
-    ops (Paddle 2.6 to 3.3). concat has no such fault, so the copy is made with
-    concat.
-
-    In a graph, x itself is returned, because no copy is needed there. x itself
-    is also returned if concat cannot differentiate it. That applies to a
-    distributed tensor, and on Paddle 2.6 and 3.0 to an empty one.
+    Call this before passing a user's tensor to split, scale or reshape.
+    paddle.grad fails or crashes if a direct input of those ops is listed in its
+    `no_grad_vars` argument (Paddle 2.6 to 3.3), and the user may list x there.
+    concat has no such fault, so the copy is made with concat.
     """
+    # Return x itself in a graph, where no copy is needed, and if x is a
+    # distributed tensor, which concat cannot differentiate.
     if not paddle.in_dynamic_mode() or x.is_dist():
         return x
+    # On Paddle 2.6 and 3.0, concat cannot differentiate an empty tensor.
     if not release.trains_empty_tensors and 0 in x.shape:
         return x
     return concat([x]) if x.ndim else x.clone()

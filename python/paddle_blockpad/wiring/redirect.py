@@ -53,10 +53,12 @@ def redirect(
 def _references_in_paddle(function: Any) -> list[tuple[Any, str]]:
     """Return each (object, attribute) through which Paddle reaches `function`.
 
-    If the function is undecorated, those are attributes of Paddle's modules. If
-    it is decorated, the modules hold a wrapper, which keeps `function` in a
-    closure cell. Then return that cell, so that the wrapper stays in place. The
-    wrapper is needed to make a call such as F.pad(input=x, ...) work.
+    For an undecorated function, those are attributes of Paddle's modules.
+
+    For a decorated function, the modules hold the decorator's wrapper, so
+    return the closure cell in which the wrapper keeps `function`. The wrapper
+    itself must not be replaced, because it handles aliases of argument names,
+    as in F.pad(input=x, ...).
     """
     name = function.__name__
     places: list[tuple[Any, str]] = [

@@ -156,10 +156,10 @@ def sampled_product(
 def negative(x: Tensor) -> Tensor:
     """Return -x.
 
-    Paddle's own negation uses the `scale` op, which rounds large integers. The
-    inference predictor may also drop that op (Paddle 3.0 to 3.3;
-    onednn-lost-scale.md). So if x holds integers or is in a graph, multiply it
-    by -1 instead.
+    Paddle computes -x with the `scale` op, which has two faults. It rounds
+    large integers, and the inference predictor may drop it from a graph (Paddle
+    3.0 to 3.3; onednn-lost-scale.md). So for integers, and in a graph, multiply
+    by a tensor that holds -1 instead.
     """
     if paddle.in_dynamic_mode() and 'int' not in dtype_name(x):
         return -x

@@ -88,15 +88,13 @@ def triangular_solve(a: Tensor, b: Tensor, upper: bool) -> Tensor:
     if paddle.is_complex(a):
         # Use the general LU solver, because `real_matrix(a)` has 2 x 2 blocks
         # on its diagonal and so is not triangular.
-        #
-        # If `a` is lower triangular, first flip it into an upper triangle. LU
-        # swaps rows when it finds a larger pivot below the diagonal. Such swaps
-        # would destroy the triangular form and add rounding errors. An upper
-        # triangle has only zeros below its 2 x 2 blocks, so LU swaps rows only
-        # within a block.
         a, b = real_matrix(a), real_columns(b)
         if upper:
             return complex_columns(solve(a, b))
+        # Reverse the rows and columns, which makes `a` upper triangular. LU
+        # looks for pivots below the diagonal, so it then swaps rows only within
+        # a 2 x 2 block. In a lower triangle it could swap any rows, which would
+        # add rounding errors.
         return complex_columns(solve(a.flip([-2, -1]), b.flip([-2])).flip([-2]))
     # Test for 0 with `abs() <= 0`, because Paddle's == on floats has a
     # tolerance and would also match tiny values (Paddle 2.6 to 3.3).
@@ -128,9 +126,9 @@ def as_hermitian(a: Tensor) -> Tensor:
     Set the imaginary part of the diagonal to 0. Above the diagonal, set each
     NaN or inf to 0.
 
-    Keep the finite elements above the diagonal, although they are not read. The
-    gradient of `a` must be Hermitian, so it must fill both triangles. In a
-    static graph, an element that was replaced by 0 would get no gradient.
+    Do not simply zero everything above the diagonal. The gradient of `a` must
+    be Hermitian, so both triangles need a gradient. In a static graph, a zeroed
+    element would get none.
     """
     zero, eye = constant(0.0, a), np.eye(a.shape[-1], dtype='int32')
     above = constant(np.triu(1 - eye), a).astype('bool')
@@ -148,9 +146,8 @@ def eigh(a: Tensor) -> tuple[Tensor, Tensor]:
     A matrix that holds NaN or inf gives NaN, whereas Paddle's eigh would raise.
     """
     sizes = graph.detached(a.abs())
-    # `nan` is NaN for each matrix that holds a NaN or inf, and 0 for the
-    # others, because inf - inf is NaN. It is used both to find the bad matrices
-    # and as their output.
+    # x - x is 0 for a finite x, and NaN otherwise. So `nan` has one value per
+    # matrix: NaN if the matrix holds a NaN or inf, and 0 if it does not.
     nan = (sizes - sizes).sum([-2, -1], keepdim=True)
     bad = paddle.isnan(nan)
     a = where(bad, constant(np.eye(a.shape[-1]), a), a)

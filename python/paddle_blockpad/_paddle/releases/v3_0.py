@@ -1,8 +1,8 @@
-"""What Paddle 3.0 does differently from 3.1.
+"""What Paddle 3.0 does differently from 3.1 and 3.2.
 
-On the CPU, Paddle 3.0's concat crashes if all its inputs are empty, unless it
-joins at most nine inputs along the first axis. So whenever the inputs may all
-be empty, the methods here move the axis to be joined to the front, and join at
+On the CPU, Paddle 3.0's concat crashes if all its inputs are empty. The one
+safe case is a concat of at most nine inputs along axis 0. So if the inputs may
+all be empty, the methods here transpose the concat axis to axis 0, and join at
 most nine inputs at a time.
 """
 

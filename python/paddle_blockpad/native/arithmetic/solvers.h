@@ -54,8 +54,9 @@ INLINE bool HasDiagonalWithin(const View<T>& m, T low) {
   return true;
 }
 
-// Returns whether TinyFactors can factor the next matrices, from `index` on.
-// They must be small enough, and there must be one for each SIMD lane.
+// Returns whether the matrices from `index` on can go to TinyFactors, which
+// factors several small matrices at once, one in each SIMD lane. They must be
+// small enough, and enough of them must remain to fill all lanes.
 template <typename T>
 INLINE bool AreTiny(const Job& job, int64_t index) {
   return job.a.rows <= TinyFactors<T>::kLargest && index % kLanes<T> == 0 &&
@@ -101,9 +102,9 @@ int64_t SolveAll(const Job& job, Form form, bool lenient, void* memory) {
                   : SolveAs<float>(job, form, lenient, memory);
 }
 
-// Returns whether FactorAll stores LU factors for a matrix with n rows. For a
-// tiny matrix, it stores the matrix itself. Factoring that again with
-// TinyFactors is faster than solving with stored factors.
+// Returns whether FactorAll stores LU factors for a matrix with n rows. A tiny
+// matrix is stored unfactored, because factoring it in every solve (with
+// TinyFactors) is faster than solving with stored factors.
 template <typename T>
 INLINE bool KeepsFactors(int64_t n) {
   return n > TinyFactors<T>::kLargest;

@@ -47,7 +47,7 @@ struct Memory {
 // One input or output of an operation: its tensors, and the Arrangement that
 // says where its matrices are in those tensors.
 class Arranged {
-  py::object owner_;  // It keeps an input's arrangement alive.
+  py::object owner_;  // Keeps an input's `arrangement` reference valid.
   py::list list_;
   std::vector<Memory> memories_;
 
@@ -101,9 +101,10 @@ class Arranged {
     return *this;
   }
 
-  // Allocates the output tensors. Returns true if one of them lacks a batch
-  // axis that the inputs have, as the gradient of a broadcast input does. The
-  // caller must then add to the output instead of overwriting it.
+  // Allocates the output tensors. Returns true if several batch entries write
+  // to the same output matrix, so that the caller must add to the output
+  // instead of overwriting it. That happens for the gradient of a broadcast
+  // input, which is a sum over the batch.
   bool Allocate(Common& common) {
     const std::vector<phi::DDim>& fixed = arrangement.shapes;
     bool fits = true, shared = false;
@@ -133,17 +134,20 @@ class Arranged {
     return shared;
   }
 
-  // Returns the address and strides of the matrices that `run` locates. `index`
-  // selects one entry of the flattened batch.
+  // Converts a Run, which locates equally spaced matrices by tensor indices,
+  // into a Series, which locates them by an address and strides. `index`
+  // selects one entry of the flattened batch. Matrix k of the Series is:
   //
-  // Normally the Series steps through the matrices of `run`. If `across` is
-  // true, it steps along the last batch axis instead: it holds the first matrix
-  // of `run` for the batch entries `index`, `index + 1` and so on.
+  //   if `across` is false: matrix k of `run`, in batch entry `index`;
+  //   if `across` is true:  matrix 0 of `run`, in batch entry `index + k`.
+  //
+  // In the second case, k may only move along the last batch axis.
   Series SeriesOf(const Run& run, const Common& common, int64_t index,
                   bool across) const {
     const auto [data, strides, dims, rank] = memories_[run.tensor];
     const int core = arrangement.cores[run.tensor].rank;
-    // An axis that the tensor lacks counts as size 1, so its stride is unused.
+    // The strides of the last three axes. If the tensor has fewer axes, 1 is a
+    // placeholder for each missing stride.
     const Index steps{rank > 2 ? strides[rank - 3] : 1,
                       rank > 1 ? strides[rank - 2] : 1,
                       rank > 0 ? strides[rank - 1] : 1};
@@ -208,9 +212,8 @@ void Advance(Series& m, int64_t elements, const Job& job) {
   m.data = static_cast<char*>(m.data) + elements * (job.wide ? 8 : 4);
 }
 
-// Converts a number of multiplications into the unit of work that InParallel
-// expects, which is bytes written. Writing one byte takes about as long as this
-// many multiplications.
+// This many multiplications take about as long as writing one byte. InParallel
+// measures work in bytes, so divide a count of multiplications by this number.
 constexpr int64_t kTermsPerByte = 2;
 
 // Calls work(job, memory) for all tasks, on several threads unless `serial` is
