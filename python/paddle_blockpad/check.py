@@ -118,10 +118,10 @@ def _check_values_and_gradient(
 def _surviving_input(reference: Reference, arrays: list[Array]) -> Array:
     """Return the gradient that out.backward(out) should give the first input.
 
-    The functions under test only move elements, so that call sends each output
-    value back to the input element that it came from. The gradient is thus
-    arrays[0] itself, with 0 for each element that is missing from the output.
-    For example, a pad of -1 crops [4, 5, 6] to [5, 6], which gives [0, 5, 6].
+    The functions under test only move elements, so out.backward(out) sends each
+    output value back to the input element that it came from. The gradient is
+    thus arrays[0], with 0 for each element that is missing from the output. For
+    example, if [4, 5, 6] is cropped to [5, 6], the gradient is [0, 5, 6].
     """
     numbers = np.arange(1, arrays[0].size + 1).reshape(arrays[0].shape)
     # Run `reference` on numbered elements, to see which ones reach the output.

@@ -606,14 +606,17 @@ class BlockDiag:
     def _result(self, tensors: list[Tensor], dtype: str) -> BlockDiag:
         """Wrap the output of an operation as a BlockDiag of `dtype`.
 
-        `tensors[i]` holds the new blocks for
-        `self._storage.grouping.groups[i]`.
+        Operations compute the blocks in groups, each of same-sized blocks.
+        `tensors[i]` holds the new blocks of group i of `self._storage`.
         """
         tensors = [as_dtype(x, dtype) for x in tensors]
         return self._with(self._storage.with_results(tensors))
 
     def _square(self) -> Storage:
-        """Check that all blocks are square, and return a dense Storage."""
+        """Return the storage with sparse blocks made dense.
+
+        Raise an error if any block is not square.
+        """
         arguments.check_square(self._storage.grouping)
         return made_dense(self._storage)
 
@@ -627,13 +630,14 @@ class BlockDiag:
     def _as_tensor(
         self, c: Any, result_of: Callable[[str], str] = str
     ) -> tuple[Tensor, str]:
-        """Convert `c` for arithmetic with the blocks. Return `(tensor, dtype)`.
+        """Prepare the number or tensor `c` for arithmetic with the blocks.
 
-        `c` is a number or a tensor. `dtype` is the dtype of the final result.
-        `tensor` holds `c` in the dtype to compute in, which may be wider.
+        Return (`c` as a tensor, the dtype of the operation's result). The
+        tensor may have a wider dtype than the result. For example, an int8
+        result is computed in int32.
 
-        `result_of` maps the promoted dtype to the dtype of the result. For
-        example, division passes `inexact` so that integers give floats.
+        The result's dtype is `result_of(d)`, where d is the dtype that `c` and
+        the blocks promote to. Division uses this to turn integers into floats.
         """
         if arguments.is_number(c):
             own = result_of(self._storage.dtype())
@@ -713,9 +717,11 @@ class BlockDiag:
         """Return a BlockDiag with `f` applied to each element of the blocks.
 
         `f` must map 0 to 0, because in eager mode it is applied only to the
-        stored values of a sparse block. Pass `are_read=True` if the backward
-        pass of `f` reads the blocks. They are then copied, in case the user
-        overwrites them first.
+        stored values of a sparse block.
+
+        Pass `are_read=True` if the backward pass of `f` reads the blocks. `f`
+        then gets copies, so that the gradient is right even if the user
+        overwrites a block before calling backward.
         """
         storage = self._storage
         working = arithmetic_dtype(dtype, storage.tensors[0])

@@ -1,6 +1,7 @@
 """Compute block_diag as a sparse COO tensor.
 
-The time this takes is linear in the number of stored values.
+The time this takes is linear in the number of stored values, plus one sort if
+their positions are not already distinct and in row-major order.
 """
 
 from __future__ import annotations

@@ -136,7 +136,11 @@ def read_padding(
 def checked_padding(
     padding: Padding, data_format: str | None, n_dim: int
 ) -> Any:
-    """Check a layer's arguments, and return the padding to store in it."""
+    """Check a ZeroPad layer's constructor arguments, and return its padding.
+
+    A list, a tuple or an eager tensor is returned unchanged. Anything else,
+    such as an int, is converted to a flat list of amounts.
+    """
     is_channels_last(data_format, n_dim)
     amounts = read_padding(padding, n_dim)
     as_given = isinstance(padding, (list, tuple)) or is_eager(padding)
@@ -187,9 +191,11 @@ def read_call(
 ) -> tuple[Amounts, str | None]:
     """Check the arguments of a ZeroPad layer, and return (amounts, format).
 
-    `amounts` has a (before, after) pair for each axis of x. `format` tells
-    which op Paddle's own layer would run for this call. It is the data format,
-    such as 'NCHW', for the pad3d op, and None for the pad op.
+    `amounts` is a flat list with a (before, after) pair for each axis of x.
+
+    Paddle's own layer runs either the pad3d op or the pad op. If it would run
+    pad3d for this call, `format` is the data format, such as 'NCHW'. Otherwise
+    `format` is None.
     """
     check_dense(x, 'x')
     if isinstance(padding, (list, tuple)) and set(map(type, padding)) == {int}:
@@ -198,12 +204,12 @@ def read_call(
 
 
 def check_crops(x: Tensor, amounts: Amounts, strict: bool) -> None:
-    """Raise ValueError if negative amounts remove more than an axis has.
+    """Raise ValueError if negative amounts crop more than an axis has.
 
-    If `strict` is false, a negative amount may also remove padding that is
-    added on the other side. For example, [-5, 4] on 3 elements raises if
-    `strict` is true, and otherwise gives 2 elements of padding. An axis of
-    unknown size is not checked.
+    If `strict` is true, the crops must fit within x itself. Otherwise it is
+    enough that size + before + after >= 0. For example, the amounts [-5, 4] on
+    an axis of size 3 raise only if `strict` is true. An axis of unknown size is
+    not checked.
     """
     for axis, size in enumerate(x.shape):
         pair = pair_of(amounts, axis)

@@ -9,6 +9,7 @@ When a comment in this package names a file such as onednn-pad.md, it means a
 bug report in docs/upstream/bugs.
 """
 
-# Import `releases` first, because on Paddle 2.6 it corrects the table
-# private.PATHS. The other modules here look up names in that table.
+# Import `releases` first. The other modules find Paddle's private functions
+# through the table private.PATHS, and on Paddle 2.6 `releases` must correct
+# that table before they use it.
 from . import releases as releases

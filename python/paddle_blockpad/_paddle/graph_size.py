@@ -51,23 +51,24 @@ def _ops_so_far() -> int:
 @contextlib.contextmanager
 def _counted(surplus: list[int]) -> Iterator[None]:
     before = _ops_so_far()
-    # Do not count a nested call of ours a second time.
+    # Turn recording off for the body. If the body calls our pad or block_diag,
+    # the ops of that inner call would otherwise be recorded twice.
     with _recording(None):
         yield
     surplus.append(max(_ops_so_far() - before - 1, 0))
 
 
 def counted_as_one_op() -> contextlib.AbstractContextManager[None]:
-    """Return a context manager whose ops to_static counts as a single op.
+    """Return a context manager that makes its body count as one op.
 
-    to_static(full_graph=False) compiles a function only if it has enough ops.
+    to_static(full_graph=False) counts a function's ops, and compiles it only if
+    there are enough. Our extra ops should not change that decision.
     """
     surplus = _surplus.get()
-    # to_static compiles any function with at least `min_graph_size` ops.
-    # `surplus` has one entry for each call of our pad or block_diag so far, and
-    # each call counts as one op. So once there are that many entries, more
-    # counting cannot change the outcome. It would only cost time, because each
-    # count walks the whole graph.
+    # Stop counting after `min_graph_size` calls of our pad or block_diag
+    # (`surplus` has one entry per call). Even at one op per call, the graph is
+    # then large enough that to_static compiles it. Counting on would only waste
+    # time, because each count walks the whole graph.
     if surplus is None or len(surplus) >= private.min_graph_size.get():
         return _NOT_COUNTED
     return _counted(surplus)
@@ -76,11 +77,13 @@ def counted_as_one_op() -> contextlib.AbstractContextManager[None]:
 def without_surplus(graph_size: Callable[[Any], int]) -> Callable[[Any], int]:
     """Wrap the method with which to_static counts the ops of a graph.
 
-    The wrapper makes each use of our pad or block_diag count as one op. It does
-    so by subtracting the surplus, which is all the other ops that they build.
+    The wrapper makes each call of our pad or block_diag count as one op. For
+    example, a call that builds 5 ops has a surplus of 4, which the wrapper
+    subtracts from Paddle's count.
 
-    Paddle's method builds the graph only the first time it runs. So the surplus
-    is recorded then, and is stored on the graph object for later.
+    The surplus can be measured only while the ops are built, and `graph_size`
+    builds them only on its first call for a graph. So the wrapper stores the
+    surplus on the graph object for later calls.
     """
 
     @functools.wraps(graph_size)

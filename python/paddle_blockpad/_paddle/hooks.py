@@ -22,14 +22,14 @@ if TYPE_CHECKING:
 
 
 def attach(link: Tensor, value: Tensor, hook: Map) -> Tensor:
-    """Return a tensor with the data of `value`, and `hook` as its backward.
+    """Return a tensor that equals `value` and sends its gradient to `hook`.
 
-    `link` is an intermediate tensor that is already in the autograd graph. This
-    overwrites its data with that of `value`, and registers `hook` on it. So the
-    gradient passes through `hook`, and then on to the op that produced `link`.
+    The result of `hook` becomes the gradient of `link`, which must be an
+    intermediate tensor in the autograd graph. The data of `link` is replaced
+    with `value`.
 
-    The returned tensor is not `link` itself, but the output of a no-op on
-    `link`. That way, any hook that the user adds to it runs before `hook`.
+    The returned tensor is the output of a no-op on `link`, not `link` itself.
+    That way, any hook that the user adds to the result runs before `hook`.
     """
     private.register_grad_hook(link, hook)
     private.share_data_with(value, link)

@@ -16,9 +16,9 @@ if TYPE_CHECKING:
 
 
 def values_of(block: Tensor) -> Tensor:
-    """Return the values of a sparse block, which must store at least one.
+    """Return the stored values of a sparse block. Requires block.nnz() > 0.
 
-    If the block needs no gradient, the result shares its memory.
+    If the block needs no gradient, the result shares memory with the block.
     """
     if block.is_sparse_csr() and needs_gradient(block):
         return csr_gradient.values_of(block)

@@ -13,10 +13,10 @@ from . import private
 
 Function = TypeVar('Function')
 
-# to_static(full_graph=False) traces Python code. When it meets code that it
-# cannot trace (a graph break), it resumes in the next function that is not
-# Paddle's, which could be one of ours. Tracing our code may fail, so tell
-# to_static to skip this package's files.
+# Tell to_static(full_graph=False) to skip this package's files, because tracing
+# them may fail. The tracer could reach them after a graph break: it runs code
+# that it cannot trace eagerly, and starts tracing again when that code calls a
+# function from outside Paddle.
 if _skip := private.optional('skip_in_sot', 'full_graph=False may fail'):
     _skip((f'{Path(__file__).parents[1]}{os.sep}',))
 _break_graph = private.optional('break_graph', 'full_graph=False may fail')

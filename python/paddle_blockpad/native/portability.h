@@ -1,5 +1,5 @@
 // Workarounds that let new compilers read Paddle's headers. Each .cc file must
-// include this file first. `make check-newest-gcc` fails without it.
+// include this file first. `make check-newest-gcc` tests the workarounds.
 
 #pragma once
 

@@ -53,7 +53,7 @@ def slogdet(a: Tensor, stacked: bool) -> tuple[Tensor, Tensor]:
 def inverse_or_nan(a: Tensor) -> Tensor:
     """Return each inverse, or NaN for a matrix that is singular or not finite.
 
-    The gradient of slogdet needs this. It works only in eager mode.
+    The backward pass of slogdet uses this. Call it only in eager mode.
     """
     total = a.abs().sum([-2, -1], keepdim=True)
     if paddle.isfinite(total).all():
@@ -83,19 +83,20 @@ def _angle(a: Tensor) -> Tensor:
     angle = paddle.atan2(roots.imag(), roots.real()).sum(-1)
     if not needs_gradient(a):
         return angle
-    # eigvals has no gradient, but a static graph needs one for the angle. So
-    # the code below adds `zero`, whose value is 0 and whose gradient is the
-    # angle's.
-    # `fixed` is `a` detached, so d = a - fixed is 0 but has the gradient of
-    # `a`. `steps` holds the real and the imaginary part of d.
+    # eigvals has no gradient, but a static graph needs one for the angle. The
+    # rest of this function supplies that gradient without changing the value.
+    #
+    # Write a = fixed + d, where `fixed` is `a` detached. So d has the value 0
+    # and carries the gradient. `steps` is (Re d, Im d).
     steps = a.real() - fixed[0], a.imag() - fixed[1]
-    # The angle is the imaginary part of log(det), but Paddle can differentiate
-    # only the real part, log|det|. To first order, the change z in log(det) is
-    # linear in d, so replacing d with -1j * d gives -1j * z, whose real part is
-    # Im(z). So the angle of det(fixed + d) has the same gradient as
-    # log|det(fixed - 1j * d)|.
+    # Paddle can differentiate log|det|, so express the angle's change through
+    # log|det|. With z = trace(inv(fixed) @ d), to first order in d:
+    #   angle(det(fixed + d))    changes by Im(z)
+    #   log|det(fixed - 1j * d)| changes by Re(-1j * z), which is also Im(z)
+    # So the two have the same gradient. `turned` is fixed - 1j * d.
     turned = paddle.complex(fixed[0] + steps[1], fixed[1] - steps[0])
     log = _real_slogdet(real_matrix(turned))[1].astype('float64') / 2
+    # `zero` has the value 0 and the angle's gradient.
     zero = log - detached(log)
     return angle + paddle.where(zero == 0, zero, paddle.zeros_like(zero))
 
@@ -103,8 +104,10 @@ def _angle(a: Tensor) -> Tensor:
 def _by_scaling(a: Tensor) -> tuple[Tensor, Tensor] | None:
     """Return (sign, log|det|), using Paddle's slogdet on scaled columns.
 
-    Return None if scaling does not bring every determinant close enough to 1,
-    or if finding the scale factors would be too slow. The caller then uses lu.
+    Paddle's slogdet can overflow or underflow, so the scaling aims to bring
+    each |det| near 1. Return None if one is still too far from 1, or if finding
+    the scale factors would be too slow. The caller then uses an LU
+    factorization instead.
     """
     fixed = a.detach()
     if a.shape[-1] < _LARGE:
@@ -136,7 +139,9 @@ def _real_slogdet(a: Tensor) -> tuple[Tensor, Tensor]:
     swaps = 1 - 2 * (pivots != unmoved).astype(a.dtype)
     log = entries.abs().log().sum(-1)
     sign = (detached(entries).sign() * swaps).prod(-1)
-    # The sign is NaN wherever `log` is NaN. The inference predictor may write
-    # the result of `where(condition, x, y)` into x. So x is `sign`, whose
-    # memory no other tensor shares, and not `log`, which is returned too.
+    # Make the sign NaN wherever `log` is NaN.
+    #
+    # Do not simplify this to where(isnan(log), log, sign). Paddle's inference
+    # predictor may write the result of `where` into its second argument, which
+    # would corrupt the returned `log`. Overwriting `sign` is harmless.
     return paddle.where(~paddle.isnan(log), sign, detached(log)), log

@@ -112,9 +112,9 @@ struct Arrangement {
     return out;
   }
 
-  // Returns an Arrangement in which matrices of these sizes lie along the
-  // diagonal of one 2-D tensor. Call it only if every Run has count == 1, as in
-  // a result of Listed.
+  // Returns an Arrangement with the same matrix sizes, but with the matrices
+  // along the diagonal of one 2-D tensor, as in a dense block-diagonal matrix.
+  // Every Run must have count == 1, as it does in a result of Listed().
   Arrangement InOneMatrix() const {
     Arrangement out{runs, {}, false};
     int64_t top = 0, left = 0;
@@ -127,10 +127,11 @@ struct Arrangement {
     return out;
   }
 
-  // Returns an Arrangement that cuts one 2-D tensor into horizontal slices.
-  // Slice i has as many rows as matrix i of this Arrangement, and `columns`
-  // columns. If `transposed`, the tensor is stored transposed. If `columns` is
-  // nullopt, the tensor is 1-D, and each slice counts as a single column.
+  // Returns an Arrangement that cuts one tensor x into consecutive slices, one
+  // for each matrix of *this. If that matrix has h rows, its slice is:
+  //   x[top:top + h, :]     by default; x has `columns` columns
+  //   x[:, top:top + h].T   if `transposed`; x has `columns` rows
+  //   x[top:top + h, None]  if `columns` is nullopt; x is 1-D
   Arrangement Strips(std::optional<int64_t> columns, bool transposed) const {
     const bool upright = columns && !transposed;
     const Index down = upright ? kDown : kRight,
@@ -155,8 +156,8 @@ struct Arrangement {
   }
 
   // Returns an Arrangement that stores matrices back to back in one 1-D tensor.
-  // Its matrix i has the height of this Arrangement's matrix i plus `more`
-  // extra rows, and the width of matrix i of `other`.
+  // If matrix i of *this has h rows, and matrix i of `other` has w columns,
+  // then matrix i of the result has the shape (h + more, w).
   Arrangement Packed(const Arrangement& other, int more) const;
 
   // Returns the number of columns in the widest matrix.
@@ -167,12 +168,13 @@ struct Arrangement {
   }
 };
 
-// Iterates over several Arrangements in parallel, like Python's zip. Their Runs
-// may have different lengths, so each step takes as many matrices as remain in
-// the shortest current Run.
+// Iterates over the matrices of several Arrangements together, like Python's
+// zip, but several matrices at a time.
 //
-// Each step calls visit(runs, count, first). It covers `count` matrices,
-// starting at index `first`, and runs[i] locates them in all[i].
+// Each step calls visit(runs, count, first) for the `count` matrices that start
+// at index `first`. runs[i] locates those matrices in all[i]. A step ends where
+// a Run of any Arrangement ends. For example, if one Arrangement has a Run of 5
+// matrices and another has Runs of 2 and 3, the steps have counts 2 and 3.
 template <size_t kCount, typename Visit>
 void InStep(const std::array<const Arrangement*, kCount>& all, Visit visit) {
   std::array<size_t, kCount> next{};

@@ -33,8 +33,9 @@ struct Coordinates {
   }
 };
 
-// Returns the single matrix in `side`, in a form whose rows are contiguous. If
-// that takes a copy, the returned Series points into the buffer `spare`.
+// Returns a view of the dense input `side`, a single matrix, in which each row
+// is contiguous in memory. If the rows of `side` are not contiguous, this
+// copies the matrix into `spare` and returns a view of the copy.
 Series WithContiguousRows(const Arranged& side, const Common& common,
                    std::vector<char>& spare) {
   const Series m = side.SeriesOf(side.arrangement.runs.at(0), common, 0, false);
@@ -45,10 +46,12 @@ Series WithContiguousRows(const Arranged& side, const Common& common,
   return copy;
 }
 
-// Calls work(positions, values) for each sparse block. `tall` and `wide` are
-// the two dense matrices that `work` will access. This first throws unless
-// `tall` has rows.bound rows and `wide` has cols.bound rows, so that no index
-// is out of bounds.
+// Calls work(positions, values) for each block of a sparse matrix S, which has
+// the shape (rows.bound, cols.bound).
+//
+// `tall` and `wide` are passed only to have their shapes checked. They are the
+// dense matrices that `work` indexes with S's row indices and column indices,
+// respectively. For example, in y = S @ x, `tall` is y and `wide` is x.
 template <typename Work>
 void ForEachBlock(const Coordinates& rows, const Coordinates& cols,
                   const Arranged& values, const Common& common,
@@ -69,7 +72,8 @@ void ForEachBlock(const Coordinates& rows, const Coordinates& cols,
   }
 }
 
-// Returns S @ operand, where S[rows[i], cols[i]] is value i of `entries`.
+// Returns S @ operand for a sparse matrix S in COO form. `entries` holds the
+// stored values of S, block by block. `rows` and `cols` hold their indices.
 Tensor SparseTimes(const Coordinates& rows, const Coordinates& cols,
                    py::handle entries, py::handle operand) {
   Common common;
