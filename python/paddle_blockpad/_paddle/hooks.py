@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 def attach(link: Tensor, value: Tensor, hook: Map) -> Tensor:
     """Return a tensor that equals `value` and sends its gradient to `hook`.
 
-    The result of `hook` becomes the gradient of `link`, which must be an
+    What `hook` returns becomes the gradient of `link`, which must be an
     intermediate tensor in the autograd graph. The data of `link` is replaced
     with `value`.
 

@@ -14,8 +14,8 @@ from . import private
 Function = TypeVar('Function')
 
 # Tell to_static(full_graph=False) to skip this package's files, because tracing
-# them may fail. The tracer could reach them after a graph break: it runs code
-# that it cannot trace eagerly, and starts tracing again when that code calls a
+# them may fail. The tracer could reach them after a graph break: code that it
+# cannot trace is run eagerly, and tracing starts again when that code calls a
 # function from outside Paddle.
 if _skip := private.optional('skip_in_sot', 'full_graph=False may fail'):
     _skip((f'{Path(__file__).parents[1]}{os.sep}',))
