@@ -90,6 +90,14 @@ def test_one_block_and_a_stack(case, declared, shape):
         case.assert_same(serve(array), expected)
 
 
+@pytest.mark.parametrize('shape', [(0, 2, 2), (2, 2, 0)])
+def test_an_empty_stack_fails_the_check_of_its_sizes(case, shape):
+    """The check is a reshape. The ops after it may crash on an empty input."""
+    for serve in servers(case, Calling(paddle.block_diag), [[2, 2, 2]]):
+        with pytest.raises(ValueError, match=r"'shape' in ReshapeOp"):
+            serve(sample(shape))
+
+
 @pytest.mark.parametrize('shapes', [[(2, 3), (2, 3)], [(3, 2), (3, 2)]])
 def test_listed_blocks_of_other_sizes_raise(case, shapes):
     """Stock returns a wrong matrix for the first pair, with no error."""

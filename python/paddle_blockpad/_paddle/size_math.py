@@ -90,9 +90,11 @@ def zero_or_error(faults: Tensor) -> Tensor:
     The caller must add the returned zero to a size that the graph uses.
     Otherwise Paddle removes the check as dead code.
     """
+    # Negate the elements first and not their sum, because the predictor drops
+    # the negation of an integer sum (Paddle 3.0 to 3.3; onednn-lost-scale.md).
+    negated = 0 - faults.astype('int64')
     # Add the elements one by one instead of calling sum(), because Paddle 3.3
     # cannot build a sum op in the older graph format.
-    counts = faults.astype('int64')
     return not_negative(
-        0 - add_sizes(*(counts[i] for i in range(counts.shape[0])))
+        add_sizes(*(negated[i] for i in range(negated.shape[0])))
     )
