@@ -42,13 +42,8 @@ def time_sequence_pad(rounds: int) -> dict[str, float]:
     return median_times(cases.sequence_case(), rounds)
 
 
-def net_tables(
-    formats: tuple[str, ...], rounds: int, with_onnx: bool
-) -> list[Table]:
-    """Time training and serving of the padded networks.
-
-    The returned list holds a single table.
-    """
+def net_table(formats: tuple[str, ...], rounds: int, with_onnx: bool) -> Table:
+    """Time training and serving of the padded networks."""
     nets = Table('Padded convolution networks', 'stock', mean=True)
     for data_format in formats:
         progress(f'graphs: {data_format}')
@@ -72,7 +67,7 @@ def net_tables(
     nets.rows['`to_static` step, a sequence pad'] = in_new_process(
         time_sequence_pad, rounds
     )
-    return [nets]
+    return nets
 
 
 def time_block_diag(case: Any, rounds: int) -> dict[str, float]:
@@ -158,7 +153,7 @@ def main() -> None:
     options = parser.parse_args()
     is_3 = not paddle.__version__.startswith('2.')
     formats = cases.FORMATS[: 1 if options.quick else None]
-    tables = net_tables(formats, options.rounds, is_3 and not options.networks)
+    tables = [net_table(formats, options.rounds, is_3 and not options.networks)]
     if is_3 and not (options.quick or options.networks):
         tables += [onednn_table(options.rounds), onnx_table(), compile_table()]
         tables += other_tables(options.rounds)

@@ -123,11 +123,10 @@ def _surviving_input(reference: Reference, arrays: list[Array]) -> Array:
     thus arrays[0], with 0 for each element that is missing from the output. For
     example, if [4, 5, 6] is cropped to [5, 6], the gradient is [0, 5, 6].
     """
-    numbers = np.arange(1, arrays[0].size + 1).reshape(arrays[0].shape)
     # Run `reference` on numbered elements, to see which ones reach the output.
     # Start the numbers at 2, so that none can be mistaken for a padding value,
     # which is 0 or 1 in these checks.
-    numbers += 1
+    numbers = 2 + np.arange(arrays[0].size).reshape(arrays[0].shape)
     seen = reference(numbers, *map(np.zeros_like, arrays[1:]))
     return arrays[0] * np.isin(numbers, seen)
 

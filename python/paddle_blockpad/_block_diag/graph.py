@@ -101,8 +101,8 @@ def _from_blocks(blocks: Sequence[Tensor], batch: Shape, dtype: str) -> Tensor:
         size = [*batch, *size[-2:]]
         strip = fills.concat_fill(block, size, len(size) - 1, (left, right))
         # If any block is trainable, mark every padded block (`strip`) as
-        # trainable. The second derivative of the concat below crashes if one of
-        # its inputs has stop_gradient=True (Paddle 3.0 to 3.3;
+        # trainable. The second derivative of the concat below fails if one of
+        # its inputs has stop_gradient=True (Paddle 2.6 to 3.3;
         # concat-second-derivative.md).
         strip.stop_gradient = not trainable
         strips.append(strip)

@@ -19,7 +19,7 @@ import numpy as np
 from .ops.moves import Permutation
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Container, Sequence
 
     from .._paddle.types import Array
 
@@ -38,7 +38,9 @@ class Group(NamedTuple):
 
 
 def group_by_size(
-    sizes: Sequence[BlockSize], partners: Sequence[BlockSize] = ()
+    sizes: Sequence[BlockSize],
+    partners: Sequence[BlockSize] = (),
+    alone: Container[int] = (),
 ) -> list[Group]:
     """Return the groups of blocks that one op can compute together.
 
@@ -48,11 +50,16 @@ def group_by_size(
     For an operation on two BlockDiags, `sizes` lists the block sizes of one
     operand, and `partners` those of the other. Blocks i and j can then share a
     group only if `partners[i]` and `partners[j]` are small and equal too.
+
+    A block whose index is in `alone` is always a group by itself.
     """
+    groups = []
     alike: dict[Any, list[int]] = {}
     for i, key in enumerate(zip(sizes, partners or sizes)):
-        alike.setdefault(key, []).append(i)
-    groups = []
+        if i in alone:
+            groups.append(Group([i], key[0], False))
+        else:
+            alike.setdefault(key, []).append(i)
     for key, members in alike.items():
         small = all(0 < math.prod(size) <= _LARGEST_TO_STACK for size in key)
         if small and len(members) >= _FEWEST_TO_STACK:
@@ -60,7 +67,7 @@ def group_by_size(
             # to match a BlockDiag that was made from one (n, h, w) tensor.
             # An operation on two BlockDiags compares their `members` with ==,
             # and a list never equals a range.
-            whole = range(len(sizes)) if len(alike) == 1 else None
+            whole = range(len(sizes)) if len(members) == len(sizes) else None
             groups.append(Group(whole or members, key[0], True))
         else:
             groups += [Group([i], key[0], False) for i in members]

@@ -174,12 +174,10 @@ def _join_runs(storage: Storage) -> Storage:
             sizes = [(1, *x.shape)[-2:] for x in blocks]
             pieces.append(SparseRun(blocks, list(map(sum, zip(*sizes)))))
     sizes = [(1, 1, *piece.shape)[-2:] for piece in pieces]
-    # Keep each SparseRun in a group of its own. The pieces of a larger group
-    # get stacked into one tensor, and a SparseRun cannot be stacked.
-    # group_by_size leaves piece i on its own if `partners[i]` contains a 0.
-    # So pass the dummy shape (0,) for a SparseRun, and (1,) for a tensor.
-    partners = [(1,) if kind_of(piece) else (0,) for piece in pieces]
-    grouping = Grouping([], groups=group_by_size(sizes, partners))
+    # The pieces of a group are stacked into one tensor. A SparseRun is not a
+    # tensor, so it must be a group by itself.
+    runs = {i for i, x in enumerate(pieces) if isinstance(x, SparseRun)}
+    grouping = Grouping([], groups=group_by_size(sizes, alone=runs))
     return Listed(grouping, pieces, has_sparse=True)
 
 

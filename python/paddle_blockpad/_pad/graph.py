@@ -66,29 +66,48 @@ def _pad3d_format(
     # the network behaves as it does without this package.
     if by_pad3d.fits(amounts, 'NDHWC') and onednn.graph_is_channels_last():
         return 'NDHWC'
-    formats = ['NCDHW'] if release.onednn_misreads_pad3d else ['NCDHW', 'NDHWC']
-    data_format = next((f for f in formats if by_pad3d.fits(amounts, f)), None)
-    sizes_are_known = -1 not in x.shape
-    if not private.in_pir_mode() and sizes_are_known:
-        # This graph is in the older format and has known sizes, so it may be
-        # given to PaddleSlim, the model compression tool. Prefer pad3d, because
-        # PaddleSlim can prune channels through pad3d but not through concat. If
-        # the channel axis itself is padded, pruning is impossible anyway, so
-        # use concat, which is faster.
-        keeps_channels = channels_last or 1 not in padded_axes(amounts)
-        return data_format if keeps_channels else None
-    if not private.in_pir_mode():
-        return data_format if channels_last or are_ints(amounts) else None
-    if sizes_are_known or not are_ints(amounts):
+    if private.in_pir_mode():
+        prefers_pad3d = _is_faster_than_concat(x, amounts, value)
+    else:
+        prefers_pad3d = _suits_the_older_ir(x, amounts, channels_last)
+    if not prefers_pad3d:
         return None
-    # Use concat if x has an integer dtype. In an ONNX export, pad3d becomes the
-    # Pad op, which accepts integer tensors only from opset 11 on.
-    is_usual = fills.is_plain(value) and 'float' in dtype_name(x)
-    # Some size of x is unknown here, so x may be empty. Paddle 3.0's concat
-    # crashes if all its inputs are empty, except along axis 0. Transposing the
-    # padded axis to the front avoids the crash, but takes longer than the
-    # padding itself. So use pad3d on that release.
-    return data_format if release.concat_crashes_if_empty and is_usual else None
+    formats = ['NCDHW'] if release.onednn_misreads_pad3d else ['NCDHW', 'NDHWC']
+    return next((f for f in formats if by_pad3d.fits(amounts, f)), None)
+
+
+def _is_faster_than_concat(x: Tensor, amounts: Amounts, value: Fill) -> bool:
+    """Return whether to use pad3d in PIR, Paddle 3's graph format.
+
+    Paddle 3.0's concat crashes if all its inputs are empty, except along axis
+    0. So if a size of x is unknown, the padded axis has to be transposed to the
+    front, and that takes longer than the padding itself.
+    """
+    if not (release.concat_crashes_if_empty and -1 in x.shape):
+        return False
+    # Keep concat for integers. In an ONNX export, pad3d becomes the Pad op,
+    # which accepts integer tensors only from opset 11 on.
+    is_float = 'float' in dtype_name(x)
+    return is_float and are_ints(amounts) and fills.is_plain(value)
+
+
+def _suits_the_older_ir(
+    x: Tensor, amounts: Amounts, channels_last: bool
+) -> bool:
+    """Return whether to use pad3d in Paddle 2.6's graph format.
+
+    Such a graph may be given to PaddleSlim, the model compression tool, which
+    can prune channels through pad3d but not through concat.
+    """
+    if channels_last:
+        return True
+    if -1 in x.shape:
+        # An amount that is a tensor may turn out to be negative, and pad3d gets
+        # negative amounts wrong in oneDNN and in Paddle Lite.
+        return are_ints(amounts)
+    # Channels cannot be pruned anyway if their own axis is padded. Use concat
+    # then, because it is faster.
+    return 1 not in padded_axes(amounts)
 
 
 def _copy(x: Tensor) -> Tensor:

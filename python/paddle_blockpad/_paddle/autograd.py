@@ -77,9 +77,9 @@ class _Bundle:
 
     def pack(self, tensors: Sequence[Tensor]) -> Tensor:
         # Use concat even for a group of one tensor, so that the user's tensor
-        # does not go straight into the reshape in `_flat`. The user may list
-        # that tensor in the no_grad_vars of paddle.grad, and paddle.grad fails
-        # if a listed tensor is a direct input of reshape.
+        # does not go straight into the transpose op in `with_backward`.
+        # paddle.grad raises if a direct input of transpose is listed in its
+        # no_grad_vars (Paddle 2.6 to 3.3). concat has no such fault.
         parts = [
             tracked.concat([tensors[i] for i in group])
             if isinstance(key, tuple)

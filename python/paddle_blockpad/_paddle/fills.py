@@ -47,8 +47,11 @@ def _element(value: float) -> Tensor:
         return constant(np.array([value], 'int64'), None)
     if is_plain(value):
         return release.constant(np.array([value], 'float64'))
+    # The value is NaN or -0.0, which an op's attribute cannot hold. So let the
+    # graph compute it: NaN is 0 * inf, and -0.0 is 0 * -1.
     factor = math.inf if math.isnan(value) else -1
     out = paddle.zeros([1], 'float32') * paddle.full([1], factor, 'float32')
+    # On x86, 0 * inf has its sign bit set, and float('nan') does not.
     return paddle.abs(out) if math.isnan(value) else out
 
 
@@ -68,8 +71,8 @@ def full(like: Tensor, shape: Shape, value: Fill = 0.0) -> Tensor:
         value = as_dtype(value, dtype_name(like))
     out = release.full(shape, value, like.dtype)
     # Mark the result as trainable if `like` is. The two may be concatenated
-    # later, and the second derivative of concat crashes if one input is a
-    # constant (Paddle 3.0 to 3.3).
+    # later, and the second derivative of concat fails if one input is a
+    # constant (Paddle 2.6 to 3.3; concat-second-derivative.md).
     out.stop_gradient = like.stop_gradient
     return out
 

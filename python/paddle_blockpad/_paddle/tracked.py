@@ -1,8 +1,8 @@
 """Copy, slice and broadcast trainable tensors, with derivatives of any order.
 
-These functions move data with concat and split only, because other ops lack
-higher derivatives. The pad and pad3d ops have no third derivative, and crop and
-scatter have no second.
+These functions are built on concat and split, because the ops made for such
+jobs lack higher derivatives. The pad and pad3d ops have no third derivative,
+and crop and scatter have no second.
 
 A backward function written in Python would also work, but Paddle turns a Ctrl-C
 inside such a function into an OSError. With concat and split, the backward pass

@@ -133,7 +133,7 @@ class Latest:
         for any other dtype, return a copy of x. The copy stands between the two
         ops, and prevents the fusion.
         """
-        if self.needs_onednn_guards(x):
+        if dtype_name(x) == 'float32':
             return x
         return self.copy_if_made_by(x, ['transpose'])
 

@@ -37,7 +37,7 @@ struct Coordinates {
 // is contiguous in memory. If the rows of `side` are not contiguous, this
 // copies the matrix into `spare` and returns a view of the copy.
 Series WithContiguousRows(const Arranged& side, const Common& common,
-                   std::vector<char>& spare) {
+                          std::vector<char>& spare) {
   const Series m = side.SeriesOf(side.arrangement.runs.at(0), common, 0, false);
   if (m.right == 1 || m.cols == 1) return m;
   spare.resize(Product({m.rows, m.cols, common.ItemSize()}));
@@ -49,20 +49,21 @@ Series WithContiguousRows(const Arranged& side, const Common& common,
 // Calls work(positions, values) for each block of a sparse matrix S, which has
 // the shape (rows.bound, cols.bound).
 //
-// `tall` and `wide` are passed only to have their shapes checked. They are the
-// dense matrices that `work` indexes with S's row indices and column indices,
-// respectively. For example, in y = S @ x, `tall` is y and `wide` is x.
+// `by_row` and `by_col` are passed only to have their shapes checked. They are
+// the dense matrices that `work` indexes with S's row indices and with S's
+// column indices. For example, in y = S @ x, `by_row` is y and `by_col` is x.
 template <typename Work>
 void ForEachBlock(const Coordinates& rows, const Coordinates& cols,
                   const Arranged& values, const Common& common,
-                  const Series& tall, const Series& wide, const Work& work) {
+                  const Series& by_row, const Series& by_col,
+                  const Work& work) {
   const std::vector<Task> tasks = TasksFor(common, values, values, values);
   size_t count = 0;
   for (const Task& task : tasks) count += task.job.a.cols;
   Require(tasks, [&](auto&, auto&, auto&) {
     return count == rows.values.size() && count == cols.values.size() &&
-           tall.rows == rows.bound && wide.rows == cols.bound &&
-           tall.cols == wide.cols && common.batch.empty();
+           by_row.rows == rows.bound && by_col.rows == cols.bound &&
+           by_row.cols == by_col.cols && common.batch.empty();
   });
   py::gil_scoped_release unlocked;
   arithmetic::Positions at{rows.values.data(), cols.values.data(), 0};
