@@ -28,14 +28,16 @@ quickstart: $(VENV)/paddle-$(PADDLE)
 REPEATED = (test_operator_table and (complex128 or test_values) and not sparse)
 # The tests in test_operator_backends already run with and without the extension.
 REPEATED := ($(REPEATED) or test_operator_backends)
+# The extensions take no part in a graph.
+GRAPHS = (graph or compiled or known or predictor or served)
 
 test: $(VENV)/paddle-$(PADDLE) $(VENV)/has-test
 	$(PYTEST)
-	PADDLE_BLOCKPAD_NATIVE=0 $(PYTEST) test/legacy_test/test_*_eager.py \
-		test/block_diag test/pad test/linear_operator test/engines/test_auto_cast.py \
-		test/engines/test_long_runs.py test/engines/test_training.py \
-		test/engines/test_shapes_and_layout.py \
-		-k 'not graph and not compiled and not known and not $(REPEATED)'
+	PADDLE_BLOCKPAD_NATIVE=0 $(PYTEST) test/engines/test_long_runs.py \
+		test/engines/test_auto_cast.py test/engines/test_training.py \
+		test/engines/test_shapes_and_layout.py test/legacy_test/test_*_eager.py \
+		test/block_diag test/pad test/linear_operator \
+		-k 'not $(GRAPHS) and not $(REPEATED)'
 
 # Run a sample of the tests whose outcome can differ between Paddle releases.
 test-short: $(VENV)/paddle-$(PADDLE) $(VENV)/has-test

@@ -26,7 +26,7 @@ os.environ['MIN_GRAPH_SIZE'] = '0'
 os.environ['ORT_DISABLE_TELEMETRY'] = '1'
 # Paddle records the Python stack for every op of a graph, which is slow under
 # pytest's deep stack. pytest's own tracebacks ignore this limit.
-sys.tracebacklimit = 12
+sys.tracebacklimit = 4
 paddle_blockpad.install()
 del os.environ['PADDLE_BLOCKPAD_RUN']  # It must not reach pytest's workers.
 if os.environ.get('PADDLE_BLOCKPAD_NATIVE') == '1' and status().module is None:
@@ -72,9 +72,10 @@ def pytest_collection_modifyitems(config, items):
     items[:] = [item for item in items if item not in left_out]
 
 
-def pytest_collection_finish():
-    # Exclude the objects loaded so far from garbage collection. Otherwise every
-    # full collection would spend time on all of Paddle's objects.
+def pytest_runtest_setup():
+    # Paddle runs a full garbage collection whenever it traces a function. Keep
+    # that quick, by exempting the objects that outlived the earlier tests.
+    gc.collect()
     gc.freeze()
 
 

@@ -4,6 +4,8 @@ import re
 
 from support import ROOT, python
 
+import paddle
+
 
 def test_the_manuals_typed_example_checks(tmp_path):
     page = (ROOT / 'docs/api.md').read_text('utf-8')
@@ -12,6 +14,8 @@ def test_the_manuals_typed_example_checks(tmp_path):
     (tmp_path / 'typed.py').write_text(code + wrong)
     options = {'cwd': tmp_path, 'env': {'MYPYPATH': str(ROOT / 'python')}}
     flags = '--follow-imports=silent', '--ignore-missing-imports'
+    # Keep mypy's cache between runs, because mypy takes long to read Paddle.
+    flags += (f'--cache-dir={ROOT}/build/typing-{paddle.__version__}',)
     report = python(
         '-m', 'mypy', *flags, 'typed.py', status=1, **options
     ).stdout

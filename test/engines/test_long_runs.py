@@ -26,10 +26,10 @@ def test_memory_stays_flat_over_10_000_steps():
 
 
 def test_an_operators_history_leaves_no_memory_behind():
-    """Whether a step has no backward, one, or a second one."""
+    """The steps take turns at no backward pass, one, and two."""
     resident = []
-    for step in range(900):
-        block = paddle.eye(60, dtype='float64')
+    for step in range(300):
+        block = paddle.eye(104, dtype='float64')
         block.stop_gradient = False
         op = BlockDiag(block, block[:9, :9])
         loss = op.cholesky().solve(op @ op).slogdet()[1]
@@ -37,7 +37,7 @@ def test_an_operators_history_leaves_no_memory_behind():
             loss.backward()
         elif step % 3 == 2:
             paddle.grad(loss, block, create_graph=True)[0].backward()
-        if step in (299, 899):
+        if step in (99, 299):
             resident.append(psutil.Process().memory_info().rss)
     # Keeping one block in every third step would add about 6 MB.
     assert resident[1] - resident[0] < 3 << 20

@@ -9,7 +9,6 @@ import functools
 import itertools
 
 import numpy as np
-from block_diag_test_utils import reference
 from tensor_test_utils import sample, to_numpy, to_paddle
 
 import paddle
@@ -48,7 +47,7 @@ def small_operator(dtype):
     """Return an operator with two groups, and its dense matrix."""
     arrays = [sample((2, 2), dtype), *[sample((1, 1), dtype)] * 4]
     op = BlockDiag(map(to_paddle, arrays))
-    return op, reference(list(map(to_numpy, arrays)))
+    return op, _joined(list(map(to_numpy, arrays)))
 
 
 def adjoint(m):
@@ -179,9 +178,24 @@ MEMBERS |= SQUARE_MEMBERS
 
 
 def dense(kind, arrays):
+    """Return the NumPy matrix that `operator` represents for these inputs."""
     if kind == 'cut':
-        return arrays[0] * reference([np.ones(s, bool) for s in KINDS[kind]])
-    return reference(list(arrays[0] if 'stack' in kind else arrays))
+        return arrays[0] * _joined([np.ones(s, bool) for s in KINDS[kind]])
+    return _joined(arrays[0] if 'stack' in kind else arrays)
+
+
+def _joined(blocks):
+    # This does not call SciPy's block_diag, which is too slow for the tens of
+    # thousands of calls that the finite differences need.
+    blocks = [np.atleast_2d(block) for block in blocks]
+    batch = np.broadcast_shapes(*(block.shape[:-2] for block in blocks))
+    size = [sum(block.shape[axis] for block in blocks) for axis in (-2, -1)]
+    out, top, left = np.zeros([*batch, *size], np.result_type(*blocks)), 0, 0
+    for block in blocks:
+        height, width = block.shape[-2:]
+        out[..., top : top + height, left : left + width] = block
+        top, left = top + height, left + width
+    return out
 
 
 def operator(kind, tensors):

@@ -89,12 +89,15 @@ def pairwise(rows, prefer=lambda row: 0):
     rows = list(rows)
     random.Random(0).shuffle(rows)
     rows.sort(key=prefer, reverse=True)
-    pairs = [set(itertools.combinations(enumerate(row), 2)) for row in rows]
+    left = [(row, {*itertools.combinations(enumerate(row), 2)}) for row in rows]
     seen, chosen = set(), []
-    for fewest in range(len(pairs[0]), 0, -1):
-        for row, own in zip(rows, pairs):
-            if len(own - seen) >= fewest:
-                seen |= own
+    # Take the rows that add the most new pairs first.
+    for fewest in range(len(left[0][1]), 0, -1):
+        for row, pairs in left:
+            if len(pairs) >= fewest:
+                pairs -= seen
+            if len(pairs) >= fewest:
+                seen |= pairs
                 chosen.append(row)
     return chosen
 

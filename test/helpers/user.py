@@ -8,7 +8,7 @@ The script does not import paddle_blockpad. It is started through
 `paddle-blockpad run` to test the package, and directly to test stock Paddle.
 """
 
-import inspect
+import gc
 import os
 import pickle
 import runpy
@@ -17,7 +17,6 @@ import sys
 import traceback
 from pathlib import Path
 
-import numpy as np
 from programs import declared_shape, example_input, network
 
 import paddle
@@ -83,6 +82,13 @@ def serve(name, runtime, path):
     return [SERVE[f'{runtime}_server'](path)(example_input(name))]
 
 
+def script(path):
+    """Run a Python script in its own folder."""
+    os.chdir(path.parent)
+    runpy.run_path(str(path), run_name='__main__')
+    return []
+
+
 def _call_in_fork(function, *arguments):
     """Call the function of this name in a fork, and return its pickled result.
 
@@ -108,14 +114,24 @@ def _call_in_fork(function, *arguments):
     return answer or pickle.dumps(None)
 
 
+def _warm_up():
+    """Do Paddle's slow one-time work here, so that no fork has to repeat it.
+
+    This builds a graph but does not run it, because running starts threads, and
+    a fork does not inherit threads.
+    """
+    spec = [static.InputSpec([1] * 4)]
+    net = paddle.nn.Sequential(paddle.nn.ZeroPad2D([1] * 4))
+    _ = paddle.jit.to_static(net, spec, full_graph=True).forward.main_program
+    gc.freeze()
+
+
 if __name__ == '__main__':
     answers = open(os.dup(1), 'wb')
     # Redirect stdout to stderr, so that Paddle's prints cannot corrupt the
     # results.
     os.dup2(2, 1)
-    # Load NumPy's lazy submodules once. Otherwise to_static would import them
-    # again in every fork.
-    inspect.getmembers(np)
+    _warm_up()
     while sys.stdin.buffer.peek(1):
         answers.write(_call_in_fork(*pickle.load(sys.stdin.buffer)))
         answers.flush()

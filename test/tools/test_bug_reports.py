@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from support import ROOT, paddle_fault, python
+from support import ROOT, paddle_fault
 
 REPORTS = ROOT / 'docs' / 'upstream' / 'bugs'
 
@@ -35,11 +35,10 @@ NAMES = sorted({path.stem for path in REPORTS.glob('*.md')} - NOT_RUN)
 
 
 @pytest.mark.parametrize(('script', 'quoted'), list(map(report, NAMES)))
-def test_report(script, quoted, tmp_path, without_package):
-    # Paddle 2.6 can crash for another reason unless zlib is loaded first.
-    (tmp_path / 'report.py').write_text(f'import zlib\n{script}')
-    result = python('report.py', cwd=tmp_path, env=without_package, status=None)
-    if result.returncode:
-        crashed, output = result.returncode < 0, result.stdout + result.stderr
-        assert crashed or quoted[-1] in output, output
+def test_report(script, quoted, tmp_path, users):
+    (tmp_path / 'report.py').write_text(script)
+    # The result is a traceback, None after a crash, or [] after a success.
+    result = users.call('stock', False, 'script', tmp_path / 'report.py')
+    if result != []:
+        assert result is None or quoted[-1] in result, result
         raise Reproduced
