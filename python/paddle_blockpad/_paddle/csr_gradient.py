@@ -74,9 +74,11 @@ def _refusing_paddle_grad(values: Tensor, source: Tensor) -> Tensor:
     `values` was computed from `source`. backward() is not affected, and neither
     is a paddle.grad that only asks for the gradients of other tensors.
     """
-    # Subtract a trainable zero from the values. If paddle.grad wants a gradient
-    # through one input of an op, it skips the op's other inputs. So in exactly
-    # that case, `source` gets a gradient although `zero` got none.
+    # Detect that call with a decoy: a trainable zero that is subtracted from
+    # the values. If paddle.grad wants the gradient of `source`, it prunes the
+    # subtraction's other input, so `source` gets a gradient and `zero` gets
+    # none. In any other backward pass, both get one or neither does. So `check`
+    # raises if `zero` got no gradient.
     zero = full(values, [1])
     zero.stop_gradient = False
     # Clone, because paddle.grad never runs the hooks of a leaf tensor.
@@ -104,11 +106,11 @@ def values_of(block: Tensor) -> Tensor:
             hook = functools.partial(_to_csr, weakref.ref(block), id(block))
             private.register_grad_hook(block, hook)
     # Paddle has a backward for the values of a COO tensor, but not of a CSR
-    # tensor. So read the values from `link`, a COO tensor that sends its
-    # gradient to the block. To connect `link` to the block, scale the block by
-    # 1, and then replace the result's data with the COO form. The scale op
-    # suits this because its backward accepts both COO and CSR gradients.
+    # tensor. So build `link`, a COO tensor whose gradient flows to the block.
+    # First compute link = block * 1, only to get a node in the autograd graph.
+    # The backward of this scale op accepts a COO gradient too.
     link = C_ops.sparse_scale(block, 1.0, 0.0, True)
+    # `link` is still CSR. Overwrite its data with the same matrix in COO form.
     coo = C_ops.sparse_to_sparse_coo(block.detach(), block.ndim)
     private.share_data_with(coo, link)
     private.register_grad_hook(
