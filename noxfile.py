@@ -11,7 +11,11 @@ RELEASES = [release for releases in SERIES.values() for release in releases]
 @nox.session(reuse_venv=True)
 @nox.parametrize('release', RELEASES, ids=RELEASES)
 def tests(session: nox.Session, release: str) -> None:
-    """make test; `native`, `networks` and `lite` add those suites."""
+    """Run `make test` on one Paddle release.
+
+    The arguments `native`, `networks` and `lite` each add a suite. For example,
+    `nox -- native` also runs `make test-native`.
+    """
     if unknown := set(session.posargs) - {'native', 'networks', 'lite'}:
         session.error(f'expected native, networks or lite, but got {unknown}')
     targets = ['test', *(f'test-{suite}' for suite in session.posargs)]

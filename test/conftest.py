@@ -25,10 +25,13 @@ from paddle_blockpad.native.choice import status
 os.environ['MIN_GRAPH_SIZE'] = '0'
 os.environ['ORT_DISABLE_TELEMETRY'] = '1'
 # Paddle records the Python stack for every op of a graph, which is slow under
-# pytest's deep stack. pytest's own tracebacks ignore this limit.
+# pytest's deep stack. This limit makes Paddle record only 4 frames. It does not
+# shorten pytest's own tracebacks.
 sys.tracebacklimit = 4
 paddle_blockpad.install()
-del os.environ['PADDLE_BLOCKPAD_RUN']  # It must not reach pytest's workers.
+# install() sets this variable so that child processes call install() too.
+# pytest's workers must not inherit it: they call install() from this file.
+del os.environ['PADDLE_BLOCKPAD_RUN']
 if os.environ.get('PADDLE_BLOCKPAD_NATIVE') == '1' and status().module is None:
     raise pytest.UsageError(
         f'The C++ extension is not available: {status().reason}'
@@ -87,7 +90,10 @@ def pytest_report_header():
 
 @pytest.fixture(autouse=True)
 def children_start_without_install():
-    """Keep install() from reaching the programs that a test starts."""
+    """Stop a test's subprocesses from calling install() automatically.
+
+    They would if they inherited this variable, which each install() sets.
+    """
     os.environ.pop('PADDLE_BLOCKPAD_RUN', None)
 
 
@@ -101,7 +107,10 @@ def stock():
 
 @pytest.fixture
 def python_path(monkeypatch):
-    """Turn the C++ extension off for one test. A GPU runs this code too."""
+    """Turn the C++ extensions off for one test, to run the Python fallback.
+
+    Tensors on a GPU use the same fallback.
+    """
     from paddle_blockpad.native import chosen_arithmetic
 
     monkeypatch.setattr(chosen, 'extension', None)

@@ -62,8 +62,9 @@ class Users:
         )
 
     def call(self, user, older_ir, *call):
-        """Return the result of a function of user.py, run in one setup.
+        """Call a function of user.py in a subprocess, and return its result.
 
+        `user` (a key of `self.settings`) and `older_ir` select the subprocess.
         `call` is the name of the function, followed by its arguments.
         """
         if (user, older_ir) not in self.processes:
@@ -78,10 +79,10 @@ class Users:
             process.communicate()
 
     def _judge(self, name, result):
-        """Return (outcome, details) for a result, judged by stock's eager one.
+        """Compare `result` with what stock Paddle computes in eager mode.
 
-        `result` is a list of arrays, a traceback as a string, or None for a
-        crash.
+        Return (outcome, details). `result` is a list of arrays, a traceback as
+        a string, or None for a crash.
         """
         if isinstance(result, str):
             return Outcome.RAISES, result
@@ -111,8 +112,8 @@ class Users:
         """Save a network, and yield a function that serves the saved model.
 
         The function is serve(server, runtime), and returns (outcome, details).
-        The serving process always uses the default IR, whichever IR the model
-        has.
+        `older_ir` applies only to the process that saves. The process that
+        serves always runs with Paddle's default IR.
         """
         with tempfile.TemporaryDirectory() as folder:
             path = f'{folder}/model'
@@ -133,10 +134,11 @@ class Users:
 
 
 def cases(names):
-    """Return (name, unknown axes) for each network.
+    """Return a pair (name, unknown) for each network.
 
-    The choices are no axis, the batch axis, and all axes but the channels. Each
-    network gets one of them in rotation, to keep the number of tests small.
+    `unknown` names the input axes whose sizes the graph does not know: none,
+    the batch axis, or all but the channel axis. To keep the number of tests
+    small, each network gets only one of these three, in rotation.
     """
     choices = '', 'N', 'NLDHW'
     return [(name, choices[(i + i // 6) % 3]) for i, name in enumerate(names)]

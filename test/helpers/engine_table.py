@@ -98,14 +98,18 @@ FUNCTIONS = {
 }
 PRODUCTS = 'vector', 'matrix', 'batch', 'vector from the left', 'rows'
 PRODUCTS += 'rows of a matrix', 'H', 'product'
-# These members of BlockDiag have exact results, so integers are tested too.
+# These BlockDiag operations (keys of operator_cells.MEMBERS) are exact on
+# integers, so they are tested with integer dtypes too.
 EXACT = *PRODUCTS, 'sum', 'difference', 'to_dense', 'diagonal'
 EXACT += 'negative', 'add a number', 'add a diagonal'
 DTYPES = 'float32', 'float64', 'complex64', 'int32', 'int64'
 
 
 def rows():
-    """Yield every valid (name, kind, dtype, sizes, outputs)."""
+    """Yield every test case, as (name, kind, dtype, sizes, outputs).
+
+    The module's docstring explains these fields.
+    """
     cells = [(member, kind) for kind, member in operator_cells.CELLS]
     for name, kind in [*cells, *itertools.product(FUNCTIONS, [''])]:
         for dtype in DTYPES:
@@ -139,8 +143,8 @@ def operator_case(member, kind, dtype):
     """Return the same four items as function_case, for a BlockDiag member."""
     cell = operator_cells.Cell(kind, member, dtype)
     cell.leaves([], compiled=True)
-    # A saved model must use all of its inputs. So empty and sparse blocks
-    # become constants in the graph, and only the other arrays are fed.
+    # Empty and sparse blocks become constants in the graph. Leave them out of
+    # the graph's inputs, because a saved model must use every input it has.
     fed = [
         i for i, a in enumerate(cell.arrays) if a.size and i not in cell.sparse
     ]
@@ -168,7 +172,8 @@ def operator_case(member, kind, dtype):
 def as_real(x):
     """Return a complex x as real numbers, with a new last axis of size 2.
 
-    A real x keeps its shape. Some engines accept no complex inputs or outputs.
+    A real x keeps its shape. The conversion is needed because some engines in
+    engines.py accept no complex inputs or outputs.
     """
     if isinstance(x, (np.ndarray, np.generic)):
         return (
@@ -181,7 +186,11 @@ def as_real(x):
 
 
 def check(engine, name, kind, dtype, sizes, outputs):
-    """Run one row in one engine, and assert that its outputs match NumPy's."""
+    """Run one test case, and assert that its outputs match NumPy's.
+
+    `engine` is the function of engines.py that runs the case. The other
+    arguments are one tuple from `rows()`.
+    """
     function, arrays, unknown, expected = (
         operator_case(name, kind, dtype) if kind else function_case(name, dtype)
     )

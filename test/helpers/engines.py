@@ -20,7 +20,8 @@ from paddle import inference, static
 class Model(paddle.nn.Layer):
     """A layer around a function, so that the function can be compiled or saved.
 
-    The layer adds one last output, which the engines drop again.
+    The layer returns the function's outputs plus one more, which only serves to
+    put the parameter `spare` into the graph. Callers drop that last output.
     """
 
     def __init__(self, function):

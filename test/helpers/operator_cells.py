@@ -1,8 +1,11 @@
-"""Every member of BlockDiag on every kind of blocks, against dense NumPy.
+"""A table of test cases that compare BlockDiag with dense NumPy matrices.
 
-A cell is one member on one kind of blocks. Its first derivative is compared
-with finite differences of the NumPy function, and each higher derivative with
-finite differences of the one before.
+A "member" is an operation on a BlockDiag, such as 'inverse' (see MEMBERS). A
+"kind" is a set of blocks to build the BlockDiag from, such as 'ragged' (see
+KINDS). A "cell" of the table is one member applied to one kind.
+
+A cell's first derivative is compared with finite differences of the NumPy
+function, and each higher derivative with finite differences of the one before.
 """
 
 import functools
@@ -15,8 +18,8 @@ import paddle
 from paddle_blockpad import BlockDiag
 from paddle_blockpad._operator.paddle_matrices import multiply
 
-# The shapes of an operator's tensors, for each kind. The three blocks of
-# 'sparse' are COO, dense and CSR.
+# Each entry lists the shapes of the tensors from which a test builds one
+# BlockDiag. The three blocks of 'sparse' are COO, dense and CSR.
 SQUARE = {
     'ragged': [(2, 2), (), (2, 2), (3, 3), (2, 2), (2, 2), (1,)],
     'stack': [(4, 2, 2)],
@@ -44,7 +47,11 @@ def one_block(array, dtype='float64'):
 
 
 def small_operator(dtype):
-    """Return an operator with two groups, and its dense matrix."""
+    """Return a 6x6 BlockDiag, and the same matrix as a NumPy array.
+
+    BlockDiag computes the 2x2 block alone and the four 1x1 blocks as one stack,
+    so this matrix exercises both ways.
+    """
     arrays = [sample((2, 2), dtype), *[sample((1, 1), dtype)] * 4]
     op = BlockDiag(map(to_paddle, arrays))
     return op, _joined(list(map(to_numpy, arrays)))
@@ -63,16 +70,23 @@ def cubed(m):
 
 
 def square_times(values, vectors, x):
-    """Return M @ M @ x, which depends on neither the order nor the phases of
-    the eigenvectors of M."""
+    """Return M @ M @ x, given the eigenvalues and eigenvectors of a matrix M.
+
+    Eigenvectors may differ from NumPy's in order and phase. This product
+    depends on neither, so it can be compared with NumPy's.
+    """
     y = vectors.H @ x
     column = values.unsqueeze(-1).astype(y.dtype)
     return vectors @ multiply(column, multiply(column, y))
 
 
-# For each member: the call, the call in NumPy if that differs, and the other
-# operand. The operand is 'op' for another operator, or a shape with a character
-# for each axis, where h and w are the height and the width of the matrix.
+# Each entry is (function, NumPy reference, second operand). The function takes
+# a BlockDiag m and the second operand. The reference is None if the same
+# function works on NumPy arrays. The second operand is one of:
+#  - None, if there is none.
+#  - 'op', for another BlockDiag.
+#  - A tensor's shape, with one character per axis. If m has shape (h, w), then
+#    '3w2' means (3, w, 2), 'h' means (h,), and '' means a 0-D tensor.
 MEMBERS = {
     'vector': (lambda m, x: m @ x, None, 'w'),
     'matrix': (lambda m, x: m @ x, None, 'w2'),
@@ -206,10 +220,12 @@ def operator(kind, tensors):
 
 
 class Cell(paddle.nn.Layer):
-    """The inputs of one cell, and the checks on its results.
+    """A test case that applies one BlockDiag operation to random inputs.
 
-    Each input has a role: the 'first' block, the 'rest' of the blocks, or the
-    'other' operand. A check is told which roles are trainable.
+    `member` names the operation in MEMBERS, and `kind` names the block shapes
+    in KINDS. Each input has a role: the 'first' block, the 'rest' of the
+    blocks, or the 'other' operand. The methods' `trainable` argument lists the
+    roles whose inputs need gradients.
     """
 
     def __init__(self, kind, member, dtype):
@@ -220,7 +236,10 @@ class Cell(paddle.nn.Layer):
         self.count, other = len(shapes), MEMBERS[member][2]
         self.arrays = list(map(self.draw, shapes))
         height, width = dense(kind, self.arrays).shape[-2:]
-        if other == 'op':  # A stack is paired with a list of blocks.
+        if other == 'op':
+            # The second operand is a BlockDiag with the same block sizes. If
+            # the first is built from one (n, h, w) tensor, build the second
+            # from n tensors of shape (h, w), so that the two forms are mixed.
             (count, *size), listed = shapes[0], 'stack' in kind
             self.arrays += map(self.draw, [size] * count if listed else shapes)
         elif other is not None:
@@ -231,7 +250,8 @@ class Cell(paddle.nn.Layer):
         self.roles += ['other'] * (len(self.arrays) - self.count)
 
     def draw(self, shape):
-        if 'int' in self.dtype_name:  # Large enough for products to overflow.
+        if 'int' in self.dtype_name:
+            # Draw from the dtype's whole range, so that products overflow.
             top = np.iinfo(self.dtype_name).max
             return np.asarray(
                 self.random.integers(-top, top, shape, self.dtype_name)
@@ -257,7 +277,12 @@ class Cell(paddle.nn.Layer):
         return [x.to_dense() if isinstance(x, BlockDiag) else x for x in outs]
 
     def leaves(self, trainable, compiled, arrays=None):
-        """Return the inputs as tensors. A graph gets constant sparse blocks."""
+        """Return the inputs as dense tensors, and set `self.sparse`.
+
+        `self.sparse` maps an input's index to the sparse tensor that `forward`
+        uses in its place. A CSR block is never trainable, and a COO block is
+        not trainable if `compiled` is true.
+        """
         leaves = [
             to_paddle(array, stop_gradient=role not in trainable)
             for array, role in zip(arrays or self.arrays, self.roles)
@@ -290,10 +315,12 @@ class Cell(paddle.nn.Layer):
         steps = [self.draw(x.shape) * m for x, m in zip(leaves, moving)]
 
         def derivatives(leaves, out, highest):
-            """Return the derivatives of a loss in the direction of `steps`.
+            """Return a loss's derivatives of order 1 to `highest`.
 
-            The loss is a power of real numbers, because Paddle's complex
-            products have wrong higher derivatives.
+            Each is a directional derivative along `steps`. The loss is
+            sum(real(out * weights) ** order). It takes the real part before the
+            power, because Paddle's complex products have wrong higher
+            derivatives.
             """
             real = (out * to_paddle(weights)).astype('float64')
             y = functools.reduce(paddle.multiply, [real] * order).sum()

@@ -155,7 +155,8 @@ def random_layers(data_format, seed):
         amounts = random.integers(-(random.random() < 0.2), 3, 2 * n).tolist()
         if min(amounts) < 0 or random.random() < 0.8:
             return pad(data_format, amounts, random.choice([0, 0, 0.5]).item())
-        # Give F.pad a pair for every axis. Stock then runs `pad`, not `pad3d`.
+        # Add (0, 0) for the batch and channel axes. With a pair for every axis,
+        # stock Paddle's F.pad runs the `pad` op instead of the `pad3d` op.
         amounts = [0, 0, *amounts]
         at = 2 * data_format.index('C')
         return f_pad([*amounts[:at], 0, 0, *amounts[at:]])
@@ -325,8 +326,9 @@ def network(name):
 
 def example_input(name):
     data_format = name.split(', ')[-1]
-    # Use equal sizes for about half of the networks. Wrongly permuted axes then
-    # keep their shape, so Paddle gives wrong values instead of raising.
+    # For about half of the networks, make every spatial size equal to CHANNELS.
+    # If Paddle mixes up those axes, the shape then stays valid, and the fault
+    # shows as wrong values instead of an error.
     sizes = [8, 8, 8] if len(name) % 2 else [9, 11, 10]
     shape = [2, *sizes[: len(data_format) - 2]]
     shape.insert(data_format.index('C'), CHANNELS)

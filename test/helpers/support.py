@@ -18,8 +18,9 @@ from paddle_blockpad._paddle.releases import TESTED_RELEASES
 ROOT = Path(__file__).parents[2]
 HELPERS = ROOT / 'test' / 'helpers'
 EXAMPLES = ROOT / 'docs' / 'examples'
-# RELEASE is the tested Paddle release whose faults the installed one is
-# expected to have: the one with the same minor version, or else the newest.
+# Tests use RELEASE to decide which of Paddle's faults to expect. It is the
+# tested release with the same minor version as the installed Paddle. If there
+# is no such release, it is the newest tested one.
 RELEASE = min(
     (r for r in TESTED_RELEASES if r[:4] == paddle.__version__[:4]),
     default=TESTED_RELEASES[-1],
@@ -45,7 +46,7 @@ def python(*arguments, env=None, cwd=None, status=0, executable=sys.executable):
 
 
 def command(*arguments, **options):
-    """Run the paddle-blockpad command, with the same options as `python`."""
+    """Run the paddle-blockpad command. `options` go to python() above."""
     return python('-m', 'paddle_blockpad', *arguments, **options)
 
 
@@ -73,9 +74,10 @@ def python_events(function):
 
 
 def paddle_fault(*releases, reason, raises):
-    """Return a mark for a test that a fault in these Paddle releases breaks.
+    """Return a mark that expects a test to fail on these Paddle releases.
 
-    The test still runs and must fail, so we notice when Paddle fixes the fault.
+    Use it when the failure is Paddle's fault. The test still runs and must
+    fail, so we notice when Paddle fixes the fault.
     """
     return pytest.mark.xfail(RELEASE in releases, reason=reason, raises=raises)
 
@@ -106,7 +108,7 @@ IS_2_6 = paddle.__version__.startswith('2.')
 
 
 def older_ir():
-    """Return a context in which graphs are built in the older IR."""
+    """Return a context that builds graphs in Paddle 2.6's IR instead of PIR."""
     return contextlib.nullcontext() if IS_2_6 else paddle.pir_utils.OldIrGuard()
 
 

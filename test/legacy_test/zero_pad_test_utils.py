@@ -61,7 +61,8 @@ def reference(array, padding, data_format='NCL'):
 def reference_gradient(shape, grad, padding, data_format='NCL'):
     """Return the gradient of a pad's input, given the gradient of its output.
 
-    Padding an array of element numbers shows where each input element goes.
+    Number the input's elements 1, 2, 3, ... and pad that array. Each element of
+    the result then says which input element it came from, or is 0 for padding.
     """
     size = int(np.prod(shape))
     source = reference(np.arange(size).reshape(shape) + 1, padding, data_format)

@@ -18,7 +18,10 @@ def arithmetic():
 
 @pytest.fixture(scope='module')
 def only_the_extension():
-    """BlockDiag fails if it goes group by group, or to Paddle's sparse op."""
+    """Make BlockDiag raise if it falls back from C++ to Paddle's ops.
+
+    The fallback needs PaddleMatrices or paddle.matmul, so this breaks both.
+    """
     from paddle_blockpad._operator.paddle_matrices import PaddleMatrices
 
     with pytest.MonkeyPatch.context() as patch:
