@@ -257,7 +257,8 @@ class Cell(paddle.nn.Layer):
                 self.random.integers(-top, top, shape, self.dtype_name)
             )
         parts = self.random.normal(size=(2, *shape))
-        array = parts[0] + 1j * parts[1] if 'x' in self.dtype_name else parts[0]
+        is_complex = 'complex' in self.dtype_name
+        array = parts[0] + 1j * parts[1] if is_complex else parts[0]
         return np.asarray(array, self.dtype_name)
 
     def compute(self, inputs, make, function):
