@@ -1,8 +1,10 @@
 """Time whole networks with this package, compared with stock Paddle.
 
-The networks are compiled by to_static, served by the predictor and by ONNX
-Runtime, and run eagerly. The benchmark uses one thread, runs on any Paddle
-release, and needs the same packages as `make test-networks`.
+The cases cover training under to_static, training in eager mode, and inference
+on ONNX Runtime and on the predictor, which is Paddle's inference engine.
+
+The benchmark uses one thread, runs on any Paddle release, and needs the same
+packages as `make test-networks`.
 """
 
 from __future__ import annotations
@@ -32,12 +34,10 @@ EXPORTS = 3
 
 
 def time_sequence_pad(rounds: int) -> dict[str, float]:
-    """Time a compiled network that only pads the time axis of its input.
-
-    Make malloc reuse freed memory first, to avoid page faults. They would take
-    most of the time of so small a network, and their number can be several
-    times higher in one run than in the next.
-    """
+    """Time a compiled network that only pads the time axis of its input."""
+    # Avoid page faults by making malloc reuse freed memory. In so small a
+    # network, page faults would take most of the time, and the fault count can
+    # differ several-fold between runs.
     keep_freed_memory()
     return median_times(cases.sequence_case(), rounds)
 
@@ -95,9 +95,9 @@ def onnx_table() -> Table:
     """Return how many ONNX exports of each published model give wrong results.
 
     Without this package, the exported model gets its padding value from
-    uninitialized memory (paddle2onnx-double-attribute.md), so only some exports
-    are wrong. To get independent samples, export each model several times, each
-    time in a new process.
+    uninitialized memory (paddle2onnx-double-attribute.md). Whether an export is
+    wrong therefore depends on what that memory happens to hold. So export each
+    model several times, each time in a new process.
     """
     table = Table(f'Wrong ONNX exports of a published model, of {EXPORTS}')
     for name in MODELS:

@@ -606,8 +606,9 @@ class BlockDiag:
     def _result(self, tensors: list[Tensor], dtype: str) -> BlockDiag:
         """Wrap the output of an operation as a BlockDiag of `dtype`.
 
-        Operations compute the blocks in groups, each of same-sized blocks.
-        `tensors[i]` holds the new blocks of group i of `self._storage`.
+        `tensors` has one tensor of new blocks for each group in
+        `self._storage`. A group is a stack of same-sized blocks, or a single
+        block (see grouping.py).
         """
         tensors = [as_dtype(x, dtype) for x in tensors]
         return self._with(self._storage.with_results(tensors))
@@ -630,14 +631,14 @@ class BlockDiag:
     def _as_tensor(
         self, c: Any, result_of: Callable[[str], str] = str
     ) -> tuple[Tensor, str]:
-        """Prepare the number or tensor `c` for arithmetic with the blocks.
+        """Return `(tensor, dtype)` for arithmetic between `c` and the blocks.
 
-        Return (`c` as a tensor, the dtype of the operation's result). The
-        tensor may have a wider dtype than the result. For example, an int8
-        result is computed in int32.
+        `dtype` is the dtype that the arithmetic must return. It is found by
+        promoting the dtypes of `c` and the blocks, and then calling
+        `result_of`. Division passes a `result_of` that turns ints into floats.
 
-        The result's dtype is `result_of(d)`, where d is the dtype that `c` and
-        the blocks promote to. Division uses this to turn integers into floats.
+        `tensor` is `c` in the dtype to compute in, which may be wider than
+        `dtype`. For example, int8 arithmetic is computed in int32.
         """
         if arguments.is_number(c):
             own = result_of(self._storage.dtype())
@@ -719,9 +720,9 @@ class BlockDiag:
         `f` must map 0 to 0, because in eager mode it is applied only to the
         stored values of a sparse block.
 
-        Pass `are_read=True` if the backward pass of `f` reads the blocks. `f`
-        then gets copies, so that the gradient is right even if the user
-        overwrites a block before calling backward.
+        Pass `are_read=True` if the backward pass of `f` reads the blocks. The
+        blocks are then copied before `f` is applied, so that the gradient is
+        right even if the user overwrites a block before calling backward.
         """
         storage = self._storage
         working = arithmetic_dtype(dtype, storage.tensors[0])

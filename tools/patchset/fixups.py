@@ -1,7 +1,9 @@
-"""Find the fixup commits of one patch series, and squash them into any series.
+"""Apply a correction that was made in one patch series to other series too.
 
 A series is a folder of patches for certain Paddle releases, such as
 patches/3.3. It is edited as a git repository with one commit for each patch.
+A correction is a fixup commit. `find` lists the fixups in one series, and
+`fold` squashes them into the same series or a different series.
 """
 
 from __future__ import annotations
@@ -27,8 +29,8 @@ class Fixup(NamedTuple):
     """A commit that was made with `git commit --fixup`."""
 
     commit: str
-    target: str  # The subject of the commit that this one corrects.
-    rewords: bool  # Whether it also replaces the message of that commit.
+    target: str  # The subject line of the commit to correct.
+    rewords: bool  # Whether the fixup also replaces the target's message.
 
 
 def find(root: Path) -> list[Fixup]:

@@ -47,8 +47,8 @@ def block_diag(
         inputs, more, name, batched
     )
     if autocast.is_on():
-        # Cast the blocks once, and then turn auto_cast off, so that it does
-        # not cast again for each op that builds the result.
+        # Cast the blocks once, and build the result with auto_cast off.
+        # Otherwise auto_cast would cast again for each op that we call.
         with counted_as_one_op():
             blocks = list(map(autocast.cast, blocks))
             inputs = blocks[0] if stacked else blocks
@@ -73,10 +73,9 @@ def block_diag(
 def _require_dynamic_mode() -> None:
     """Raise NotImplementedError if a graph is being built.
 
-    Do not inline this check. While to_static(full_graph=False) traces a
-    program, in_dynamic_mode() returns False only inside a function that is
-    decorated with @as_paddle_function. In the undecorated caller it would
-    return True, and the check would miss the graph.
+    This is a separate function because the check needs @as_paddle_function.
+    While to_static(full_graph=False) traces an undecorated function,
+    in_dynamic_mode() returns True there, even though a graph is being built.
     """
     if not in_dynamic_mode():
         raise NotImplementedError(

@@ -67,10 +67,13 @@ def _read_integers(x: Any, label: str, max_rank: int) -> tuple[Any, int]:
 def read_lengths(x: Any, label: str, max_rank: int) -> tuple[Any, bool]:
     """Return `(batch, was_batch)` for the sequence lengths in `x`.
 
-    `batch` has one list of lengths for each mask, and `was_batch` says whether
-    `x` already had that form. So `[2, 1]` gives `([[2, 1]], False)`, and
-    `[[2, 1], [3]]` gives `([[2, 1], [3]], True)`. In a graph, the batch may
-    instead be one 2-D tensor, or its lists may hold 0-D tensors.
+    `batch` has one list of lengths for each mask:
+
+        [2, 1]        -> ([[2, 1]], False)
+        [[2, 1], [3]] -> ([[2, 1], [3]], True)
+
+    In a graph, tensors are not converted to ints. So `batch` may be one 2-D
+    tensor, or its lists may hold 0-D tensors.
     """
     if not kind_of(x) and not isinstance(x, (list, tuple, range, np.ndarray)):
         raise TypeError(
@@ -94,16 +97,17 @@ def read_lengths(x: Any, label: str, max_rank: int) -> tuple[Any, bool]:
 
 
 def check_key_lengths(keys: Any, rows: Any, same_rank: bool) -> None:
-    """Raise ValueError unless `keys` and `rows` have the same shape.
+    """Raise ValueError unless key_lengths and lengths have the same shape.
 
-    `keys` is the user's key_lengths, and `rows` is the user's lengths. Both
-    have been converted to 2-D by now, so `same_rank` says whether they had the
-    same rank before that. A size of -1 is unknown, and matches any size.
+    `keys` and `rows` are those two arguments, each converted to 2-D. The
+    conversion hides a difference such as [2, 1] versus [[2, 1]], so `same_rank`
+    says whether the user passed both with the same rank.
     """
     found, wanted = (
         list(x.shape) if kind_of(x) else [len(x), *map(len, x)]
         for x in (keys, rows)
     )
+    # A size of -1 is unknown, and so matches any size.
     fits = all(a == b or -1 in (a, b) for a, b in zip(found, wanted))
     if not (same_rank and fits):
         raise ValueError(
@@ -115,8 +119,11 @@ def check_key_lengths(keys: Any, rows: Any, same_rank: bool) -> None:
 def read_causal(causal: object) -> str | None:
     """Return 'upper_left', 'lower_right', or None if the mask is not causal.
 
-    A causal mask keeps only the lower triangle of each block. The returned
-    string names the corner of the block that the triangle's diagonal touches.
+    A causal mask keeps only the lower triangle of each block. The string says
+    in which corner the triangle's diagonal is anchored. For a 2 x 3 block:
+
+        'upper_left':  1 0 0      'lower_right':  1 1 0
+                       1 1 0                      1 1 1
     """
     if isinstance(causal, (bool, np.bool_)):
         return 'upper_left' if causal else None
@@ -130,11 +137,12 @@ def read_causal(causal: object) -> str | None:
 def check_each_query_has_a_key(
     rows: Rows, keys: Rows, causal: str | None, batched: bool
 ) -> None:
-    """Raise ValueError if a query of some sequence could attend to no key.
+    """Raise ValueError if the mask would hide every key from some query.
 
     Attention would give such a query NaN, or values from other sequences.
-    Lengths that are tensors in a graph are skipped here, because the graph
-    checks them when it runs.
+
+    A length that is a tensor in a graph has no value yet, so it is skipped
+    here. The graph checks such lengths when it runs.
     """
     if kind_of(rows) or kind_of(keys):
         return

@@ -209,16 +209,17 @@ def _by_group(left: Storage, right: Storage) -> Any:
 def _strips(storage: Storage, count: int | None, on_rows: bool) -> Any:
     """Return three memory layouts for `y = M @ x`: those of M, x and y.
 
-    M is the block-diagonal matrix in `storage`. Each block multiplies only some
-    rows of x, and produces only some rows of y. These slices are called strips.
-    The layouts tell the C++ extension where each block and each strip is.
+    The layouts tell the C++ extension which rows of x each block reads, and
+    which rows of y it writes. These slices are called strips. For example, if
+    the first block of M is 2 x 3, its strips are x[:3] and y[:2].
 
-    `count` is the number of columns in x and y, or None if both are 1-D. If
-    `on_rows` is true, the tensors hold x and y transposed.
-
-    The result of the most recent call is cached, because a training loop passes
-    the same arguments in each step.
+    Args:
+        storage: The blocks of M.
+        count: The number of columns in x and y, or None if both are 1-D.
+        on_rows: Whether x and y are stored transposed.
     """
+    # Cache the most recent layouts, because a training loop asks for the same
+    # layouts in each step.
     key = count, on_rows, storage.transposed
     last_key, found = storage.cache.last_strips
     if key != last_key:
@@ -236,11 +237,11 @@ def _apply(
     on_rows: bool,
     *options: Any,
 ) -> Tensor:
-    """Return M @ v or solve(M, v) for each column v of x, as one tensor.
+    """Return M @ x or solve(M, x), where M is the matrix in `storage`.
 
-    M is the block-diagonal matrix in `storage`. `method` selects the operation,
-    and is ArrangedMatrices.times or ArrangedMatrices.solve. If `on_rows` is
-    true, the vectors v and their results are rows instead of columns.
+    `method` selects the operation, and is ArrangedMatrices.times or
+    ArrangedMatrices.solve. If `on_rows` is true, the operation acts on each row
+    of x instead of each column. The product is then x @ M.T.
     """
     shape = x.shape
     if len(shape) > 2 and not storage.batch:

@@ -46,9 +46,9 @@ def padded_shape(shape: Sequence[int], amounts: Amounts) -> list[int]:
 def shrinking_axes_first(amounts: Amounts) -> list[int]:
     """Return the padded axes in the order in which to pad them one by one.
 
-    Axes that get shorter come first, so that no intermediate tensor is much
-    larger than both the input and the result. The other axes follow from last
-    to first.
+    The axes that get shorter come first, so that no intermediate tensor is much
+    larger than both the input and the result. Apart from that, the order is
+    from the last axis to the first.
     """
 
     def grows(axis: int) -> bool:

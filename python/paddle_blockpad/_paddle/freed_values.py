@@ -13,7 +13,7 @@ import paddle
 
 from . import private
 
-# This holds Paddle's own method while ours replaces it.
+# guard() saves Paddle's own Block.kwargs here, for restore() to put back.
 _stock: list[Any] = []
 
 

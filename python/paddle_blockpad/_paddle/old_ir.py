@@ -4,8 +4,9 @@
 directly, and not through functions such as paddle.concat, for two reasons:
 
 - Those functions refuse some inputs that the ops accept.
-- The predictor, Paddle's inference engine, may run an op on the CPU library
-  oneDNN, which has faults. We choose each op's inputs so as to prevent that.
+- The predictor, Paddle's inference engine, may run an op on oneDNN, a CPU
+  library that has bugs. We choose each op's inputs so that the op stays off
+  oneDNN, for example by passing the axis as a tensor instead of an int.
 """
 
 from __future__ import annotations
@@ -57,7 +58,7 @@ def concat_op(parts: Sequence[Tensor], axis: int) -> Tensor:
     """Concatenate like paddle.concat, but also accept complex tensors."""
     if parts[0].persistable:
         # The predictor crashes while optimising a concat whose first input is a
-        # parameter. So give it a copy.
+        # parameter. So replace the parameter with a copy.
         parts = [paddle.assign(parts[0]), *parts[1:]]
     inputs = {'X': parts}
     shape = [max(sizes) for sizes in zip(*(part.shape for part in parts))]

@@ -90,8 +90,9 @@ Tensor Place(const Shape& shape, const Tensor& like, const Matrices& matrices) {
   });
 }
 
-// Returns a new tensor with this shape and the dtype of `like`. Its matrix at
-// the flat batch index i is copied from the top left corner of window(i).
+// Returns a new tensor of this shape, (..., h, w), with the dtype of `like`.
+// window(i) must return the Matrix to copy from for the flat batch index i:
+//   out.reshape(-1, h, w)[i] = window(i)[:h, :w]
 template <typename Window>
 Tensor Cut(const Shape& shape, const Tensor& like, const Window& window) {
   const int64_t rows = ZerosLike(shape).rows, cols = ZerosLike(shape).cols;
@@ -116,7 +117,8 @@ Matrix From(Matrix m, int64_t top, int64_t left) {
 }
 
 // block_diag as a linear map from the trainable blocks to the output. The map
-// is used for derivatives, so it puts zeros in place of the constant blocks.
+// is used only for derivatives. A block that needs no gradient is a constant,
+// whose derivative is 0, so the map writes zeros in that block's place.
 //
 // `shapes` has the shape of every block, and `trainable` has the indices of the
 // trainable blocks.

@@ -31,7 +31,7 @@ _LARGE = 32
 
 
 def slogdet(a: Tensor, stacked: bool) -> tuple[Tensor, Tensor]:
-    """Return the sign and the log of the absolute value of each determinant.
+    """Return (sign, log|det|) for each matrix in `a`.
 
     If `stacked` is true, axis -3 of `a` lists blocks of one block-diagonal
     matrix, so their determinants are multiplied together.
@@ -43,10 +43,10 @@ def slogdet(a: Tensor, stacked: bool) -> tuple[Tensor, Tensor]:
     if not is_complex:
         return sign, log
     angle = _angle(a).sum(-1) if stacked else _angle(a)
-    # `log` is halved below, because `det(real_matrix(a)) == abs(det(a))**2`.
     parts = (
         sign.abs() * x.astype(log.dtype) for x in (angle.cos(), angle.sin())
     )
+    # Halve `log`, because det(real_matrix(a)) equals |det(a)|**2.
     return paddle.complex(*parts), log / 2
 
 
@@ -67,10 +67,9 @@ def inverse_or_nan(a: Tensor) -> Tensor:
 def _angle(a: Tensor) -> Tensor:
     """Return the angle of each complex determinant, in float64."""
     fixed = detached(a.real()), detached(a.imag())
-    # The determinant's angle is the sum of the eigenvalues' angles. Scale the
-    # rows and columns to similar magnitudes first, because rounding would lose
-    # small eigenvalues next to large ones. Positive scale factors do not change
-    # the determinant's angle.
+    # Scale the rows and columns to similar magnitudes, so that eigvals below
+    # does not lose small eigenvalues to rounding. The scale factors are
+    # positive, so they do not change the determinant's angle.
     scaled = as_dtype(paddle.complex(*fixed), 'complex128')
     for axis in (-1, -2):
         scales = scaled.abs().amax(axis, keepdim=True)
@@ -79,25 +78,28 @@ def _angle(a: Tensor) -> Tensor:
     # on a NaN (Paddle 2.6 to 3.3; eigvals-nan.md).
     bad = ~paddle.isfinite(scaled.abs().sum([-2, -1], keepdim=True))
     scaled = where(bad, constant(1.0, a), scaled)
+    # The determinant's angle is the sum of the eigenvalues' angles.
     roots = paddle.linalg.eigvals(scaled)
     angle = paddle.atan2(roots.imag(), roots.real()).sum(-1)
     if not needs_gradient(a):
         return angle
-    # eigvals has no gradient, but a static graph needs one for the angle. The
-    # rest of this function supplies that gradient without changing the value.
+    # A static graph must differentiate `angle`, but eigvals has no gradient.
+    # So add a term whose value is 0 and whose gradient is that of the angle.
     #
-    # Write a = fixed + d, where `fixed` is `a` detached. So d has the value 0
-    # and carries the gradient. `steps` is (Re d, Im d).
-    steps = a.real() - fixed[0], a.imag() - fixed[1]
-    # Paddle can differentiate log|det|, so express the angle's change through
-    # log|det|. With z = trace(inv(fixed) @ d), to first order in d:
+    # The term comes from log|det|, which Paddle can differentiate. For a small
+    # change d to the matrix `fixed`, with z = trace(inv(fixed) @ d):
     #   angle(det(fixed + d))    changes by Im(z)
     #   log|det(fixed - 1j * d)| changes by Re(-1j * z), which is also Im(z)
-    # So the two have the same gradient. `turned` is fixed - 1j * d.
+
+    # `steps` is the real and the imaginary part of d = a - fixed. Its value is
+    # 0, but it passes gradients on to `a`.
+    steps = a.real() - fixed[0], a.imag() - fixed[1]
+    # Compute log|det(fixed - 1j * d)|.
     turned = paddle.complex(fixed[0] + steps[1], fixed[1] - steps[0])
     log = _real_slogdet(real_matrix(turned))[1].astype('float64') / 2
-    # `zero` has the value 0 and the angle's gradient.
+    # Cancel the value of `log`, and keep its gradient.
     zero = log - detached(log)
+    # For a singular matrix, `log` is -inf and `zero` is NaN. Add 0 instead.
     return angle + paddle.where(zero == 0, zero, paddle.zeros_like(zero))
 
 
@@ -105,9 +107,10 @@ def _by_scaling(a: Tensor) -> tuple[Tensor, Tensor] | None:
     """Return (sign, log|det|), using Paddle's slogdet on scaled columns.
 
     Paddle's slogdet can overflow or underflow, so the scaling aims to bring
-    each |det| near 1. Return None if one is still too far from 1, or if finding
-    the scale factors would be too slow. The caller then uses an LU
-    factorization instead.
+    each |det| near 1.
+
+    Return None if any scaled |det| is still too far from 1, or if finding the
+    scale factors would be too slow. The caller then uses an LU factorization.
     """
     fixed = a.detach()
     if a.shape[-1] < _LARGE:
@@ -116,9 +119,9 @@ def _by_scaling(a: Tensor) -> tuple[Tensor, Tensor] | None:
         scales = paddle.pow(paddle.full_like(powers, 2), powers)
         limit = -np.log(np.finfo(dtype_name(a)).tiny) / 2
     elif a.place.is_cpu_place():
-        # In a = QR, |det(a)| is the product of the magnitudes on R's diagonal.
-        # So dividing the columns by them makes |det| about 1, unless `a` is
-        # nearly singular.
+        # With a = QR, |det(a)| is the product of all |R[i, i]|. So dividing
+        # column i by |R[i, i]| makes |det| about 1, unless `a` is nearly
+        # singular.
         scales, limit = diagonal(paddle.linalg.qr(fixed, 'r')).abs(), 0.1
     else:
         # On a GPU, qr would be no faster than the lu fallback, because both

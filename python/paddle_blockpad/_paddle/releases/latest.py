@@ -90,9 +90,9 @@ class Latest:
     # This says whether oneDNN's pad3d ignores its data format, and so gets a
     # channels-last pad wrong (onednn-pad3d.md).
     onednn_misreads_pad3d = True
-    # This says whether an optimisation pass that the user deleted from an
-    # inference Config stays deleted after we disable oneDNN on that Config.
-    # Paddle 2.6 resets the list of passes, which brings the pass back.
+    # A user can delete optimisation passes from an inference Config. This says
+    # whether those passes stay deleted when we disable oneDNN on the Config. On
+    # Paddle 2.6 they come back.
     disabling_keeps_deleted_passes = True
     sot_counts_ops = True
 
@@ -120,18 +120,18 @@ class Latest:
         return paddle.full(list(shape), value, dtype)
 
     def copy_if_made_by(self, x: Tensor, ops: Collection[str]) -> Tensor:
-        """Return x, or a copy of it if one of these ops produced it."""
+        """Return a copy of x if an op named in `ops` produced x, or else x."""
         op = private.in_pir_mode() and private.defining_op(x)
         made = op and op.name().removeprefix('pd_op.') in ops
         return C_ops.assign(x) if made else x
 
     def after_transpose(self, x: Tensor) -> Tensor:
-        """Return x, the output of a transpose, in a form that can be reshaped.
+        """Return x or a copy of x, so that the user can safely reshape it.
 
-        At inference, Paddle fuses a transpose and a following reshape into one
-        op, which exists only for float32. The user may reshape our result, so
-        for any other dtype, return a copy of x. The copy stands between the two
-        ops, and prevents the fusion.
+        x is the output of a transpose. At inference, Paddle fuses a transpose
+        and a following reshape into one op, which exists only for float32. For
+        any other dtype, put a copy between the transpose and the reshape to
+        prevent the fusion.
         """
         if dtype_name(x) == 'float32':
             return x
