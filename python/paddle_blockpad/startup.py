@@ -76,7 +76,7 @@ class _InstallAfterImport:
 
 
 def remove_hook() -> None:
-    """Let this process import Paddle without a call to install()."""
+    """Stop `import paddle` from calling install() in this process."""
     if _hook in sys.meta_path:
         sys.meta_path.remove(_hook)
 

@@ -21,10 +21,10 @@ _random = np.random.default_rng(0)
 _SQUARES = _random.integers(1, 26, 150).tolist()
 _OBLONGS = _random.integers(1, 26, (150, 2)).tolist()
 
-# Each case is (method of BlockDiag, shapes of the blocks, shape of x).
+# Each case is (method of BlockDiag, shapes of the blocks, extra sizes of x).
 #  - A 3-D shape is a stack: (6000, 3, 3) means 6,000 blocks of 3x3.
-#  - The shape of x omits the axis that must match the matrix. For a matrix of
-#    width n, [] means (n,), and [16] means (n, 16). For rmatmul, n comes last.
+#  - x has the shape (n, *extra), where n is the width of the whole matrix. For
+#    rmatmul, x has the shape (*extra, n).
 CASES: dict[str, Any] = {
     '6,000 of 3x3 @ a vector': ('matmul', [(6000, 3, 3)], []),
     '64 of 64x64 @ 64 columns': ('matmul', [(64, 64, 64)], [64]),

@@ -33,8 +33,9 @@ def mask_on_host(
     pattern: Any = None
     from_right = causal == 'lower_right'
     if causal:
-        # Build one triangle that is large enough for every block. Each block is
-        # then a slice from its top left or its bottom right corner.
+        # Build one causal mask, `pattern`, that is large enough for every
+        # block. Each block is then cut from the top left corner of `pattern`,
+        # or from the bottom right corner if `from_right` is true.
         height, width = (max(map(max, x), default=0) for x in (rows, keys))
         offset = width - height if from_right else 0
         triangle = np.tri(height, width, offset, np.bool_)
@@ -48,12 +49,12 @@ def mask_on_host(
                 block = pattern[::-1, ::-1][:height, :width][::-1, ::-1]
             mask[top : top + height, left : left + width] = block
             top, left = top + height, left + width
-        # `height` and `width` are left at the size of the last block, which
-        # covers the unused positions after the last sequence. Only that block
-        # can have queries (rows) with no key: its first `keyless` rows.
+        # The last block covers the unused positions after the last sequence,
+        # and has the size `height` x `width`. Only in this block can a row have
+        # no allowed key. Count such rows, which are at the top of the block.
         keyless = height - width if from_right or not width else 0
-        # Softmax would give NaN for those queries, so let them attend to the
-        # mask's last key. The last block starts at row top - height.
+        # Softmax gives NaN for a row with no allowed key, so allow the mask's
+        # last key in each such row. The last block starts at row top - height.
         if keyless > 0:
             mask[top - height : top - height + keyless, -1:] = allowed
     return masks

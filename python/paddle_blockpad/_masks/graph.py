@@ -49,9 +49,10 @@ def key_faults(rows: Tensor, keys: Tensor, causal: str | None) -> Tensor:
     """Return a 0-D tensor that is positive if the key lengths are invalid.
 
     `rows` holds the number of queries in each sequence, and `keys` holds the
-    number of keys. They are invalid if their shapes differ, or if some query
-    has no key to attend to. Pass the result to `positions` as `faults`, to make
-    the graph raise at run time.
+    number of keys. `keys` is invalid if its shape differs from that of `rows`,
+    or if a sequence has so few keys that one of its queries gets none.
+
+    To make the graph raise at run time, call positions(faults=key_faults(...)).
     """
     # Compare the shapes explicitly. Otherwise Paddle would silently broadcast a
     # single key length to all the sequences.
@@ -79,9 +80,9 @@ def positions(
     # `not_negative` raises at run time if its argument is negative. Pass it -1
     # if any check has failed, and 0 otherwise.
     #
-    # Do not simply pass `-faults`. `faults` comes from an integer addition, and
-    # Paddle's predictor silently drops a negation that directly follows one
-    # (Paddle 3.0 to 3.3; onednn-lost-scale.md).
+    # Passing `-faults` would not work. Paddle's predictor silently drops a
+    # negation that directly follows an integer addition, such as the addition
+    # above (Paddle 3.0 to 3.3; onednn-lost-scale.md).
     zero = size_math.not_negative(0 - paddle.cast(faults > 0, 'int64'))
     # Add `zero` to the size, or Paddle would remove the check as dead code.
     return paddle.arange(0, size_math.add_sizes(size, zero), dtype='int64')
@@ -112,23 +113,25 @@ def mask_by_ops(
     """
 
     def sum_up_to_query(limits: Tensor, lengths: Tensor) -> Tensor:
-        """For each query, sum the lengths of the blocks that it has reached.
+        """For each query, sum lengths[i] over all i with limits[i] <= query.
 
-        A query has reached block i if its position is at least limits[i]. If
-        `limits` holds the blocks' ends, the sum covers the blocks before the
-        query's own block. If it holds their starts, the sum also includes the
-        query's own block.
+        Here `query` is the query's position. With the blocks' ends as `limits`,
+        the sum covers the blocks before the query's own block. With the blocks'
+        starts as `limits`, the sum also includes the query's own block.
         """
         reached = (queries >= limits.unsqueeze(1)).astype('int64')
         return (reached * lengths.unsqueeze(1)).sum(2, keepdim=True)
 
     def end_of_block(lengths: Tensor, axis_positions: Tensor) -> Tensor:
-        """Return, for each query, where its block ends along one axis.
+        """Return, for each query, the end of the block that holds the query.
 
-        `lengths` holds the blocks' sizes along that axis of the mask, and
-        `axis_positions` is arange(size of the axis). For lengths [2, 1], the
-        first block ends at 2 and the second at 3. For a query after the last
-        sequence (`in_filler`), the block ends where the axis ends.
+        The end is a row or a column of the mask, depending on the arguments:
+
+            end_of_block(rows, queries): the row just below the block.
+            end_of_block(keys, columns): the column just right of the block.
+
+        The positions after the last sequence (`in_filler`) form a block that
+        ends at the edge of the mask.
         """
         end, size = (
             sum_up_to_query(ends - rows, lengths),
@@ -172,7 +175,9 @@ def indices_by_ops(lengths: Tensor, causal: str | None) -> Tensor:
     entries = paddle.arange(0, widths.sum(), dtype='int64')
     row_ends = paddle.cumsum(widths, 0)
     rows = paddle.searchsorted(row_ends, entries, right=True)
-    # The first entry of row r has the number row_ends[r] - widths[r], and lies
-    # in column lefts[r]. The difference turns each number into its column.
+    # In row r, the first entry has the number row_ends[r] - widths[r] and the
+    # column lefts[r]. Numbers and columns both go up by 1 along the row, so
+    # `column - number` is the same for the whole row. `shifts` holds that
+    # value for each entry.
     shifts = paddle.gather(lefts - (row_ends - widths), rows)
     return paddle.stack([rows, entries + shifts])

@@ -42,9 +42,8 @@ class Cache:
         # Maps `transposed` (True or False) to the Arrangement that tells the
         # C++ extension where each block is in the tensors.
         self.arrangements: dict[bool, Any] = {}
-        # (cache key, result) of the latest call to on_extension._strips. The
-        # result tells the C++ extension which rows of x and y belong to each
-        # block in `y = M @ x`.
+        # The memory layouts of M, x and y for the latest product `y = M @ x`,
+        # stored as (cache key, layouts). on_extension._strips sets this.
         self.last_strips: tuple[Any, Any] = None, None
         # The untransposed matrix, with adjacent sparse blocks merged so that
         # they are multiplied as one sparse matrix. sparse.product sets it.
@@ -149,8 +148,11 @@ class Storage(abc.ABC):
     def group_tensors(self, dtype: str | None) -> list[Tensor]:
         """Return one tensor for each group of blocks in `grouping.groups`.
 
-        A group is either n stacked blocks of one size, with a tensor of shape
-        (*batch, n, h, w), or a single block, with one of shape (*batch, h, w).
+        The shape of a group's tensor is:
+
+            (*batch, n, h, w) if the group stacks n blocks of one size.
+            (*batch, h, w) if the group is a single block.
+
         The tensors are cast to `dtype`, unless `dtype` is None.
         """
         storage = self
@@ -181,19 +183,23 @@ class Storage(abc.ABC):
 
     @abc.abstractmethod
     def _known_sizes(self) -> Sequence[Sequence[int]]:
-        """Return the shape of each tensor, without the axes of the batch."""
+        """Return the shape of each of `self.tensors`, without batch axes."""
 
     @abc.abstractmethod
     def _arranged(self, Arrangement: Any) -> Any:
-        """Describe to the C++ extension where each untransposed block is."""
+        """Return an Arrangement for this storage, ignoring `self.transposed`.
+
+        Arrangement is a class of the C++ extension. An instance records where
+        each block lies in `self.tensors`.
+        """
 
 
 class Listed(Storage):
-    """Holds one tensor for each block, as the user gave it.
+    """Holds the blocks as a list, usually with one tensor for each block.
 
-    There is one exception. For products, sparse.py builds a Listed in which
-    adjacent sparse blocks share one entry. That entry is not a tensor but a
-    SparseRun, which multiplies them as one sparse matrix.
+    The exception is the Listed that sparse.py builds for products. There,
+    adjacent sparse blocks share one list entry: a SparseRun, which multiplies
+    those blocks as one sparse matrix.
     """
 
     def blocks(self) -> list[Tensor]:

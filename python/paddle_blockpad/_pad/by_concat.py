@@ -25,17 +25,22 @@ if TYPE_CHECKING:
 
 
 def build(x: Tensor, amounts: Amounts, value: Fill, strict: bool) -> Tensor:
-    """Return x padded with `value`. A float32 x may come back as float64."""
+    """Return x padded with `value`.
+
+    A float32 x may be cast to float64 to avoid a bug, so the caller must cast
+    the padded tensor back.
+    """
     if 0 in x.shape or x.ndim > MAX_RANK:
-        # Keep the predictor from running concat with oneDNN, its CPU library.
-        # oneDNN's concat handles neither empty tensors nor over MAX_RANK axes.
+        # The predictor runs a float32 concat with oneDNN, its CPU library,
+        # which fails on empty tensors and on more than MAX_RANK axes. oneDNN
+        # has no float64 kernels, so `avoid` casts float32 to float64.
         x = onednn.avoid(x)
     for axis in shrinking_axes_first(amounts):
         pair = pair_of(amounts, axis)
-        # `added` is how many elements to concatenate on each side. If an amount
-        # n is a tensor, add one extra element, which the slice below removes.
-        # Otherwise n <= 0 at run time would give an empty padding tensor, and
-        # the check in `_add_fills` raises on those.
+        # `added` is how many elements to concatenate on each side. The check
+        # in `_add_fills` raises if a padding tensor is empty, which would
+        # happen if an amount n is a tensor whose value is 0 or less. So for a
+        # tensor n, add one extra element, which the slice below removes.
         added = [
             max(n, 0)
             if isinstance(n, int)
@@ -60,16 +65,16 @@ def _add_fills(x: Tensor, axis: int, lengths: Amounts, value: Fill) -> Tensor:
 
     `lengths` says how many elements to add before and after x.
 
-    A concat whose inputs are all empty crashes the process: under oneDNN
-    (Paddle 2.6 to 3.3; onednn-empty-concat.md), and on Paddle 2.6 and 3.0 also
-    without oneDNN. An empty batch must not kill a server, so the two checks
-    below make the graph raise an error before it reaches such a concat.
+    A concat whose inputs are all empty can crash the process. An empty batch
+    must not kill a server, so this function adds checks that make the graph
+    raise an error before it reaches such a concat.
     """
     shape = run_time_shape(x)
     if release.concat_crashes_if_empty and min(x.shape) > 0:
-        # release.concat_fills has a slow workaround for the crash, but skips it
-        # here, because x.shape says that x is not empty. A caller can still
-        # feed the model an empty x, so raise if a size is 0 at run time.
+        # On Paddle 2.6 and 3.0, the crash happens even without oneDNN.
+        # release.concat_fills prevents the crash only if x.shape shows that x
+        # may be empty. Here x.shape has only positive sizes, but a user can
+        # still feed the model an empty x. So raise if a size is 0 at run time.
         shape = shape + size_math.zero_or_error(
             shape < paddle.ones([1], 'int64')
         )
@@ -77,9 +82,9 @@ def _add_fills(x: Tensor, axis: int, lengths: Amounts, value: Fill) -> Tensor:
     def make_fill(sizes: Shape) -> Tensor:
         fill = fills.full(x, sizes, value)
         if release.needs_onednn_guards(x):
-            # This transpose moves no axis, and is only a check. If `fill` is
-            # empty, oneDNN's transpose raises an error, so the graph stops
-            # before oneDNN's concat can crash the process.
+            # oneDNN's concat crashes on empty inputs (Paddle 2.6 to 3.3;
+            # onednn-empty-concat.md), but oneDNN's transpose only raises an
+            # error. So check `fill` first, with a transpose that moves no axis.
             return paddle.transpose(fill, list(range(x.ndim)))
         return fill
 

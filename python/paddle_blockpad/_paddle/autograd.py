@@ -76,10 +76,10 @@ class _Bundle:
             self.groups.setdefault(key, []).append(i)
 
     def pack(self, tensors: Sequence[Tensor]) -> Tensor:
-        # Use concat even for a group of one tensor, so that the user's tensor
-        # does not go straight into the transpose op in `with_backward`.
-        # paddle.grad raises if a direct input of transpose is listed in its
-        # no_grad_vars (Paddle 2.6 to 3.3). concat has no such fault.
+        # Use concat even for a group of one tensor, to put an op between the
+        # user's tensor and the transpose that `with_backward` applies. Without
+        # the concat, paddle.grad would raise if the user listed the tensor in
+        # no_grad_vars (Paddle 2.6 to 3.3).
         parts = [
             tracked.concat([tensors[i] for i in group])
             if isinstance(key, tuple)
@@ -107,10 +107,13 @@ def linear_in_all(
     forward: Callable[[Sequence[Tensor]], Tensor],
     adjoint: Callable[[Tensor, list[int]], list[Tensor]],
 ) -> Tensor:
-    """Return forward(inputs), for a function that is linear in all inputs.
+    """Return forward(inputs), with `adjoint` as its backward.
 
-    adjoint(grad, wanted) must return the gradients of the inputs whose indices
-    are in `wanted`.
+    This is `linear` for a list of tensors. `forward` must be linear in the list
+    as a whole. For example, concat and a + b qualify, but a * b does not.
+
+    adjoint(grad, wanted) must return the gradient of inputs[i] for each i in
+    `wanted`.
     """
     wanted = [i for i, x in enumerate(inputs) if not x.stop_gradient]
     if not wanted or not paddle.is_grad_enabled():

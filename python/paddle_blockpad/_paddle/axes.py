@@ -38,10 +38,10 @@ def with_rank(x: Tensor, rank: int) -> Tensor:
     # would then give one axis too many. reshape works for either shape.
     if len(x.shape) == 0:
         return x.reshape([1] * rank)
-    # Paddle's inference engine fuses an unsqueeze with a transpose or multiply
-    # right before it, and the fused op can give a wrong shape. `unfused` puts a
-    # copy between the two ops to prevent that. (For multiply: Paddle 3.0 to
-    # 3.3; onednn-lost-unsqueeze.md.)
+    # If x comes from a transpose or a multiply, Paddle's inference engine fuses
+    # that op with the unsqueeze, and may compute a wrong shape (for multiply:
+    # Paddle 3.0 to 3.3; onednn-lost-unsqueeze.md). `unfused` prevents the
+    # fusion by copying x.
     wide = taken_by('unsqueeze2', unfused(x, ('transpose', 'multiply')))
     return as_dtype(wide.unsqueeze(axes), dtype_name(x))
 

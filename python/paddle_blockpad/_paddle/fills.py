@@ -51,7 +51,8 @@ def _element(value: float) -> Tensor:
     # graph compute it: NaN is 0 * inf, and -0.0 is 0 * -1.
     factor = math.inf if math.isnan(value) else -1
     out = paddle.zeros([1], 'float32') * paddle.full([1], factor, 'float32')
-    # On x86, 0 * inf has its sign bit set, and float('nan') does not.
+    # On x86, 0 * inf gives a NaN whose sign bit is set. Clear the bit with abs,
+    # to match float('nan').
     return paddle.abs(out) if math.isnan(value) else out
 
 
@@ -70,9 +71,9 @@ def full(like: Tensor, shape: Shape, value: Fill = 0.0) -> Tensor:
     if not isinstance(value, (int, float)):
         value = as_dtype(value, dtype_name(like))
     out = release.full(shape, value, like.dtype)
-    # Mark the result as trainable if `like` is. The two may be concatenated
-    # later, and the second derivative of concat fails if one input is a
-    # constant (Paddle 2.6 to 3.3; concat-second-derivative.md).
+    # Make `out` trainable if `like` is, because `out` may be concatenated with
+    # `like` later. The second derivative of concat fails if one input has
+    # stop_gradient=True (Paddle 2.6 to 3.3; concat-second-derivative.md).
     out.stop_gradient = like.stop_gradient
     return out
 
@@ -80,9 +81,10 @@ def full(like: Tensor, shape: Shape, value: Fill = 0.0) -> Tensor:
 def fill_shapes(shape: Shape, axis: int, pair: Shape) -> list[Shape | None]:
     """Return the shapes of the padding before and after a tensor of `shape`.
 
-    The two have the lengths pair[0] and pair[1] along `axis`. If a length is
-    the int 0, there is nothing to add, and None replaces that shape. For
-    example, shape [2, 3], axis 1 and pair (0, 4) give [None, [2, 4]].
+    Along `axis`, pair[0] elements go before the tensor, and pair[1] after it.
+    A side whose amount is the int 0 gets None instead of a shape. For example:
+
+        fill_shapes([2, 3], axis=1, pair=(0, 4)) == [None, [2, 4]]
     """
     return [
         None if is_zero(n) else [*shape[:axis], n, *shape[axis + 1 :]]

@@ -65,10 +65,10 @@ def counted_as_one_op() -> contextlib.AbstractContextManager[None]:
     there are enough. Our extra ops should not change that decision.
     """
     surplus = _surplus.get()
-    # Stop counting after `min_graph_size` calls of our pad or block_diag
-    # (`surplus` has one entry per call). Even at one op per call, the graph is
-    # then large enough that to_static compiles it. Counting on would only waste
-    # time, because each count walks the whole graph.
+    # `surplus` has one entry for each earlier call of our pad or block_diag.
+    # After `min_graph_size` calls, to_static will compile the graph even if
+    # each call counts as one op. So skip the correction for later calls, which
+    # saves walking the whole graph for each call.
     if surplus is None or len(surplus) >= private.min_graph_size.get():
         return _NOT_COUNTED
     return _counted(surplus)

@@ -75,8 +75,8 @@ def copy(x: Tensor) -> Tensor:
     `no_grad_vars` argument (Paddle 2.6 to 3.3), and the user may list x there.
     concat has no such fault, so the copy is made with concat.
     """
-    # Return x itself in a graph, where no copy is needed, and if x is a
-    # distributed tensor, which concat cannot differentiate.
+    # A graph does not need the copy. A distributed tensor must go without the
+    # copy, because concat cannot differentiate a distributed tensor.
     if not paddle.in_dynamic_mode() or x.is_dist():
         return x
     # On Paddle 2.6 and 3.0, concat cannot differentiate an empty tensor.

@@ -62,9 +62,10 @@ int64_t Product(const Shape& shape, int64_t product = 1) {
 int64_t ItemSize(const Tensor& t) { return phi::SizeOf(t.dtype()); }
 
 // Returns whether `t` is a dense CPU tensor whose memory can be read directly.
-// A tensor in oneDNN's layout cannot, because only oneDNN knows the order of
-// its elements. On Paddle 2.6, a function compiled by to_static may return such
-// a tensor.
+//
+// Tensors in oneDNN's layout are rejected, because only oneDNN knows the order
+// of their elements. On Paddle 2.6, a function compiled by to_static may return
+// a tensor in that layout.
 bool IsReadable(const Tensor& t) {
   return t.defined() && t.is_dense_tensor() && t.initialized() && t.is_cpu() &&
          t.layout() != phi::DataLayout::ONEDNN;
@@ -83,10 +84,12 @@ std::optional<Tensor> Readable(py::handle object) {
   return t;
 }
 
-// Updates `batch` to the shape that it and the batch axes of `dims` broadcast
-// to. The batch axes are all but the last `rank` axes. For example, batch {3}
-// and dims {2, 1, 4, 4} with rank 2 give {2, 3}. Returns false if the shapes do
-// not broadcast.
+// Broadcasts `batch` with the shape `dims`, and stores the new shape in
+// `batch`. The last `rank` axes of `dims` are ignored. Returns false if the
+// shapes do not broadcast.
+//
+// For example, with rank 2, dims {2, 1, 4, 4} counts as {2, 1}. So a batch of
+// {3} becomes {2, 3}.
 bool Broadcast(Shape& batch, const phi::DDim& dims, int rank) {
   const size_t own = std::max(dims.size() - rank, 0);
   if (own > batch.size()) batch.insert(batch.begin(), own - batch.size(), 1);
@@ -151,10 +154,10 @@ void AdviseHugePages(char* data, int64_t bytes) {
 #endif
 }
 
-// An allocator for large outputs that uses plain malloc, which can reuse the
+// An allocator that uses plain malloc, so that a large output can reuse the
 // memory of a freed output. Paddle's allocator asks for page-aligned memory,
-// which can keep glibc from doing so. An output of a few MB then gets new pages
-// on every call, and the page faults take five times as long as writing it.
+// and for such a request glibc may take new pages on every call. For an output
+// of a few MB, the page faults then take five times as long as the writing.
 struct Malloc : phi::Allocator {
   AllocationPtr Allocate(size_t bytes) override {
     char* block = static_cast<char*>(std::malloc(Add(bytes, kAlignment)));
@@ -174,13 +177,14 @@ template <typename Write>
 Tensor Make(const Shape& shape, phi::DataType dtype, const Write& write) {
   const int64_t bytes = Product(shape, phi::SizeOf(dtype));
   const bool large = bytes >= kLargeFrom;
-  // Two kinds of tensor start with one element, and are resized afterwards:
-  // - A large one, so that its memory can come from Malloc and not from Paddle.
-  // - An empty one, so that it keeps the storage of that element. Autograd in
-  //   Paddle 2.6 drops a tensor that has no storage.
+  // In two cases, ask Paddle for only one element, and set the real shape
+  // afterwards:
+  // - The tensor is large. Its real memory then comes from Malloc, below.
+  // - The tensor is empty. The spare element gives it storage, without which
+  //   autograd in Paddle 2.6 would drop the tensor.
   const bool resized = large || bytes == 0;
-  // Let paddle::empty construct the DenseTensor, because sizeof(DenseTensor)
-  // depends on the flags that Paddle was built with.
+  // Do not construct a DenseTensor here. sizeof(DenseTensor) depends on build
+  // flags, so our code and Paddle's could disagree on the object's size.
   Tensor out =
       paddle::empty(resized ? Shape{1} : shape, dtype, paddle::CPUPlace());
   auto* dense = static_cast<phi::DenseTensor*>(out.impl().get());

@@ -59,11 +59,15 @@ def _integer_product(
     """Return the exact matrix product of the integer tensors `a` and `b`.
 
     Paddle's matmul rounds integers to float32, or has no kernel for them
-    (integer-matmul.md). So each input is cut into digits that are small enough
-    for float64 to sum their products exactly. `product` multiplies two float64
-    tensors of digits, and `terms` is the length of the axis that it sums over.
-    Overflow wraps around, as in NumPy.
+    (integer-matmul.md). So split the integers into digits, and multiply the
+    digits in float64, as in long multiplication. Overflow wraps around, as in
+    NumPy.
+
+    `product` is the matrix product to apply to the float64 digits. `terms` is
+    the length of the axis that `product` sums over.
     """
+    # float64 is exact up to 2**53. Make the digits so small that a sum of
+    # `terms` products of two digits stays below that limit.
     bits = (53 - terms.bit_length()) // 2
     count = math.ceil((32 if dtype_name(a) == 'int32' else 64) / bits)
     base = constant([2**bits], a)
@@ -96,9 +100,9 @@ def matmul(
         return paddle.matmul(a, b, *flags)
     if 'complex' in dtype and not release.serves_complex_matmul:
         return _complex_product(lambda a, b: matmul(a, b, *flags), a, b)
-    # Transpose with a separate op instead of matmul's transpose flags. With a
-    # flag set, paddle2onnx casts that input to float32, and oneDNN mishandles
-    # an axis of size 1 (onednn-matmul-transpose.md).
+    # Transpose with a separate op, because matmul's transpose flags have two
+    # faults. paddle2onnx casts a flagged input to float32. And with a flag set,
+    # oneDNN mishandles an axis of size 1 (onednn-matmul-transpose.md).
     sides = (swap(x) if flag else x for x, flag in zip((a, b), flags))
     return paddle.matmul(*map(graph.unfused, sides))
 
@@ -137,8 +141,8 @@ def sampled_product(
 ) -> Tensor:
     """Return `(left @ right.H)[rows, columns]`, without the full product.
 
-    The backward pass of a sparse product uses this for the gradient of the
-    sparse matrix's values. It works only in eager mode.
+    This function works only in eager mode. The backward pass of a sparse
+    product calls it to get the gradient of the sparse matrix's values.
     """
     dtype = dtype_name(left)
     if 'float16' in dtype:
