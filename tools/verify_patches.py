@@ -121,7 +121,7 @@ def check_coverage(copy: Copy) -> None:
 
 
 def check_package_suites(copy: Copy, release: str) -> None:
-    """Run paddle-blockpad's eager tests on the patches, without the package."""
+    """Run our eager tests on patched Paddle, without paddle-blockpad itself."""
     modules = suites(PACKAGE_SUITES, 'test_*_eager.py')
     failures = copy.failures(modules, [PACKAGE_SUITES])
     known = [*BEYOND_A_SERIES, *BEYOND_A_RELEASE.get(release, [])]
@@ -137,7 +137,8 @@ def check_package_suites(copy: Copy, release: str) -> None:
 def check_on_develop(copy: Copy, patches: list[Path]) -> None:
     """Test the patches that are meant for Paddle's develop branch.
 
-    That branch has no wheel, so this edits a release to look like it.
+    There is no wheel of develop, so the patches are applied to a copy of a
+    release that is edited to look like develop.
     """
     git(copy.root, 'reset', '--hard', 'base')
     develop.imitate_and_apply(copy.root, patches)

@@ -80,15 +80,15 @@ def _from_blocks(blocks: Sequence[Tensor], batch: Shape, dtype: str) -> Tensor:
     # after it (`rights`).
     widths = [size[-1] for size in sizes]
     lefts = itertools.accumulate([0, *widths[:-1]], size_math.add_sizes)
-    # Sum `rights` from the last block backwards, so that each sum stays an int
-    # if its own terms are ints. Subtracting from the overall width would give
-    # only tensors as soon as one block's width is a tensor.
+    # Sum `rights` from the last block backwards, to keep as many sums as
+    # possible ints. For widths [tensor, 2, 3], this gives the ints [5, 3, 0].
+    # Subtracting from the total width would give three tensors.
     from_last = itertools.accumulate([0, *widths[:0:-1]], size_math.add_sizes)
     rights = list(from_last)[::-1]
     if are_ints(widths) and rights[0] > 0:
-        # Make the graph raise if the first block's run-time width differs from
-        # the width in its static shape. One block is enough, because the final
-        # concat catches a wrong width in any of the others.
+        # The padding is computed from the static widths, so the graph must
+        # raise if a block has another width at run time. Check only the first
+        # block here. The final concat catches a wrong width in the others.
         declared = paddle.full([1], widths[0], 'int64')
         differs = run_time_shape(blocks[0])[-1:] != declared
         # This adds 0, or raises at run time if `differs` is true.
@@ -106,10 +106,9 @@ def _from_blocks(blocks: Sequence[Tensor], batch: Shape, dtype: str) -> Tensor:
         # concat-second-derivative.md).
         strip.stop_gradient = not trainable
         strips.append(strip)
-    # If a block is wider or narrower at run time than its static shape says,
-    # its strip does not match the other strips, and this concat raises. The
-    # strips still match if every block is off by the same amount, but the check
-    # of the first block above catches that case.
+    # This concat also checks the blocks' run-time widths. A block that is wider
+    # or narrower than its static shape gives a strip that does not match the
+    # first strip, whose width was checked above. The concat then raises.
     return as_dtype(release.concat(strips, len(batch)), dtype)
 
 
@@ -142,9 +141,9 @@ def _from_stack(stack: Tensor, dtype: str) -> Tensor:
     # For n = 0 it is (1, 0), as in SciPy.
     ends = [size_math.multiply_sizes(sizes[0], size) for size in sizes[1:]]
     ends[0] = size_math.add_sizes(ends[0], _one_if_zero(sizes[0]))
-    # The reshapes below cannot produce an empty axis, because reshape reads a
-    # size of 0 as "keep this axis". So pad each empty axis to size 1 now, and
-    # slice the result down to its true shape at the end.
+    # The reshapes below would go wrong on an empty axis, because reshape reads
+    # a size of 0 as "keep this axis". So pad each empty axis to size 1 here,
+    # and slice the result down to its true shape at the end.
     maybe_empty = [axis for axis, size in enumerate(x.shape) if size < 1]
     for axis in maybe_empty:
         extra = _one_if_zero(sizes[axis])

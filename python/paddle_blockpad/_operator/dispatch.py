@@ -41,10 +41,10 @@ if TYPE_CHECKING:
 # our C++ extension, because Paddle's BLAS and LAPACK are better tuned for large
 # matrices. Solving with a 1024 x 1024 block is exactly at this limit.
 MOST_MULTIPLICATIONS = 2**30
-# All blocks of a call use the same backend, so one large block could send
-# thousands of small ones to Paddle's ops, which cost Python time per tensor. So
-# the limit above grows once a BlockDiag holds more tensors than this. With 2048
-# tensors, it is 2 * MOST_MULTIPLICATIONS.
+# For a BlockDiag with more tensors than this, MOST_MULTIPLICATIONS is scaled up
+# in proportion: 2048 tensors double it. All blocks of a call use the same
+# backend, so one large block would otherwise send thousands of small blocks to
+# Paddle's ops, which cost Python time for each tensor.
 _MANY_TENSORS = 1024
 
 
@@ -53,12 +53,12 @@ def choose(
 ) -> Any:
     """Return the module that should compute a call: on_extension or on_paddle.
 
-    The C++ extension accepts only eager CPU tensors that are all float32 or all
-    float64. It is also skipped if a block needs too much work.
+    The C++ extension is chosen if the tensors are eager CPU tensors, all
+    float32 or all float64, and no block needs too many multiplications.
 
-    `columns` is used to estimate that work. It is the number of vectors that
-    each block is multiplied by. Pass None if the blocks will be factored
-    instead. Factoring an n x n block takes about n**3 multiplications.
+    `columns` is the number of vectors that each block is multiplied by, so an
+    h x w block needs h * w * columns multiplications. Pass None if the blocks
+    will be factored instead, which takes about n**3 for an n x n block.
     """
     if on_extension.is_usable():
         if largest := chosen.extension.largest_block(storages, operands):
@@ -91,9 +91,9 @@ def group_tensors(
     then share no memory with the user's tensors, which may change before then.
     """
     storage.check_fits_in_memory()
-    # Same-sized blocks may have to be stacked into one tensor, which the C++
-    # extension does faster. Only a Listed storage needs that, because it has a
-    # tensor for each block. The other Storage classes are already stacked.
+    # A Listed storage has a tensor for each block, so its same-sized blocks may
+    # have to be stacked, and the C++ extension stacks them faster. The other
+    # Storage classes are already stacked, and gain nothing from the extension.
     is_list = isinstance(storage, Listed)
     backend = choose([storage], columns=0) if is_list else on_paddle
     return backend.group_tensors(storage, dtype, are_read)

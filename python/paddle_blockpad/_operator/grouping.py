@@ -1,9 +1,10 @@
 """The sizes of an operator's blocks, and which blocks are computed together.
 
-Each of Paddle's ops costs several microseconds, so small blocks of one size are
-stacked and computed by a single op. Such a stack of n blocks is called a group,
-and its tensor has shape (..., n, h, w). Any other block is a group by itself,
-and its tensor has shape (..., h, w).
+A group is a set of blocks that one op computes. There are two kinds:
+
+- n small blocks of one size, stacked in a tensor of shape (..., n, h, w).
+  Stacking them saves time, because each op costs several microseconds.
+- A single block, in a tensor of shape (..., h, w).
 """
 
 from __future__ import annotations
@@ -47,9 +48,9 @@ def group_by_size(
     Small blocks of one size form a group if there are enough of them. Any other
     block is a group by itself. The groups are sorted by their first block.
 
-    For an operation on two BlockDiags, `sizes` lists the block sizes of one
-    operand, and `partners` those of the other. Blocks i and j can then share a
-    group only if `partners[i]` and `partners[j]` are small and equal too.
+    For an operation on two BlockDiags, such as A @ B, pass A's block sizes as
+    `sizes` and B's as `partners`. Blocks i and j then share a group only if
+    they are small and of one size in A, and also in B.
 
     A block whose index is in `alone` is always a group by itself.
     """
@@ -63,10 +64,10 @@ def group_by_size(
     for key, members in alike.items():
         small = all(0 < math.prod(size) <= _LARGEST_TO_STACK for size in key)
         if small and len(members) >= _FEWEST_TO_STACK:
-            # If the group has all n blocks, store `range(n)` and not a list,
-            # to match a BlockDiag that was made from one (n, h, w) tensor.
-            # An operation on two BlockDiags compares their `members` with ==,
-            # and a list never equals a range.
+            # A BlockDiag made from one (n, h, w) tensor has `range(n)` as its
+            # `members`. Use a range here too if the group has all n blocks,
+            # because an operation on two BlockDiags compares their `members`
+            # with ==, and [0, 1] == range(2) is False.
             whole = range(len(sizes)) if len(members) == len(sizes) else None
             groups.append(Group(whole or members, key[0], True))
         else:
@@ -80,9 +81,10 @@ class Grouping:
     Pass either `sizes`, with an entry for each block, or `groups`, with an
     entry for each set of blocks that are computed together.
 
-    The other one is derived on first use, because that takes a Python loop over
-    all blocks and is often unnecessary. For example, the C++ extension rarely
-    needs `groups` for a list of blocks, or `sizes` for a stack of blocks.
+    Whichever you omit is computed on first use, because computing it takes a
+    Python loop over all blocks, and it is often not needed. For example, the
+    C++ extension rarely needs `groups` for a list of blocks, or `sizes` for a
+    stack of blocks.
     """
 
     def __init__(
@@ -91,8 +93,8 @@ class Grouping:
         sizes: list[BlockSize] | None = None,
         groups: list[Group] | None = None,
     ) -> None:
-        # `_spans` lists the (height, width) that each group covers in the
-        # matrix, or that each block covers if `groups` is not given.
+        # `_spans` has one (height, width) for each group, or for each block if
+        # `groups` is not given. The spans add up to the size of the matrix.
         if groups:
             self.groups = groups
             self._spans: list[BlockSize] = [

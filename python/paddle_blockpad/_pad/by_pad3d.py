@@ -47,7 +47,7 @@ def _is_number(value: Fill, number: float) -> bool:
 
 
 def fits(amounts: Amounts, data_format: str) -> bool:
-    """Return whether pad3d in this format can reach all the padded axes."""
+    """Return whether pad3d in this format can pad every axis that needs it."""
     rank, padded = len(amounts) // 2, padded_axes(amounts)
     if data_format == 'NDHWC':
         return 0 not in padded and rank - 1 not in padded
@@ -62,8 +62,8 @@ def build(
 
     if _is_number(value, 0.0):
         return pad_with_zeros(x)
-    # pad3d has two faults with a nonzero value. Its second derivative is wrong
-    # (pad-second-derivative.md), and Paddle Lite pads with a wrong value. So
+    # With a nonzero value, pad3d has a wrong second derivative
+    # (pad-second-derivative.md), and in Paddle Lite it writes a wrong value. So
     # pad with zeros, and subtract a tensor that holds -value in the padding.
     # For x = [7] and value 5, that is [0, 7, 0] - [-5, 0, -5] = [5, 7, 5].
     #
@@ -75,12 +75,12 @@ def build(
 def _negated_border(x: Tensor, pad_with_zeros: Map, value: Fill) -> Tensor:
     """Return a tensor of the padded shape, with -value in the padding.
 
-    The result is 0 at the positions of x's own elements.
+    The tensor is 0 at the positions of x's own elements.
 
-    The caller subtracts the result from the padded x, so both must have their
-    axes in the same order in memory. oneDNN, the CPU library of Paddle's
-    predictor, may reorder axes (onednn-layout.md). To get the same order, the
-    result is built from x with the same ops that pad x.
+    It is built from x, with the same ops that pad x, because oneDNN (the CPU
+    library of Paddle's predictor) may reorder axes in memory
+    (onednn-layout.md). The same ops give this tensor and the padded x the same
+    axis order, which the caller needs to subtract them.
     """
     # Compute ones_like(x) as bool(x) * 0 + 1, with the cast and scale ops.
     # PaddleSlim, the model compression tool, can prune channels through those
@@ -91,12 +91,12 @@ def _negated_border(x: Tensor, pad_with_zeros: Map, value: Fill) -> Tensor:
     inside = pad_with_zeros(ones)
     if isinstance(value, float) and fills.fits_float32(value):
         if math.isfinite(value):
-            # This computes inside * value - value.
+            # inside * value - value is -value in the padding, and 0 elsewhere.
             return paddle.scale(inside, value, -value)
         if math.isinf(value) and dtype_name(x) == 'float32':
-            # The formula above would give NaN for an infinite value. So apply
-            # it to +-1e30, and then multiply by 1e30. The padding overflows to
-            # infinity in float32, and the zeros stay zero.
+            # The formula above would give NaN for an infinite value. So use
+            # +-1e30 as the value, and then multiply by 1e30. The padding
+            # overflows to infinity in float32, and the zeros stay zero.
             large = math.copysign(1e30, value)
             return paddle.scale(paddle.scale(inside, large, -large), 1e30)
     # `where` works for any value. It is the last resort, because PaddleSlim,
@@ -123,19 +123,19 @@ def _pad_with_zeros(
     # library of Paddle's predictor. So give pad3d only the positive amounts,
     # and let `_crop` remove elements afterwards.
     #
-    # `_crop` is not safe in a graph with a channels-last op, such as an NHWC
-    # convolution, because oneDNN would silently crop the wrong axis. There,
-    # pad3d gets the negative amounts after all, as in Paddle's own layers.
+    # The exception is a graph with a channels-last op, such as an NHWC
+    # convolution, where oneDNN would silently make `_crop` cut the wrong axis.
+    # In such a graph, pad3d gets the negative amounts, as in Paddle's layers.
     if are_ints(amounts) and not (crops and onednn.graph_is_channels_last()):
         out = _run_pad3d(x, [max(n, 0) for n in amounts], data_format)
         for axis, pair in crops.items():
             length = checked_length(x, axis, pair, strict)
             out = _crop(out, axis, pair, length)
         return out
-    # pad3d does not check whether a negative amount removes too many elements.
-    # `checked_length` does, but the graph runs that check only if its result is
-    # used. So make pad3d use it, by recomputing each cropped axis's second
-    # amount from that length: after = length - (size + before).
+    # pad3d does not check whether a negative amount removes too many elements,
+    # so `checked_length` checks that. A graph skips the check unless some op
+    # uses `length`. So replace the amount after each cropped axis with an equal
+    # value that depends on `length`: after = length - (size + before).
     checked = list(amounts)
     for axis, pair in crops.items():
         length = checked_length(x, axis, pair, strict)
@@ -145,14 +145,14 @@ def _pad_with_zeros(
 
 
 def _run_pad3d(x: Tensor, amounts: Amounts, data_format: str) -> Tensor:
+    # pad3d needs five axes. `new_axes` says where to insert axes of size 1.
     if data_format == 'NDHWC':
-        # pad3d needs five axes. Insert the missing ones at the same positions
-        # as Paddle's own F.pad does.
+        # Paddle's own F.pad uses these positions too.
         new_axes = {3: [2, 3], 4: [1], 5: []}[x.ndim]
     elif 1 in padded_axes(amounts):
         new_axes = {3: [1, 3], 4: [1]}[x.ndim]
     else:
-        # The format is NCDHW. Do not make D (position 2) one of the new axes,
+        # The format is NCDHW. Never insert an axis at position 2 (the D axis),
         # because Paddle Lite would then swap the height and the width.
         new_axes = {3: [3, 4], 4: [3], 5: []}[x.ndim]
     amounts = list(amounts)
@@ -174,8 +174,9 @@ def _run_pad3d(x: Tensor, amounts: Amounts, data_format: str) -> Tensor:
 def _crop(x: Tensor, axis: int, pair: list[int], length: Tensor) -> Tensor:
     """Return x without the elements that negative amounts in `pair` remove.
 
-    For example, [-1, 2] removes the first element along `axis`. `length` is the
-    length that remains, as the graph computes it at run time.
+    `pair` holds the amounts before and after `axis`. For example, [-1, 2]
+    removes the first element, and the 2 is ignored. `length` is the length that
+    remains, as the graph computes it at run time.
     """
     front, back = (max(-n, 0) for n in pair)
     kept = x.shape[axis] - front - back

@@ -56,9 +56,9 @@ def cast(x: Tensor, op: str | None = None) -> Tensor:
     An op on auto_cast's black list gets float32, and an op on its white list
     gets the low-precision dtype.
 
-    In any other case, run a reshape to see which dtype auto_cast picks. Our
-    functions replace Paddle's pad, pad3d and concat ops, and by default
-    auto_cast picks the same dtype for those ops as for reshape.
+    If `op` is None or on neither list, x gets the dtype that auto_cast picks
+    for a reshape. By default, that is also the dtype it picks for pad, pad3d
+    and concat, the ops that our functions replace.
     """
     if 'float' not in dtype_name(x):
         return x
@@ -69,7 +69,8 @@ def cast(x: Tensor, op: str | None = None) -> Tensor:
         if op in low:
             return as_dtype(x, private.amp_dtype.fget(private.amp_state()))
     if paddle.in_dynamic_mode():
-        # This copies no data unless auto_cast changes the dtype.
+        # Reshape x to its own shape, only to let auto_cast cast it. This copies
+        # no data unless the dtype changes.
         return C_ops.reshape(x, x.shape)
     return as_dtype(x, dtype_name(paddle.zeros([1], x.dtype).reshape([1])))
 

@@ -74,10 +74,10 @@ def open_to_gradients(build: Callable[..., Tensor], *inputs: Tensor) -> Tensor:
 
 
 def operand(x: Tensor) -> Tensor:
-    """Return the values of x in a dtype that concat and slice accept."""
+    """Return x as a graph value, in a dtype that concat and slice accept."""
     x = variable(x)
-    # In a graph, functions such as concat and slice do not accept all of these
-    # small integer dtypes. They do accept int32.
+    # In a graph, functions such as concat and slice reject some of these small
+    # integer dtypes, but accept int32.
     if dtype_name(x) in ('uint8', 'int8', 'int16'):
         return x.astype('int32')
     return taken_by('concat_grad', x)

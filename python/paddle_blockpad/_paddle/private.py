@@ -71,8 +71,8 @@ def _resolve(path: str) -> Any:
         # module. Import it, because `import paddle` may not have done so.
         if ':' in path:
             return pkgutil.resolve_name(f'paddle.{path}')
-        # Resolve any other path without an import. This code may run under
-        # to_static(full_graph=False), whose tracer fails on the import.
+        # Follow any other path with getattr alone. This code may run under
+        # to_static(full_graph=False), whose tracer fails on resolve_name.
         return functools.reduce(getattr, path.split('.'), paddle)
     except (ImportError, AttributeError):
         raise NotImplementedError(

@@ -38,8 +38,9 @@ def _swap_with_first(x: Tensor, axis: int) -> Tensor:
 
 
 class Paddle30(Paddle32):
-    # Gradients cannot flow through an empty tensor on this release, because the
-    # backward of concat or split crashes on one, or drops its gradient.
+    # Gradients cannot flow through an empty tensor on this release. Given an
+    # empty tensor, the backward of concat or split crashes or drops the
+    # tensor's gradient.
     trains_empty_tensors = False
     concat_crashes_if_empty = True
 
@@ -73,9 +74,9 @@ class Paddle30(Paddle32):
         inputs = [x.shape, *filter(None, shapes)]
         if not (axis and may_be_empty and _all_may_be_empty(inputs)):
             return super().concat_fills(x, shapes, axis, make, False)
-        # Concatenate along the first axis, where empty inputs are safe. Create
-        # the padding with its axes already swapped, instead of transposing it,
-        # because oneDNN cannot transpose an empty tensor.
+        # Swap `axis` with axis 0, where concat is safe for empty inputs. Create
+        # the padding in the swapped shape instead of transposing it, because
+        # oneDNN cannot transpose an empty tensor.
         before, after = ([make(_swapped(s, axis))] if s else [] for s in shapes)
         out = self.concat_op([*before, _swap_with_first(x, axis), *after], 0)
         return self.after_transpose(_swap_with_first(out, axis))

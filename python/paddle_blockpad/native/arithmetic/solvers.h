@@ -54,9 +54,9 @@ INLINE bool HasDiagonalWithin(const View<T>& m, T low) {
   return true;
 }
 
-// Returns whether the matrices from `index` on can go to TinyFactors, which
-// factors several small matrices at once, one in each SIMD lane. They must be
-// small enough, and enough of them must remain to fill all lanes.
+// Returns whether TinyFactors can take the next matrices, starting at `index`.
+// TinyFactors factors several small matrices at once, one in each SIMD lane, so
+// the job must have a matrix left for every lane.
 template <typename T>
 INLINE bool AreTiny(const Job& job, int64_t index) {
   return job.a.rows <= TinyFactors<T>::kLargest && index % kLanes<T> == 0 &&

@@ -26,8 +26,8 @@
 #define UNROLLED _Pragma("GCC unroll 8")
 
 // Silence GCC's warning that the ABI for passing SIMD vectors depends on the
-// instruction set. It does not apply here, because all functions that pass them
-// are inlined.
+// instruction set. The ABI does not matter here, because every function that
+// takes or returns a vector is inlined.
 #pragma GCC diagnostic ignored "-Wpsabi"
 
 namespace {
@@ -97,9 +97,11 @@ struct Job {
   }
 };
 
-// Copies `count` elements, at most as many as fit into two SIMD vectors. For
-// contiguous data, it copies a fixed-size piece from each end, and the pieces
-// may overlap. That is faster than a memcpy of variable length.
+// Copies `count` elements, which must fit into two SIMD vectors.
+//
+// Contiguous data is moved with two fixed-size copies that may overlap, which
+// is faster than a memcpy of variable length. For example, 11 floats are copied
+// as [0:8] and [3:11].
 template <typename T>
 INLINE void CopyFew(T* to, int64_t to_step, const T* from, int64_t from_step,
                     int64_t count) {

@@ -1,9 +1,14 @@
-// An Arrangement says where each matrix of a sequence is in a list of tensors.
+// An Arrangement says where to find a sequence of matrices in a list of
+// tensors. For example, take y = M @ x, where M is block-diagonal with a 2 x 2
+// and a 3 x 3 block. Each of M, x and y has an Arrangement of two matrices:
 //
-// The matrices may be the blocks of a block-diagonal matrix M. They may also be
-// slices of x in M @ x: for each block, the rows of x that the block
-// multiplies. Those slices are called strips. So every operation has the same
-// form: matrix i of the result is computed from matrix i of each input.
+//        matrix 0      matrix 1
+//   M    first block   second block
+//   x    x[0:2, :]     x[2:5, :]      (such slices are called strips)
+//   y    y[0:2, :]     y[2:5, :]
+//
+// Matrix i of y is then matrix i of M times matrix i of x. Every operation has
+// this form: matrix i of the output is computed from matrix i of each input.
 //
 // An Arrangement holds indices, and no pointers or strides. So Python can cache
 // it, and it stays valid when a tensor's memory is replaced.
@@ -32,8 +37,8 @@ struct Run {
   Index origin, step, down, right;
 };
 
-// The shape of a tensor without its batch axes. It has `rank` axes, whose sizes
-// are the last `rank` entries of `sizes`.
+// The shape of a tensor without its batch axes: the last `rank` entries of
+// `sizes`. For example, the shape (4, 5) has rank 2 and sizes {1, 4, 5}.
 struct Core {
   int rank;
   Index sizes;
@@ -61,8 +66,10 @@ struct Arrangement {
   }
 
   // Returns an Arrangement with one tensor for each group of same-sized
-  // matrices. A group is a tuple (matrix indices, (height, width), stacked), as
-  // in grouping.py. If `stacked`, axis -3 of its tensor lists the matrices.
+  // matrices. Each group is a tuple (members, size, stacked), as in
+  // grouping.py. For example:
+  //   ([0, 2], (4, 5), True)   matrices 0 and 2, in a (..., 2, 4, 5) tensor
+  //   ([1], (3, 3), False)     matrix 1 alone, in a (..., 3, 3) tensor
   static Arrangement Grouped(const py::list& groups) {
     Arrangement out;
     int64_t total = 0;
@@ -155,9 +162,12 @@ struct Arrangement {
     return out;
   }
 
-  // Returns an Arrangement that stores matrices back to back in one 1-D tensor.
-  // If matrix i of *this has h rows, and matrix i of `other` has w columns,
-  // then matrix i of the result has the shape (h + more, w).
+  // Returns an Arrangement for the products `*this @ other`, stored back to
+  // back in one 1-D tensor. For example, if matrix i is 2 x 3 in *this and
+  // 3 x 4 in `other`, then it is 2 x 4 in the returned Arrangement.
+  //
+  // Each matrix gets `more` extra rows. LU factoring passes more = 1, to make
+  // room for the pivots.
   Arrangement Packed(const Arrangement& other, int more) const;
 
   // Returns the number of columns in the widest matrix.

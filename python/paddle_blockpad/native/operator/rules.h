@@ -46,9 +46,12 @@ bool AnyTrainable(const py::list& tensors) {
 }
 
 // Records in the autograd graph that `values` were computed from `inputs`, and
-// returns the recorded tensors. Some input must need a gradient. The backward
-// pass calls backward(grads, create_graph), which must return a list with each
-// input's gradient.
+// returns `values` as tensors of that graph. At least one input must need a
+// gradient.
+//
+// The backward pass calls backward(grads, create_graph), where `grads` are the
+// gradients of `values`. `backward` must return a list of one gradient for each
+// input.
 //
 // Returns None if the extension cannot read one of the tensors. The Python
 // caller then attaches `backward` with a gradient hook instead.
