@@ -28,7 +28,10 @@ DARK_TEXT, LIGHT_TEXT = '#1c2733', '#7d8792'
 
 
 def new_canvas(width: float, height: float) -> tuple[Figure, Axes]:
-    """Return a figure whose unit is one matrix cell, with y pointing down."""
+    """Return an empty figure of `width` by `height` cells, and its axes.
+
+    A matrix cell measures 1 by 1, and (0, 0) is the top left corner.
+    """
     figure = Figure((WIDTH_IN_INCHES, WIDTH_IN_INCHES * height / width))
     axes = figure.add_axes((0, 0, 1, 1), xlim=(0, width), ylim=(height, 0))
     axes.set_axis_off()
@@ -46,7 +49,7 @@ def draw_matrix(
 ) -> None:
     """Draw a matrix of integers, with its top left corner at (left, top).
 
-    `colors` holds an index into COLORS for each cell, or one for all cells.
+    `colors` is an index into COLORS, or a matrix with an index for each cell.
     """
     colors = np.broadcast_to(colors, values.shape)
     for (row, column), value in np.ndenumerate(values.numpy()):
@@ -135,7 +138,8 @@ def main() -> None:
     PICTURES.mkdir(exist_ok=True)
     for name, draw in (('operators', draw_operators), ('masks', draw_masks)):
         path = PICTURES / f'{name}.png'
-        # Leave out Matplotlib's version, so that it does not change the file.
+        # Leave Matplotlib's version number out of the metadata. Otherwise every
+        # upgrade of Matplotlib would change the file.
         draw().savefig(path, dpi=DOTS_PER_INCH, metadata={'Software': None})
         print(f'wrote {path}')
 

@@ -10,8 +10,8 @@ from __future__ import annotations
 
 import importlib.util
 
-# Import zlib before Paddle, because on Paddle 2.6 jit.save can crash if the two
-# were loaded in the other order.
+# Import zlib before Paddle. On Paddle 2.6, jit.save can crash if Paddle was
+# imported first.
 import zlib  # noqa: F401
 from typing import TYPE_CHECKING, Any
 

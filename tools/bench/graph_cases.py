@@ -93,10 +93,10 @@ class _SequencePad(nn.Layer):
 
     def __init__(self, ours: bool) -> None:
         super().__init__()
-        # A real model calls F.pad, and to_static does not rewrite the source of
-        # F.pad. This layer calls an implementation of F.pad directly, so use
-        # not_to_static to get the same treatment.
         pad = f_pad.pad if ours else stock_pad
+        # Keep to_static from rewriting the source of `pad`, so that the timing
+        # matches a real model. A real model calls F.pad, which to_static never
+        # rewrites.
         self.pad = paddle.jit.not_to_static(lambda *arguments: pad(*arguments))
 
     def forward(self, x: Any) -> Any:

@@ -121,8 +121,10 @@ def read_number(c: Any, dtype: str) -> tuple[complex, str]:
 
     `result_dtype` is the dtype that a tensor of `dtype` gets when it is
     multiplied by `c`. As in NumPy, a number can make the result floating or
-    complex, but does not increase its precision. NumPy scalars become Python
-    numbers, because Paddle would read a np.uint16 as a bfloat16.
+    complex, but never more precise: float32 times 1j is complex64.
+
+    `c` may be a NumPy scalar, which is not safe to pass to Paddle. For example,
+    Paddle would read a np.uint16 as a bfloat16.
     """
     if isinstance(c, (bool, np.bool_)):
         return bool(c), dtype

@@ -68,8 +68,8 @@ def compat_pad(
 # Users call this function as `pad`. Rename it, so that Python's error for a
 # wrong keyword argument says "pad()" and not "compat_pad()".
 compat_pad.__qualname__ = 'pad'
-# This maps Paddle's F.pad and paddle.compat's pad to our replacements, for
-# install(). The second entry is missing before Paddle 3.3.
+# {Paddle's function: our replacement}, for install(). The keys are F.pad and,
+# from Paddle 3.3 on, paddle.compat's pad.
 ROUTES = {own: ours for own, ours in zip(ORIGINALS, (pad, compat_pad)) if own}
 
 
@@ -100,10 +100,10 @@ def _constant(
         else:
             amounts, pad3d_format = _read(*options, pad)
         op = 'pad' if listed and not pad3d_format else 'pad3d'
-        # `strict` makes it an error for negative amounts to remove more
-        # elements than the axis has. Set it to match the op that Paddle would
-        # run. For example, [-5, 4] on 3 elements is an error for the pad op,
-        # while pad3d gives 2 padding values.
+        # Check negative amounts as Paddle's op would. For example, take the
+        # amounts (before=-5, after=4) on an axis of size 3. The pad op is
+        # strict: it raises, because it cannot remove 5 of 3 elements. The
+        # pad3d op returns 3 - 5 + 4 = 2 padding values.
         strict = op == 'pad'
         fill = read_fill(value, x, op)
         return pad_axes(x, amounts, fill, pad3d_format, name, strict, op)

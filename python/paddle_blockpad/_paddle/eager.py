@@ -42,9 +42,9 @@ def _let_malloc_reuse_blocks() -> None:
     block raises the threshold to that block's size, up to 32 MB. So after this
     call, blocks of up to 31 MB are reused.
 
-    Freeing a Paddle tensor does not have the same effect. Paddle asks for
-    page-aligned memory, so its next request for that size needs extra room for
-    the alignment, and is again just above the threshold.
+    Freeing a Paddle tensor does not raise the threshold far enough. The next
+    tensor of the same size needs extra room for page alignment, which puts its
+    request just above the new threshold.
     """
     np.empty(31 << 20, 'uint8')
 
@@ -54,15 +54,16 @@ def check_fits_in_memory(
 ) -> None:
     """Raise at once if there is no memory for an output of `count` elements.
 
-    Each element takes `item` bytes, which defaults to the element size of
-    `like`. Without this check, Paddle's size arithmetic could overflow. Also,
-    an output that is built piece by piece would use up all memory before it
-    failed.
+    Without this check, an output that is built piece by piece would use up all
+    memory before it failed.
+
+    `item` is the bytes per element, and defaults to the element size of `like`.
     """
     if count < FEWEST_TO_CHECK:
         return
     size = count * (item or like.element_size())
     if size >= 2**63:
+        # Paddle's own size arithmetic would overflow.
         raise ValueError('The output would take more than 2**63 bytes.')
     if like.place.is_cpu_place():
         _let_malloc_reuse_blocks()
@@ -75,11 +76,10 @@ def check_fits_in_memory(
 def full(like: Tensor, shape: Sequence[int], value: float = 0.0) -> Tensor:
     """Return a tensor full of `value`, with the dtype and device of `like`."""
     if 0 in shape:
-        # Make a tensor of one element, and then change its shape to the empty
-        # one. An ordinary empty tensor has no memory allocated, which causes
-        # two problems. It cannot share its data with another tensor
-        # (Paddle 2.6 to 3.3). And autograd drops it if it is a gradient
-        # (Paddle 2.6).
+        # Make an empty tensor that owns memory: allocate one element, and then
+        # overwrite the shape. An ordinary empty tensor owns no memory, so:
+        # - It cannot share its data with another tensor (Paddle 2.6 to 3.3).
+        # - Autograd drops it if it is a gradient (Paddle 2.6).
         out = C_ops.full([1], 0, like.dtype, like.place)
         private.set_dims(private.storage(out), list(shape))
         return out
@@ -166,8 +166,9 @@ def expand(x: Tensor, shape: list[int]) -> Tensor:
     lifted = [1] * (len(shape) - len(x.shape)) + list(x.shape)
     for axis, (size, goal) in enumerate(zip(lifted, shape)):
         if size != goal:
-            # The expand op rejects tensors with many axes. So reshape x to the
-            # three axes [earlier axes, 1, later axes], and expand the 1.
+            # The expand op rejects tensors with many axes. So merge the axes on
+            # each side of `axis`, which leaves three, and expand the middle
+            # axis. For example, shape [2, 3, 1, 4, 5] is merged to [6, 1, 20].
             x = C_ops.reshape(x, [math.prod(shape[:axis]), 1, -1])
             x = C_ops.expand(x, [-1, goal, -1])
     return C_ops.reshape(x, shape)

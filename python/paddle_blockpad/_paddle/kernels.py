@@ -86,9 +86,9 @@ def listed_for(x: Tensor, dtype: str) -> frozenset[str]:
 
 def ops_for(x: Tensor) -> frozenset[str]:
     """Return the ops that can run on x."""
-    # Fast path for float32 and int32, the 4-byte dtypes. If both have the same
-    # ops on every device, there is no need to read x.place and x.dtype. Those
-    # two reads take as long as padding a small tensor.
+    # Avoid reading x.place and x.dtype, which takes as long as padding a small
+    # tensor. A 4-byte dtype is float32 or int32. If those dtypes have the same
+    # ops on every device, the element size alone gives the answer.
     if is_eager(x) and x.element_size() == 4 and (ops := _for_32_bits()):
         return ops
     return listed_for(x, dtype_name(x))

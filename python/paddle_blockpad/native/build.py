@@ -78,16 +78,15 @@ def _passes_trial(extension: Extension, library: Path) -> bool:
     This test could therefore crash the process, so it never runs in a user's
     program. Only `paddle-blockpad build` runs it, before caching the library.
     """
-    # Load a copy, because one file cannot be loaded twice, and this process
-    # later loads `library` from the cache. On a second load, the dynamic linker
-    # would reuse the first, and pybind11 cannot initialise a module twice.
+    # Test a copy, because this process later loads `library` from the cache.
+    # Loading the same file twice would fail: the dynamic linker would reuse the
+    # loaded library, and pybind11 cannot initialise a module twice.
     copy = library.with_stem('trial')
     shutil.copy(library, copy)
     module = load(extension, copy)
     if extension is not COPYING:
-        # Test gradients only for COPYING, the extension for padding and
-        # block_diag. The extension for BlockDiag only needs to load, because it
-        # uses the same autograd.h, and COPYING is built and tested first.
+        # Both extensions use the same autograd.h, so testing the gradients of
+        # one is enough. That test is left to COPYING, which is built first.
         return True
     x = paddle.to_tensor([3.0], 'float32', place='cpu', stop_gradient=False)
     out = module.join([x, x], False)
@@ -100,15 +99,16 @@ def _passes_trial(extension: Extension, library: Path) -> bool:
 def _compile(extension: Extension, with_trial: bool) -> None:
     """Compile an extension, and put the library into the cache.
 
-    If the build fails, put the compiler's log there instead, and raise. Both
-    files are written in a scratch folder and then renamed, so other processes
-    never see half a library. The log is created before the compiler starts, so
-    a failure is recorded even if the build fills the disk.
+    If the build fails, put the compiler's log there instead, and raise.
     """
     folder = extension.cache_folder
+    # Build in a scratch folder, and move the finished file into the cache, so
+    # that other processes never see half a library.
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
         library, log = Path(scratch, 'library.so'), Path(scratch, 'log')
         command = compiler.command(extension.main_source, library)
+        # Create the log before the compiler starts, so that a failure can be
+        # recorded even if the build fills the disk.
         log.write_text(f'{shlex.join(command)}\n', errors='replace')
         print(
             f'paddle-blockpad: compiling {extension.title}. This happens once, '

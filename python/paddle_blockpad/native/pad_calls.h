@@ -66,9 +66,10 @@ py::object PadPairs(py::handle input, const Tensor& x, py::handle padding,
   return py::none();
 }
 
-// Pads as a ZeroPad layer does: the first pair applies to the last axis, and
-// the next pairs to the axes before it. `skipped` is the number of final axes
-// to pass over first, which is 1 for a channels-last input and 0 otherwise.
+// Pads as a ZeroPad layer does, leaving the last `skipped` axes unpadded. The
+// pairs in `padding` apply to the remaining axes, from right to left. For
+// example, an NCHW input has skipped = 0, and an NHWC input has skipped = 1. In
+// both layouts, the first pair then pads W, and the second pair pads H.
 py::object PadLastAxes(py::handle input, py::handle padding, int skipped,
                        py::handle value) {
   const std::optional<Tensor> x = Readable(input);
@@ -77,10 +78,8 @@ py::object PadLastAxes(py::handle input, py::handle padding, int skipped,
   return PadPairs(input, *x, padding, last, -1, value);
 }
 
-// Pads as F.pad does in constant mode. If there is a pair for every axis and
-// `from_left` is true, the pairs start at the first axis. Otherwise they start
-// at the last axis, or at the one before it for a channels-last `format`. This
-// order must agree with the Python code in _pad/f_pad.py.
+// Pads as F.pad does in constant mode. Which axis each pair in `padding`
+// applies to must agree with the Python code in _pad/f_pad.py.
 py::object FPad(py::handle input, py::handle padding, py::handle value,
                 py::handle format, py::handle from_left) {
   static const char* const kFormats[][2] = {
@@ -90,8 +89,11 @@ py::object FPad(py::handle input, py::handle padding, py::handle value,
   const int rank = x->dims().size();
   const Py_ssize_t pairs = CountPairs(padding);
   if (pairs == rank && from_left.ptr() == Py_True) {
+    // The pairs apply to the axes from left to right.
     return PadPairs(input, *x, padding, 0, 1, value);
   }
+  // The pairs apply from right to left. Skip the channel axis if `format` is
+  // channels-last and there is exactly one pair for each spatial axis.
   int skipped = 0;
   if (pairs == rank - 2 && 1 <= pairs && pairs <= 3 && !format.is_none()) {
     const auto is = [&](const char* name) {

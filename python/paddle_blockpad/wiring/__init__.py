@@ -27,8 +27,8 @@ __all__ = ['install', 'uninstall']
 # stack undoes the changes. The changes to F.pad have this stack to themselves,
 # because install(pad=False) must undo them and keep the rest.
 _pad_changes = contextlib.ExitStack()
-# While install() is in effect, this list holds one ExitStack, which undoes all
-# the other changes. Otherwise it is empty.
+# While install() is in effect, this list holds one ExitStack, for the changes
+# that are not in _pad_changes. At all other times the list is empty.
 _installed: list[contextlib.ExitStack] = []
 
 
@@ -155,10 +155,10 @@ def _wire_block_diag(undo: contextlib.ExitStack) -> None:
     # If our block_diag were in place by then, those lists would still hold it
     # after uninstall().
     sot = private.optional('sot_utils', 'full_graph=False may fail')
-    # If Paddle has a block_diag, make that function call ours, and leave it in
-    # its module. pickle finds a function by module and name, so replacing it
-    # there would make an earlier `f = paddle.block_diag` impossible to pickle.
     if stock := own_function(private.manipulation, 'block_diag'):
+        # Make Paddle's function call ours, instead of replacing the function in
+        # its module. A user may have run `f = paddle.block_diag` earlier, and
+        # pickle can save f only while the module still holds that same object.
         redirect(undo, stock, block_diag, shown_as=block_diag)
     else:
         # Paddle 2.6 has no block_diag, so simply add ours.
@@ -208,11 +208,11 @@ def _as_paddle_class(layer: type) -> type:
 
 
 def _wire_layer(undo: contextlib.ExitStack, layer: Any) -> None:
-    """Give Paddle's ZeroPad class of the same name the methods of `layer`."""
+    """Make paddle.nn use `layer`, which is our ZeroPad1D, 2D or 3D class."""
     name, common = layer.__name__, private.layers
     if hasattr(common, name):
-        # Change the class in place, so that existing layers, subclasses and
-        # pickles get the new methods too.
+        # Copy our methods into Paddle's class, instead of replacing the class.
+        # Existing layers, subclasses and pickles then get our methods too.
         for member in ('__init__', 'forward', '_n_dim', '__doc__'):
             _set(undo, getattr(common, name), member, vars(layer)[member])
     else:  # Paddle 2.6 lacks ZeroPad1D and ZeroPad3D.

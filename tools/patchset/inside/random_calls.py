@@ -5,10 +5,12 @@ that the commit changes. The output is a JSON object that maps the name of each
 call to a digest of its result. A call that raises has no entry, and neither has
 a missing gradient.
 
-Some commits change a result on purpose. The name of such a call starts with a
-quotation from the commit's message, in square brackets, as in "[Pairs now
-always run from the last axis] ZeroPad2D of ...". A commit may change that
-result only if its message contains the quoted words.
+Some commits change a call's result on purpose. To allow that, the call's name
+starts with a phrase in square brackets:
+
+    [Pairs now always run from the last axis] ZeroPad2D of ...
+
+Only a commit whose message contains the phrase may change this call's result.
 
 Usage: random_calls.py OUTPUT.json
 """
@@ -52,7 +54,10 @@ def digest(x: Any) -> str:
 
 
 def record(name: str, function: Callable[..., Any], arrays: list[Any]) -> None:
-    """Record the result of a call, and its first two derivatives if any."""
+    """Record a call's result, and its gradients for float or complex inputs.
+
+    For float64 inputs, also record a second derivative.
+    """
     trainable = arrays[0].dtype.kind in 'fc'
     inputs = [paddle.to_tensor(a, stop_gradient=not trainable) for a in arrays]
     with contextlib.suppress(Exception):
@@ -150,11 +155,11 @@ UNDER_AUTO_CAST: dict[str, Any] = {
 def eager_auto_cast(level: str, promote: bool, black: str) -> Iterator[None]:
     """Turn mixed precision on in eager mode, as auto_cast does on a GPU.
 
-    `black` names the one op on the black list, whose ops stay in float32.
+    `black` names an op to keep in float32 (auto_cast's "black list").
 
     auto_cast turns itself off on the CPU, so this function sets the fields of
     Paddle's tracer directly. Even then, Paddle casts only distributed tensors
-    on the CPU, so the caller must use those.
+    on the CPU, so the caller's inputs must be distributed tensors.
     """
     tracer = paddle.base.framework._dygraph_tracer()
     tracer._amp_level = getattr(paddle.base.core.AmpLevel, level)
@@ -202,7 +207,10 @@ def auto_cast_call(
 
 
 def derivative_calls(name: str, function: Callable[[Any], Any]) -> None:
-    """Record the Hessian and derivatives 2 to 4. Skip any that raises."""
+    """Record a Hessian, and derivatives of order 2 to 4, through `function`.
+
+    A derivative that raises an exception is not recorded.
+    """
     x = paddle.to_tensor([1.0, 2.0], stop_gradient=False)
     with contextlib.suppress(Exception):
         hessian = paddle.autograd.hessian((function(x) ** 3).sum(), x)

@@ -14,18 +14,19 @@ struct Positions {
   int64_t count;
 };
 
-// A range [begin, end) of stored values that all lie in row i of the sparse
-// matrix. `to` points to row i of the dense output.
+// A run of consecutive stored values that lie in one row of the sparse matrix.
 template <typename T>
 struct Row {
+  // The values have the indices `begin` to `end - 1`.
   int64_t begin, end;
+  // The row of the dense output that has the same row number.
   T* to;
   // True if the output row is still uninitialized, and so must not be read.
   bool fresh;
 };
 
-// Adds (sparse row) @ b to the output row. One call handles only kVectors SIMD
-// vectors of columns, starting at column `j`.
+// Multiplies the sparse `row` by `b`, and adds the product to row.to. One call
+// computes only kVectors * kLanes<T> output columns, starting at column `j`.
 template <int kVectors, typename T>
 INLINE void AddEntries(const int64_t* cols, const View<T>& values,
                        const Row<T>& row, const View<T>& b, int64_t j) {
@@ -74,13 +75,14 @@ INLINE int64_t SparseProductAs(const Positions at, const Job& job,
   return written;
 }
 
-// Computes c += S @ b for a sparse matrix S. job.a holds the values of S as a 1
-// x nnz matrix, and `at` holds their positions. Each row of `b` must be
-// contiguous, and so must all of `c`.
+// Computes job.c += S @ job.b. The sparse matrix S has its values in the single
+// row of job.a, and their positions in `at`.
 //
-// `c` is zeroed lazily, to save a pass over its memory. On entry, only its
-// first `written` rows are initialized, and the others count as zeros. Returns
-// the new number of initialized rows.
+// job.c need not be zeroed in advance, which saves a pass over its memory. Only
+// its first `written` rows must be initialized, and later rows count as zeros.
+// Returns the new number of initialized rows.
+//
+// job.c must be contiguous, and so must each row of job.b.
 CLONES("fma")
 int64_t SparseProduct(const Positions& at, const Job& job, int64_t written) {
   return job.wide ? SparseProductAs<double>(at, job, written)

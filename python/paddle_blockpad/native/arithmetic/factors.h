@@ -29,9 +29,9 @@ struct Workspace {
   }
   // Lays out a Workspace in `memory`.
   //
-  // Do not make this a constructor. Its callers are compiled once for each
-  // instruction set (see CLONES in views.h). Clang 19 emits no code for a
-  // constructor that has only such callers, and the library then fails to load.
+  // Do not make this a constructor, or a library built by Clang 19 will fail to
+  // load. Clang 19 emits no code for a constructor that is called only from
+  // functions marked CLONES (see views.h).
   static INLINE Workspace In(void* memory, int64_t n) {
     int64_t* pivots = static_cast<int64_t*>(memory);
     T* panel = reinterpret_cast<T*>(pivots + n);
@@ -93,9 +93,11 @@ INLINE void Forward(const View<T>& a, bool unit, T* x, int64_t down) {
     ForwardRows<4, kVectors>(a, unit, x, down, top);
 }
 
-// Overwrites the contiguous column `x` with A^-1 x. A is the upper triangle of
-// `a` if `upper` is true, and the lower triangle otherwise. Either the rows or
-// the columns of `a` must be contiguous.
+// Solves a triangular system for one right-hand side `x`, and overwrites `x`
+// with the solution. The matrix is the upper triangle of `a` if `upper` is
+// true, and the lower triangle otherwise.
+//
+// `x` must be contiguous, and so must either the rows or the columns of `a`.
 template <typename T>
 INLINE void SubstituteVector(const View<T>& a, bool upper, bool unit, T* x) {
   for (int64_t step = 0; step < a.rows; ++step) {
@@ -114,16 +116,19 @@ INLINE void SubstituteVector(const View<T>& a, bool upper, bool unit, T* x) {
   }
 }
 
-// What the matrix passed to a solver contains. kLower and kUpper are triangular
-// matrices, and kUnitLower is kLower with an implied diagonal of ones. kFactors
-// holds both LU factors of a matrix A, for solving A x = b. kTransposedFactors
-// holds the transpose of those factors, for solving A.T x = b.
+// What the matrix passed to a solver contains:
+//   kLower, kUpper      a lower or an upper triangular matrix
+//   kUnitLower          a lower triangular matrix whose diagonal counts as ones
+//   kFactors            both LU factors of a matrix A, to solve A x = b
+//   kTransposedFactors  the transpose of kFactors, to solve A.T x = b
 enum class Form { kLower, kUnitLower, kUpper, kFactors, kTransposedFactors };
 
-// Solves a system by calling the callbacks that `form` needs, in the right
-// order. exchange(i) must swap row i with its pivot row. lower(unit) and
-// upper(unit) must solve with that triangle, and treat its diagonal as all ones
-// if `unit` is true.
+// Solves a linear system by running the steps that `form` needs, in the right
+// order. The caller supplies the steps:
+//   exchange(i)  swaps row i of the right-hand side with its pivot row
+//   lower(unit)  solves with the lower triangle of the matrix
+//   upper(unit)  solves with the upper triangle of the matrix
+// If `unit` is true, the step must treat the diagonal as all ones.
 template <typename Exchange, typename Lower, typename Upper>
 INLINE void InOrder(Form form, int64_t n, const Exchange& exchange,
                     const Lower& lower, const Upper& upper) {
@@ -134,8 +139,8 @@ INLINE void InOrder(Form form, int64_t n, const Exchange& exchange,
   for (int64_t i = n; transposed && i-- > 0;) exchange(i);
 }
 
-// Solves a @ c == b for some columns of `c`. They start at column `left`, and
-// are at most kVectors SIMD vectors wide.
+// Solves a @ c == b for up to kVectors * kLanes<T> columns of `c`, starting at
+// column `left`.
 template <int kVectors, typename T>
 INLINE void SubstitutePanel(const View<T>& a, Form form, const View<T>& b,
                             const View<T>& c, int64_t left,
