@@ -45,10 +45,11 @@ RIVALS_ON_ALL_CORES = 'Python', 'native', 'PyTorch'
 
 
 def measure_case(make: Any, arguments: Any, rounds: int) -> list[Any]:
-    """Return one case's rows: forward times, backward times and peak memory.
+    """Measure the case make(*arguments), and return its row for each table.
 
-    make(*arguments) builds the case. Peak memory is measured only for a large
-    output and with glibc, and is given as a multiple of the output's size.
+    The first two rows are the times without and with a backward pass. If the
+    output is large and the C library is glibc, two more rows follow: the peak
+    memory without and with a backward pass, divided by the output's size.
     """
     case = make(*arguments)
     timed = (case.forward, case.backward)
@@ -69,7 +70,7 @@ def measure_case(make: Any, arguments: Any, rounds: int) -> list[Any]:
 def grid_tables(
     operator: str, make: Any, grid: list[tuple[str, Any]], rounds: int
 ) -> list[Table]:
-    """Return the forward, backward and memory tables for one operator.
+    """Return an operator's time and memory tables, without and with backward.
 
     `grid` lists each case as its row name and the arguments for `make`.
     """
@@ -117,8 +118,9 @@ def time_alone(rival: str, shapes: list[Any], rounds: int) -> float:
 def fresh_table(rounds: int) -> Table:
     """Return block_diag's times in a new process, as a short script sees them.
 
-    In a new process, malloc does not yet reuse large freed blocks. The tables
-    that use `in_fresh_heap` measure a long-running program, in which it does.
+    In a new process, malloc does not yet reuse large freed blocks of memory.
+    The tables that use `in_fresh_heap` differ: they imitate a long-running
+    program, where malloc does reuse such blocks.
     """
     table = Table('block_diag, forward, each in a new process', 'PyTorch')
     for name, shapes in (
@@ -186,7 +188,7 @@ def pull_request_times(
 
 
 def growth_table(rounds: int) -> Table:
-    """Return how block_diag's time grows with ten times as many blocks."""
+    """Return a table of how block_diag's time scales from 32 to 320 blocks."""
     table = Table(
         'block_diag, time at ten times the blocks over the time before'
     )

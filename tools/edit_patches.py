@@ -1,11 +1,13 @@
 """Edit the patches as git commits in an unpacked Paddle, and export them again.
 
-A series is one folder of patches, such as patches/3.3. There are four actions.
-`unpack` creates the git repository build/trees/SERIES, with one commit for each
-patch. `carry` copies the fixup commits of that repository to the other series.
-`export` writes the commits back to patches/. `check` tests that the patches
-apply and follow the rules in patchset/rules.py. docs/upstream/README.md shows
-the whole workflow.
+A series is one folder of patches, such as patches/3.3. The actions are:
+
+- `unpack` creates a git repository in build/trees, with one commit per patch.
+- `carry` copies one series' `git commit --fixup` commits to the other series.
+- `export` writes the commits back to patches/.
+- `check` tests that the patches apply and follow patchset/rules.py.
+
+docs/upstream/README.md shows the whole workflow.
 """
 
 from __future__ import annotations
@@ -34,8 +36,9 @@ def _fingerprint(series: str) -> str:
 def _record(series: str) -> Path:
     """Return the path of the file that stores a hash of the series' patches.
 
-    The hash is written at each unpack and export. If it no longer matches, the
-    patches were changed elsewhere, and an export would overwrite that change.
+    The hash is written at each unpack and export. If the files in patches/ stop
+    matching the hash, something else has changed them, and an export would
+    overwrite that change.
     """
     return TREES / series / '.git' / 'patches-fingerprint'
 

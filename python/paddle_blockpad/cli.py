@@ -49,10 +49,12 @@ def _flags_that_skip_hook() -> str | None:
     """Return the command-line flags that make Python skip our .pth file.
 
     `paddle-blockpad run` needs Python to execute paddle_blockpad.pth at
-    startup. Each letter of the result is one flag. The result is 'S' if the
-    file is in site-packages, which `python -S` skips. It is 'SsI' if the file
-    is in the user's own site-packages, which -s and -I skip too. It is None if
-    the file is not installed at all.
+    startup. The result has one letter for each flag, and depends on where that
+    file is installed:
+
+    - 'S' for site-packages, which `python -S` skips.
+    - 'SsI' for the user's own site-packages, which -S, -s and -I all skip.
+    - None if the file is not installed.
     """
     folders = dict.fromkeys(site.getsitepackages(), 'S')
     if site.ENABLE_USER_SITE:
@@ -91,10 +93,10 @@ def _python_flags(arguments: list[str]) -> set[str]:
 def _corrected_arguments(program: list[str]) -> list[str] | None:
     """Return corrected arguments for a common misuse of `run`, or None.
 
-    `run` expects what would follow "python" on a command line. So
-    ['python', 'x.py'] is corrected to ['x.py'], and ['pytest'] to
-    ['-m', 'pytest']. Return None if `program` does not start with the name of a
-    command.
+    `run` expects what would follow "python" on a command line, but users may
+    give it a whole command. So ['python', 'x.py'] is corrected to ['x.py'], and
+    ['pytest'] to ['-m', 'pytest']. Return None if `program` shows neither
+    mistake.
     """
     first = program[0]
     if re.fullmatch(r'python[\d.]*(\.exe)?', Path(first).name):
@@ -210,10 +212,9 @@ def main(argv: list[str] | None = None) -> int:
         return 1
     if command == 'run':
         return _run(parser, program, pad=not no_pad)
-    # If a parent process has set PADDLE_BLOCKPAD_RUN, our .pth file has added
-    # an import hook that calls install() when Paddle is imported. install() may
-    # start compiling an extension. `build`, `status` and `check` must not
-    # trigger that just by importing Paddle, so remove the hook.
+    # Remove our import hook, so that importing Paddle below does not call
+    # install(), which could start compiling an extension. The hook is present
+    # if a parent process has set PADDLE_BLOCKPAD_RUN.
     startup.remove_hook()
     warnings.filterwarnings('ignore', 'No ccache found')
     if command == 'check':

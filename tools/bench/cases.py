@@ -139,7 +139,7 @@ def _checked_case(
         for actual, first in zip(grads, first_grads):
             check(f'the backward of {name}', actual, first)
     case.forward[reference[0]] = functools.partial(reference[1], arrays)
-    # Also time a plain copy of the output, as a lower bound for a pad.
+    # Also time a plain copy of the output, as a lower bound on a pad's time.
     case.forward['copy'] = expected.copy
     return case
 
@@ -163,9 +163,9 @@ def block_diag_case(shapes: list[Any], backward: bool = True) -> Case:
 def lone_rival(name: str, shapes: list[Any]) -> Callable[[], Any]:
     """Return the forward call of one implementation of block_diag.
 
-    Use this to time the call as a short script would see it. Unlike
-    block_diag_case, it computes no reference result first. Freeing a large
-    result changes how malloc reuses memory, and so would change the time.
+    Use this to time the call as a short script would see it. block_diag_case is
+    unsuitable for that, because it first computes and frees large outputs to
+    check them. malloc then reuses freed memory, which changes the time.
     """
     arrays = list(map(_sample, shapes))
     if name == 'PyTorch':
@@ -175,7 +175,10 @@ def lone_rival(name: str, shapes: list[Any]) -> Callable[[], Any]:
 
 
 class _FunctionLayer(paddle.nn.Layer):
-    """A layer that calls function(x, *arguments), as the Pad layers do."""
+    """A layer that calls function(x, *arguments).
+
+    It lets a pad function be timed with the same overhead as a Pad layer.
+    """
 
     def __init__(self, function: Any, *arguments: Any) -> None:
         super().__init__()
@@ -339,10 +342,9 @@ def _step_rivals(net: Any, inputs: Any) -> Rivals:
                 setattr(*place, member)
             return step()
 
-    # Switch this package on and off by swapping the `forward` methods of
-    # ZeroPad1D and ZeroPad3D. install() changes nothing else that the example
-    # networks use. Calling install() and uninstall() in each step would add
-    # their own time to the measurement.
+    # Calling install() or uninstall() in each step would add to the measured
+    # time. So each step only swaps the `forward` methods of ZeroPad1D and
+    # ZeroPad3D, which is all that install() changes in the example networks.
     places = [(getattr(paddle.nn, f'ZeroPad{n}D'), 'forward') for n in (1, 3)]
     rivals: Rivals = {}
     for name in ('installed', 'stock'):

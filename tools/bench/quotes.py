@@ -7,8 +7,8 @@ from statistics import geometric_mean
 from .report import PAGE, Table, duration, rewrite
 
 DOCS = PAGE.parent
-# For each README: its table's heading, the words for a faster and for a slower
-# result, and the words for the two kinds of call.
+# The wording of each README's table: its header row, the texts for (faster,
+# slower), and the labels for (forward only, forward with backward).
 READMES = {
     DOCS.parent / 'README.md': (
         '| | Compared with PyTorch | Compared with Paddle |',

@@ -147,11 +147,11 @@ class PaddleMatrices(Matrices):
         a, *b = without_history(self.tensor, *others)
         if not paddle.in_dynamic_mode():
             return self.holding(solvers.passing_nan(solver, a, *b))
-        # A matrix that holds a NaN should give NaN, but makes the solver raise.
-        # passing_nan handles that case, at the cost of scanning `a` for NaN. So
-        # try the plain solver first.
+        # Try the plain solver first, because passing_nan must scan `a` for NaN.
         with contextlib.suppress(*_SOLVER_ERRORS):
             return self.holding(solver(a, *b))
+        # The solver also raises for a matrix that holds a NaN, but such a
+        # matrix should give a NaN result. So retry with passing_nan.
         try:
             return self.holding(solvers.passing_nan(solver, a, *b))
         except _SOLVER_ERRORS:
@@ -173,11 +173,11 @@ class PaddleMatrices(Matrices):
 def _to_real(
     z: Tensor, convert: Map, adjoint: Map, back: bool = False
 ) -> Tensor:
-    """Return `convert(z)`, or `adjoint(z)` if `back` is true.
+    """Map complex `z` to real numbers with `convert`, or back with `adjoint`.
 
-    `convert` is a linear map from complex to real tensors, and `adjoint` is its
-    adjoint. Each serves as the backward function of the other, so derivatives
-    of any order work.
+    `convert` is a linear map, and `adjoint` is its adjoint, which is applied if
+    `back` is true. Each map serves as the other's backward function, so
+    derivatives of any order work. The result always has a complex dtype.
     """
     # `linear` runs the backward function in a gradient hook, and a hook must
     # not change the gradient's dtype. So both maps take and return complex
@@ -197,15 +197,21 @@ def matmul(
 
 
 def multiply(x: Tensor, y: Tensor) -> Tensor:
-    """Return x * y, with derivatives of any order."""
+    """Return x * y, with correct higher derivatives for complex inputs."""
     return PaddleMatrices(x).scaled(PaddleMatrices(y)).tensor
 
 
 def add(x: Tensor, y: Tensor) -> Tensor:
-    """Return x + y, with derivatives of any order."""
+    """Return x + y, with derivatives of any order.
+
+    The third derivative of Paddle's own add may raise for complex inputs.
+    """
     return PaddleMatrices(x).plus(PaddleMatrices(y)).tensor
 
 
 def divide(x: Tensor, y: Tensor) -> Tensor:
-    """Return x / y, with derivatives of any order."""
+    """Return x / y, with derivatives of any order.
+
+    Paddle's own divide has no third derivative.
+    """
     return PaddleMatrices(x).divided(PaddleMatrices(y)).tensor

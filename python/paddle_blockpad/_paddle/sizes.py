@@ -28,13 +28,12 @@ def is_zero(size: Size) -> bool:
 
 def run_time_shape(x: Tensor) -> Tensor:
     """Return the shape that x has when the graph runs, as an int64 tensor."""
-    # Paddle's inference predictor may run a float32 shape op on oneDNN, its CPU
-    # library. After a channels-last op, oneDNN can return the sizes in the
-    # wrong order (Paddle 2.6; onednn-layout.md). So cast x to bool, which
-    # oneDNN does not support. Paddle's newer graph format, PIR, does not need
-    # this cast.
+    # Paddle's predictor may run a float32 shape op on oneDNN, its CPU library.
+    # After a channels-last op, oneDNN can return the sizes in the wrong order
+    # (Paddle 2.6; onednn-layout.md). Graphs in the newer PIR format are safe.
     may_permute = x.ndim > 2 and dtype_name(x) == 'float32'
     if 'shape' not in ops_for(x) or (may_permute and not private.in_pir_mode()):
+        # Paddle's own shape op supports bool, but oneDNN does not.
         x = x.astype('bool')
     return as_dtype(paddle.shape(x), 'int64')
 
@@ -55,9 +54,10 @@ def sizes_of(x: Tensor) -> list[Size]:
 def declare_shape(x: Tensor, shape: Sequence[int]) -> None:
     """Set the shape that `x.shape` reports while the graph is being built.
 
-    Paddle reports -1 for a size that is computed at run time, but later layers
-    may need the number. The caller can often work it out from the shapes of the
-    graph's inputs. The graph can still run on inputs of other sizes.
+    Paddle reports -1 for a size that is computed at run time, but a later layer
+    may need the actual number. A caller that can work the number out declares
+    it here. The declared shape is not enforced when the graph runs, so inputs
+    of other sizes still work.
     """
     if list(x.shape) == list(shape):
         return

@@ -62,17 +62,18 @@ struct Stale : std::runtime_error {
 struct Rule {
   virtual ~Rule() = default;
   virtual Tensors Gradients(const Tensors&, bool create_graph) const = 0;
-  // Returns whether this object keeps saved tensors alive. If so, a backward
-  // pass without retain_graph destroys it, to free their memory.
+  // Returns whether this Rule holds saved tensors. If so, a backward pass
+  // without retain_graph destroys the Rule, to free the tensors' memory.
   virtual bool HoldsTensors() const { return false; }
 };
 
-// Two Python functions that the extension calls. is_grad_enabled() tells
-// whether autograd is on. to_readable(t) converts a tensor into a CPU tensor
-// that the extension can read. Connect sets both once, when the extension is
-// loaded, and they are never freed.
+// Two Python functions that the extension calls:
+// - is_grad_enabled() returns whether autograd is on.
+// - to_readable(t) returns `t` as a CPU tensor that the extension can read.
 py::handle is_grad_enabled, to_readable;
 
+// Stores the two functions above, once, when the extension is loaded. They are
+// never freed.
 void Connect(py::object enabled, py::object readable) {
   is_grad_enabled = enabled.release();
   to_readable = readable.release();
@@ -103,19 +104,19 @@ void RaiseLater(py::object exception) {
   if (here == main_thread().attr("ident").cast<unsigned long>()) {
     Py_AddPendingCall(RaiseAgain, exception.release().ptr());
   } else {
-    // Pending calls run only on the main thread. For any other thread, Python
-    // accepts only the exception's class, and not the instance.
+    // Py_AddPendingCall can only raise in the main thread, so use SetAsyncExc
+    // here. SetAsyncExc takes the exception's class, and not the instance.
     PyThreadState_SetAsyncExc(here, py::type::of(exception).ptr());
   }
 }
 
-// Returns call(). If an exception such as Ctrl-C interrupts the call, repeats
-// the call and raises that exception later.
+// Returns call(), and postpones any interruption such as Ctrl-C until the
+// backward pass is over. An interrupted call() is run again from the start.
 //
 // A signal handler may raise, say, KeyboardInterrupt or TimeoutError in any
 // Python code that call() runs. If that exception passed through Paddle's
-// backward pass, Paddle would change its type. So raise it after the backward
-// pass, as happens when a signal arrives during one of Paddle's own ops.
+// backward pass, the user would get an exception of another type. A signal that
+// arrives during one of Paddle's own ops is postponed too.
 template <typename Call>
 auto Uninterrupted(const Call& call) {
   py::object interrupt;
@@ -125,8 +126,9 @@ auto Uninterrupted(const Call& call) {
       if (interrupt) RaiseLater(interrupt);
       return out;
     } catch (py::error_already_set& error) {
-      // An error in call() itself looks like an interruption, but recurs on
-      // every attempt. So give up at the third error.
+      // A real error in call() cannot be told from an interruption, except that
+      // it recurs on every attempt. So rethrow the third error, to avoid
+      // retrying forever.
       if (error.matches(PyExc_Exception) && ++errors == 3) throw;
       interrupt = error.value();
     }
@@ -167,7 +169,7 @@ class Node : public egr::GradNodeBase {
     try {
       return Uninterrupted([&] { return Backward(hooked, create_graph); });
     } catch (const Stale& error) {
-      // PermissionDenied reaches Python as a RuntimeError.
+      // Use PermissionDenied so that Python code sees a RuntimeError.
       PADDLE_THROW(phi::errors::PermissionDenied("%s", error.what()));
     } catch (const std::exception& error) {
       // Convert the exception to Paddle's own type, because any other type
@@ -234,9 +236,12 @@ struct LinearMap {
   virtual Tensors Adjoint(const Tensors&) const = 0;
 };
 
-// The backward function of a linear map, or of its adjoint (its transpose).
-// Each of the two is the other's backward. If `forward` is true, the forward
-// pass called Apply, so Gradients calls Adjoint. Otherwise it is the reverse.
+// The backward function for one direction of a LinearMap. The gradient of a
+// linear map is computed by its adjoint (its transpose):
+//
+//   forward   the recorded op   its gradient
+//   true      y = Apply(x)      grad_x = Adjoint(grad_y)
+//   false     y = Adjoint(x)    grad_x = Apply(grad_y)
 struct LinearRule : Rule {
   LinearRule(std::shared_ptr<const LinearMap> map, bool forward)
       : map(std::move(map)), forward(forward) {}
@@ -247,8 +252,8 @@ struct LinearRule : Rule {
       Node::Record(std::make_shared<LinearRule>(map, !forward), grads, results);
       return results;
     }
-    // Set stop_gradient=False, as Paddle does on its own gradients. This goes
-    // through Python, because the wheels export no C++ function for it.
+    // Set stop_gradient=False, as Paddle does on its own gradients. Use the
+    // Python attribute, because Paddle's wheels export no C++ setter.
     for (Tensor& result : results) {
       egr::EagerUtils::autograd_meta(&result);
       py::setattr(py::cast(result), StopGradient(), Py_False);

@@ -113,12 +113,12 @@ def _decide(extension: Extension, may_build: bool) -> Status:
 
 
 def status(extension: Extension = COPYING) -> Status:
-    """Return the extension's Status as it is now, without compiling it."""
+    """Return the extension's current Status, without compiling anything."""
     return _decide(extension, may_build=False)
 
 
 def choose(extension: Extension = COPYING) -> Status:
-    """Return the extension's Status, after compiling it if necessary.
+    """Compile the extension if necessary, and return its Status.
 
     If something is wrong that the user can fix, print one line about it.
     """

@@ -1,14 +1,16 @@
-"""Methods for paddle.inference.Config that keep a model safe from oneDNN.
+"""Wrap paddle.inference.Config, to turn oneDNN off for models that it breaks.
 
-Whenever a Config is given a model, these methods read the model's ops. They
-turn oneDNN off for a pad that oneDNN cannot run. They also turn it off for a
-channels-last model, unless the user's program has enabled oneDNN explicitly.
-Any other model keeps Paddle's own settings.
+oneDNN is the CPU library that Paddle's predictor uses by default. Whenever a
+Config is given a model, the wrapped methods read the model's ops:
 
-This is done in Config's methods, and not by wrapping create_predictor. Programs
-often import create_predictor by name before they call install(), and so would
-miss a wrapper. create_predictor cannot be changed in place either, because it
-is a built-in function.
+- If the model has a pad that oneDNN cannot run, oneDNN is turned off.
+- If the model has a channels-last op, oneDNN is turned off unless the user's
+  program has enabled it explicitly.
+- Any other model keeps Paddle's own settings.
+
+Wrapping create_predictor instead would not work. Programs often import it by
+name before they call install(), and so would keep the unwrapped function. Nor
+can create_predictor be changed in place, because it is a built-in function.
 """
 
 from __future__ import annotations
@@ -85,9 +87,9 @@ def _update(config: Config) -> None:
 
 def _turn_off(config: Config) -> list[str]:
     """Turn oneDNN off, and return the passes that the Config had before."""
-    # Enable oneDNN before saving the list of optimisation passes. A new Config
-    # lists oneDNN's passes only after that call, and `_turn_on` needs them in
-    # the saved list to restore them.
+    # `_turn_on` restores the list of optimisation passes that is saved here,
+    # so the list must include oneDNN's passes. A new Config lists those only
+    # after an explicit call to enable oneDNN, so make that call first.
     _enable(config)
     passes = config.pass_builder().all_passes()
     if release.disabling_keeps_deleted_passes:
@@ -103,10 +105,10 @@ def _turn_off(config: Config) -> list[str]:
 
 
 def _turn_on(config: Config, passes: list[str]) -> None:
-    # Restore the saved passes ourselves, because enabling oneDNN a second time
-    # does not add its passes again (Paddle 2.6 to 3.3). Skip this for a GPU or
-    # XPU, which has its own list of passes; the saved ones are for the CPU.
+    # The saved passes are for the CPU. A GPU or XPU has its own list of passes.
     if not (config.use_gpu() or config.use_xpu()):
+        # Restore the saved passes ourselves, because enabling oneDNN a second
+        # time does not put oneDNN's passes back (Paddle 2.6 to 3.3).
         builder = config.pass_builder()
         added = [name for name in builder.all_passes() if name not in passes]
         builder.set_passes(passes + added)

@@ -220,8 +220,8 @@ INLINE void MultiplyAs(const Job& job, Update update) {
   }
   if (job.a.cols == 0) return;
   if (job.c.cols <= 4 && AsTiny<T>(job, update)) return;
-  // Avoid ByTiles if `c` has a single row, because copying `b` into a buffer
-  // would cost more than the product itself.
+  // ByTiles, the general method below, may copy `b` into a buffer. If `c` has a
+  // single row, that copy costs more than the product, so try other methods.
   if (job.c.rows == 1 && job.a.right == 1 && job.b.down == 1) {
     return ByDots<T>(job, update);
   }

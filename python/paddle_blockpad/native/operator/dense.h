@@ -13,11 +13,13 @@ namespace {
 using arithmetic::Form;
 using arithmetic::kNoFault;
 
-// Returns the number of elements in the largest block. Python uses it to choose
-// between this extension and Paddle's ops. Each item of `all` holds the blocks
-// of one block-diagonal matrix, and `operands` are the call's other tensors.
+// Returns the number of elements in the largest block of an operation. Python
+// uses this number to choose between this extension and Paddle's ops.
 //
-// Returns 0 if the extension cannot handle the call. It cannot if:
+// `all` has one item for each block-diagonal matrix in the operation, and
+// `operands` has the other tensors. For M @ x, they hold M's blocks and x.
+//
+// Returns 0 if the extension cannot run the operation, which is when:
 // - the tensors are not all on the CPU, or not all float32 or all float64;
 // - an operand is empty, or every block of one matrix is empty;
 // - a batch axis has size 0.
@@ -41,8 +43,9 @@ int64_t LargestBlock(const py::list& all, const py::tuple& operands) {
   return Product(common.batch) == 0 ? 0 : largest;
 }
 
-// Returns the (height, width) of each block, for a list or a tuple of float
-// matrices on the CPU. Otherwise it returns None, and Python checks the blocks.
+// Returns the (height, width) of each block, if `blocks` is a list or a tuple
+// of float32 or float64 CPU matrices. Returns None for any other input, which
+// the Python caller must then validate itself.
 py::object SizesOf(py::handle blocks) {
   if (!PyList_CheckExact(blocks.ptr()) && !PyTuple_CheckExact(blocks.ptr())) {
     return py::none();
@@ -60,10 +63,10 @@ py::object SizesOf(py::handle blocks) {
   return std::move(sizes);
 }
 
-// Returns a description of how `matrices` are stored: the shape of each tensor,
-// and where each matrix is in it. An operation that gets this as its `target`
-// argument stores its result in the same way. Backward functions use that to
-// give each gradient the shape of its input.
+// Returns the layout of `matrices`: the shape of each tensor, and where in the
+// tensors each matrix is. Pass the layout as an operation's `target` to get a
+// result that is stored like `matrices`. For example, a backward function
+// passes the layout of an input, so that the gradient has that input's shape.
 Arrangement AsTarget(py::handle matrices) {
   Common common;
   Arranged m(matrices);
