@@ -13,6 +13,10 @@ NATIVE = 'PADDLE_BLOCKPAD_NATIVE'
 
 
 def is_on(variable: str, *, default: bool) -> bool:
-    """Return whether `variable` is on, or `default` if it is unset or empty."""
+    """Return whether the environment variable named `variable` is on.
+
+    Every value counts as on except 0, false, no and off. If the variable is
+    unset or empty, return `default`.
+    """
     value = os.environ.get(variable, '').strip().lower()
     return value not in ('0', 'false', 'no', 'off') if value else default

@@ -73,9 +73,10 @@ def in_fresh_heap(function: Callable[..., Any], *arguments: Any) -> Any:
     cases.
     """
     with ProcessPoolExecutor(1, multiprocessing.get_context('fork')) as pool:
-        # Free one large block first, so that malloc behaves as in a program
-        # that has trained for a while. glibc reuses freed blocks only up to a
-        # size limit, and freeing a larger block (up to 32 MB) raises the limit.
+        # glibc's malloc reuses freed memory only for allocations below a size
+        # limit. Freeing a larger allocation (up to 32 MB) raises that limit, as
+        # happens in a program that has trained for a while. Free 31 MB first,
+        # so that `function` is timed as it would run in such a program.
         pool.submit(_free_large_block).result()
         return pool.submit(function, *arguments).result()
 

@@ -11,8 +11,9 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 PATCHES = ROOT / 'patches'
 
-# A series is a folder of patches under patches/. It applies to every release
-# that is listed for it here, and is edited on the first of them.
+# A series is a folder of patches under patches/. This maps each series to the
+# Paddle releases that its patches apply to. To edit the patches, the tools
+# unpack the first release in the list.
 SERIES = {
     '2.6': ['2.6.2'],
     '3.0': ['3.0.0', '3.1.1', '3.2.2'],

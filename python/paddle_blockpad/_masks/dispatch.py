@@ -1,8 +1,8 @@
 """Check a mask function's arguments, and choose how to compute the result.
 
-Eager mode uses NumPy (eager.py), and a graph uses Paddle's ops (graph.py). On a
-device other than the CPU, eager mode also uses Paddle's ops, so that the mask
-is built directly on that device.
+- In a graph, masks and indices are built with Paddle's ops (graph.py).
+- In eager mode, they are built with NumPy (eager.py). The exception is a mask
+  for a device other than the CPU, which Paddle's ops build on that device.
 """
 
 from __future__ import annotations
@@ -24,10 +24,11 @@ if TYPE_CHECKING:
 
 
 def _tensor_on_device_of(lengths: object) -> Tensor:
-    """Return a tensor whose device is the one to create the mask on.
+    """Return a tensor on the device where the mask should be created.
 
-    That is `lengths` itself, or its first item. If neither is a tensor, it is a
-    dummy tensor on Paddle's default device.
+    If `lengths` is a tensor, return `lengths`. If it is a list that starts with
+    a tensor, return that tensor. Otherwise return a dummy tensor on Paddle's
+    default device.
     """
     while isinstance(lengths, (list, tuple)) and lengths:
         lengths = lengths[0]
@@ -37,14 +38,14 @@ def _tensor_on_device_of(lengths: object) -> Tensor:
 def _append_filler_lengths(
     rows: list[list[int]], size: int | None, name: str
 ) -> tuple[list[list[int]], int]:
-    """Append a length to each list in `rows`, so that it adds up to `size`.
+    """Extend each list in `rows` by one number, to bring its sum up to `size`.
 
-    Each list holds the sequence lengths of one mask. The appended length is
-    that of the "filler", the unused positions after the last sequence. For
-    example, [[2, 1], [4]] with size 5 gives [[2, 1, 2], [4, 1]].
+    Each list holds the sequence lengths of one mask. The appended number counts
+    the unused positions (the "filler") after the last sequence. For example,
+    [[2, 1], [4]] with size 5 gives [[2, 1, 2], [4, 1]].
 
-    Return the new lists and the size. If `size` is None, the largest sum of a
-    list is used. `name` is the argument's name for the error message.
+    Return the new lists and `size`, which defaults to the largest sum of a
+    list. `name` is the argument's name for the error message.
     """
     totals = list(map(sum, rows))
     largest = max(totals, default=0)

@@ -41,9 +41,10 @@ class Input(NamedTuple):
     # The input's value, copied during the forward pass. It is None if the
     # backward function does not need the value.
     copy: Any
-    # The layout that the input's gradient must have: a shape for Paddle's ops,
-    # or an Arrangement (where each matrix is in the tensors) for the C++
-    # extension. It is None if the input needs no gradient.
+    # The layout that the input's gradient must have, or None if the input needs
+    # no gradient. If Paddle's ops compute the gradient, this is a shape. If the
+    # C++ extension does, this is an Arrangement, which says where each matrix
+    # lies in a list of tensors.
     target: Any
 
     @property
@@ -124,15 +125,14 @@ def with_product_rule(result: M, rule: Rule, a: M, b: M) -> M:
 def with_result_rule(
     result: M, rule: Rule, *inputs: M, copies: Sequence[M] = ()
 ) -> M:
-    """Return a clone of `result`, with `rule` as its backward function.
+    """Attach a backward function `rule` that needs the forward pass's `result`.
 
-    Use this for a backward function that needs the output of the forward pass.
-    Autograd calls `rule(gradient, result, *inputs)`. The user gets a clone, and
-    so cannot overwrite the `result` that `rule` reads. If no input needs a
-    gradient, `result` itself is returned.
+    Autograd calls `rule(gradient, result, *inputs)`. If any input needs a
+    gradient, the returned value is a clone of `result`, so that the user cannot
+    overwrite the data that `rule` reads.
 
-    The inputs are copied for the backward pass too. A caller that has already
-    copied them can pass those copies as `copies`.
+    The inputs are copied for the backward pass. If you have already copied
+    them, pass those copies as `copies`.
     """
     if not (wanted := trainable(*inputs)):
         return result
@@ -163,9 +163,8 @@ def _attach(
 ) -> M:
     """Return `result` with `rule` attached as its backward function.
 
-    `wanted[i]` says whether `inputs[i]` needs a gradient, and `copies[i]` is
-    its saved value or None. The C++ extension adds the autograd node if it can.
-    Otherwise a gradient hook calls `rule`.
+    `wanted[i]` says whether `inputs[i]` needs a gradient. `copies[i]` is the
+    saved value of `inputs[i]`, or None if `rule` does not read that value.
     """
     targets = [x.as_target() if w else None for x, w in zip(inputs, wanted)]
     # Give `backward` only the layout of `result`, without its tensors. Those
@@ -183,6 +182,8 @@ def _attach(
         return _tensors_of(rule(grad, *map(Input, read, targets)), wanted)
 
     tensors, extension = _tensors_of(inputs, wanted), chosen.extension
+    # Let the C++ extension add an autograd node that calls `backward`. If the
+    # extension is missing or cannot do so, fall back to a gradient hook.
     outs = extension and extension.attach(result.tensors, tensors, backward)
     return result.with_tensors(
         outs or [_hook(result.tensor, tensors, backward)]
@@ -202,14 +203,11 @@ def _hook(
     inputs: Sequence[Tensor],
     backward: Callable[[list[Tensor], bool], list[Tensor]],
 ) -> Tensor:
-    """Return a tensor with the data of `value`, and a custom backward pass.
+    """Return a tensor equal to `value`, with `backward` as its backward pass.
 
-    When that tensor receives a gradient `g`, a gradient hook calls
-    `backward([g], create_graph)`, which returns one gradient for each of
-    `inputs`. Every input must need a gradient, and none may be empty.
-
-    A hook can return only one tensor. So the inputs are concatenated into one
-    vector, and the hook returns the gradient of that vector.
+    `backward([grad], create_graph)` receives the returned tensor's gradient,
+    and returns one gradient for each of `inputs`. Every input must need a
+    gradient, and no input may be empty.
     """
 
     def pack(tensors: Sequence[Tensor]) -> Tensor:
@@ -219,14 +217,18 @@ def _hook(
     def packed_backward(grad: Tensor) -> Tensor:
         return pack(backward([as_dtype(grad, dtype)], not grad.is_leaf))
 
+    # `packed_backward` runs as a gradient hook, and a hook can return only one
+    # tensor. So join all inputs into one vector, which has a single gradient.
     dtype, packed = dtype_name(value), pack(inputs)
-    # The hook turns the gradient of `value` into the gradient of `packed`, and
-    # Paddle requires both to have the same dtype. But `value` may be real while
-    # `packed` is complex. So cast `value` before the hook, and back after it.
+    # A hook must return the dtype that it receives, but `value` may be real
+    # while `packed` is complex. So cast `value` to the dtype of `packed`,
+    # attach the hook, and cast back.
     wide = as_dtype(value, dtype_name(packed))
     out = as_dtype(release.with_backward(wide, packed, packed_backward), dtype)
-    # Add a transpose that moves no axis, so that `packed_backward` can detect
-    # create_graph=True. Its `grad` then comes out of the transpose's backward
-    # op, which Paddle records only if create_graph=True. The output of a
-    # recorded op is not a leaf, so `not grad.is_leaf` equals create_graph.
+    # Paddle does not tell a hook whether create_graph is true, so end with a
+    # transpose that moves no axis. The hook's `grad` then comes out of this
+    # transpose's backward op:
+    # - With create_graph=True, Paddle records the op, so `grad` is not a leaf.
+    # - With create_graph=False, Paddle records nothing, so `grad` is a leaf.
+    # `packed_backward` tells the two cases apart by `grad.is_leaf`.
     return C_ops.transpose(out, list(range(out.ndim)))

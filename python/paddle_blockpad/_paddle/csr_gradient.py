@@ -1,15 +1,9 @@
-"""Gradients for a CSR block.
+"""Compute the gradient of a block that is a sparse CSR tensor.
 
-Paddle has no backward for reading the values of a CSR tensor. It also crashes
-when it adds two CSR gradients (Paddle 2.6 to 3.3). COO tensors have neither
-problem. So this module sends the block its gradients in COO format. Paddle adds
-them up, and a hook on the block converts the sum to CSR.
-
-The user may also pass the block to one of Paddle's own sparse ops, which send
-CSR gradients. If a CSR gradient reaches the block first, Paddle silently drops
-the COO gradients that follow. The hook raises an error in that case.
-paddle.grad does not run the hook if the block is a leaf tensor, and could then
-return a partial gradient. So paddle.grad is refused for such a block.
+Paddle has no backward for reading the values of a CSR tensor. Paddle also
+crashes when it adds two CSR gradients (Paddle 2.6 to 3.3). COO tensors have
+neither problem. So this module produces the block's gradients in COO format.
+Paddle adds them up, and a hook on the block converts the sum to CSR.
 """
 
 from __future__ import annotations
@@ -45,14 +39,18 @@ def _note_gradient(block_id: int, grad: Tensor) -> None:
 def _to_csr(
     reference: weakref.ref[Tensor], block_id: int, grad: Tensor
 ) -> Tensor:
-    """Return the block's gradient as CSR. This is the hook on the block."""
+    """Return the block's gradient as CSR. This is the hook on the block.
+
+    The user may also pass the block to one of Paddle's own sparse ops, which
+    send CSR gradients. If a CSR gradient reaches the block first, Paddle
+    silently drops our COO gradients. This hook detects the loss and raises.
+    """
     if not grad.is_sparse_csr():
         grad = C_ops.sparse_to_sparse_csr(grad.detach())
+    # If we sent a COO gradient but the sum is CSR, our gradient was dropped.
     elif block_id in _sent:
-        # The block was sent a COO gradient, but the sum is CSR, so Paddle has
-        # dropped the COO one. Clear `_sent` before raising. A callback normally
-        # clears it at the end of the backward pass, but Paddle skips that
-        # callback after an error.
+        # Clear `_sent` here, because after an error Paddle skips the callback
+        # that normally clears it at the end of the backward pass.
         _sent.clear()
         raise RuntimeError(
             'A trainable CSR block also went to an op of paddle.sparse, and '
@@ -61,9 +59,9 @@ def _to_csr(
     block = reference()
     if block is None or not block.is_leaf or block.grad is None:
         return grad
-    # block.grad already holds a gradient from an earlier backward pass, and
-    # Paddle would crash if it added the new one to it. So add the two here, and
-    # give Paddle nothing to add.
+    # block.grad holds a CSR gradient from an earlier backward pass, and Paddle
+    # crashes when it adds two CSR gradients. So add `grad` to block.grad here,
+    # and return an uninitialized tensor, which leaves Paddle nothing to add.
     block.grad.values().add_(grad.values())
     return paddle.Tensor()
 
@@ -74,17 +72,18 @@ def _refusing_paddle_grad(values: Tensor, source: Tensor) -> Tensor:
     `values` was computed from `source`. backward() is not affected, and neither
     is a paddle.grad that only asks for the gradients of other tensors.
     """
-    # Detect that call with a decoy: a trainable zero that is subtracted from
-    # the values. If paddle.grad wants the gradient of `source`, it prunes the
-    # subtraction's other input, so `source` gets a gradient and `zero` gets
-    # none. In any other backward pass, both get one or neither does. So `check`
-    # raises if `zero` got no gradient.
+    # To tell paddle.grad from backward(), return `values - zero`, where `zero`
+    # is a trainable tensor that the user cannot reach. backward() computes the
+    # gradient of `zero`. paddle.grad never does, because it computes only the
+    # gradients that the user asked for.
     zero = full(values, [1])
     zero.stop_gradient = False
     # Clone, because paddle.grad never runs the hooks of a leaf tensor.
     zero = zero.clone()
     gradients_of_zero: list[Tensor] = []
 
+    # This hook runs when `source` gets a gradient. If `zero` got no gradient,
+    # the backward pass was started by paddle.grad.
     def check(grad: Tensor) -> None:
         if not gradients_of_zero:
             raise RuntimeError(
@@ -105,16 +104,20 @@ def values_of(block: Tensor) -> Tensor:
             _hooked[id(block)] = block
             hook = functools.partial(_to_csr, weakref.ref(block), id(block))
             private.register_grad_hook(block, hook)
-    # Paddle has a backward for the values of a COO tensor, but not of a CSR
-    # tensor. So build `link`, a COO tensor whose gradient flows to the block.
-    # First compute link = block * 1, only to get a node in the autograd graph.
-    # The backward of this scale op accepts a COO gradient too.
+    # Paddle can differentiate reading the values of a COO tensor, but not of a
+    # CSR tensor. So read the values from `link`, a COO version of the block.
+    #
+    # Step 1: compute link = block * 1, so that the gradient of `link` flows to
+    # the block. The backward of this op passes on a COO gradient too.
     link = C_ops.sparse_scale(block, 1.0, 0.0, True)
-    # `link` is still CSR. Overwrite its data with the same matrix in COO form.
+    # Step 2: replace the CSR data of `link` with the same matrix in COO form.
     coo = C_ops.sparse_to_sparse_coo(block.detach(), block.ndim)
     private.share_data_with(coo, link)
     private.register_grad_hook(
         link, functools.partial(_note_gradient, id(block))
     )
     values = C_ops.sparse_values(link)
+    # paddle.grad skips the hooks of a leaf tensor. Without the check in the
+    # `_to_csr` hook, it could silently return only part of the block's
+    # gradient. So make paddle.grad raise if the block is a leaf.
     return _refusing_paddle_grad(values, link) if block.is_leaf else values

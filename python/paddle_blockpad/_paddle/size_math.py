@@ -21,15 +21,7 @@ if TYPE_CHECKING:
 def _combine(
     how: Callable[[Size, Size], Size], neutral: int, sizes: Shape
 ) -> Size:
-    """Add or multiply sizes, which may be ints or tensors.
-
-    The ints are reduced to one int in Python. If there are tensors too, that
-    int becomes a tensor (except on Paddle 2.6), because Paddle would compute
-    `tensor + int` or `tensor * int` with its `scale` op, which has two faults:
-
-    - paddle2onnx exports it in float32, which rounds integers above 2**24.
-    - Paddle's predictor may drop it (Paddle 3.0 to 3.3; onednn-lost-scale.md).
-    """
+    """Add or multiply sizes, which may be ints or tensors."""
     known, terms = neutral, []
     for size in sizes:
         if isinstance(size, int):
@@ -39,6 +31,12 @@ def _combine(
     if not terms:
         return known
     if known != neutral:
+        # Turn the int `known` into a tensor (except on Paddle 2.6). Otherwise
+        # Paddle would compute `tensor + int` or `tensor * int` with `scale`,
+        # an op that has two faults:
+        # - paddle2onnx exports it in float32, which rounds ints above 2**24.
+        # - Paddle's predictor may drop it (Paddle 3.0 to 3.3;
+        #   onednn-lost-scale.md).
         terms.append(release.size_constant(known))
     return functools.reduce(how, terms)
 
@@ -73,11 +71,11 @@ def not_negative(size: Size) -> Size:
         return size
     # All tensors below are 1-D, because Paddle Lite has no 0-D constants.
     size = size.reshape([1])
-    # Paddle has no assert op that can be exported to ONNX, so use a reshape
-    # that fails. `fault` is [1] if the size is negative, and otherwise [0]. So
-    # a negative size reshapes one element to shape [2], which is an error in
-    # every inference engine.
     fault = (size < paddle.zeros([1], size.dtype)).astype('int32')
+    # Paddle has no assert op that can be exported to ONNX, so use a reshape
+    # that fails. `size` has one element. If it is negative, the reshape asks
+    # for two elements, which is an error in every inference engine.
+    #
     # The gather keeps ONNX Runtime from optimising the reshape away.
     return paddle.gather(size.reshape(fault + 1), fault)[0]
 
@@ -90,11 +88,12 @@ def zero_or_error(faults: Tensor) -> Tensor:
     The caller must add the returned zero to a size that the graph uses.
     Otherwise Paddle removes the check as dead code.
     """
-    # Negate the elements first and not their sum, because the predictor drops
+    # Count each fault as -1, so that any fault makes the sum negative and
+    # `not_negative` raises. Negate before summing, because the predictor drops
     # the negation of an integer sum (Paddle 3.0 to 3.3; onednn-lost-scale.md).
     negated = 0 - faults.astype('int64')
     # Add the elements one by one instead of calling sum(), because Paddle 3.3
-    # cannot build a sum op in the older graph format.
+    # cannot build a sum op in the older graph format (that of .pdmodel files).
     return not_negative(
         add_sizes(*(negated[i] for i in range(negated.shape[0])))
     )

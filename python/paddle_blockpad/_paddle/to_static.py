@@ -13,10 +13,12 @@ from . import private
 
 Function = TypeVar('Function')
 
-# Tell to_static(full_graph=False) to skip this package's files, because tracing
-# them may fail. The tracer could reach them after a graph break: code that it
-# cannot trace is run eagerly, and tracing starts again when that code calls a
-# function from outside Paddle.
+# Tell the tracer of to_static(full_graph=False) to skip this package's files,
+# because tracing them may fail.
+#
+# The tracer could otherwise enter these files after a graph break. It then runs
+# the untraceable code eagerly, but resumes tracing in any function that is
+# called from there and is not part of Paddle.
 if _skip := private.optional('skip_in_sot', 'full_graph=False may fail'):
     _skip((f'{Path(__file__).parents[1]}{os.sep}',))
 _break_graph = private.optional('break_graph', 'full_graph=False may fail')

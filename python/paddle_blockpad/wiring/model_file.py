@@ -31,7 +31,8 @@ class Hazard(enum.IntEnum):
 class _Op(NamedTuple):
     name: str
     attributes: dict[str, Any]
-    # Whether the op's first output has the dtype float32.
+    # Whether the op's first output has the dtype float32. In a .pdmodel file,
+    # the dtype is read only for pads, and this is False for all other ops.
     is_float32: bool
 
 
@@ -61,20 +62,22 @@ def _is_unsafe_pad(op: _Op) -> bool:
     if op.name == 'pad3d' and release.onednn_misreads_pad3d:
         constant = attribute('mode') == 'constant'
         return constant and attribute('data_format') == 'NDHWC'
-    # A model saved with paddle-blockpad 0.2.0 runs only with oneDNN off if it
-    # has a channels-last pad. That version added a `scale` op on an empty
-    # tensor to each such pad, on purpose, to make oneDNN raise an error. It
-    # gave the op this arbitrary bias so that the op can be recognized.
+    # Also detect a channels-last pad that was saved by paddle-blockpad 0.2.0.
+    # Such a pad contains a `scale` op on an empty tensor, which deliberately
+    # makes oneDNN raise. The op is marked with this arbitrary bias.
     return op.name == 'scale' and attribute('bias') == 78125.25
 
 
 def _ops_in_json(model: bytes) -> list[_Op]:
-    """Return the ops of a .json model, with those in its loops and branches.
+    """Return the ops of a .json model, including ops in loops and branches.
 
-    The file uses short keys. In any node, "#" is the node's kind and "D" is its
-    data. An op lists its attributes under "A" and its outputs under "O". An
-    attribute has its name under "N" and its value under "AT". An output has its
-    type under "TT".
+    The file uses short keys. In outline, an op looks like this:
+
+        {"#": "1.pad",                                    # kind of node
+         "A": [{"N": "paddings", "AT": {"D": ...}}],      # attributes
+         "O": [{"TT": {"D": [{"#": "0.t_f32"}, ...]}}]}   # outputs
+
+    "N" is a name, "AT" a value, "TT" a type, and "D" a node's data.
     """
     ops = []
 

@@ -1,9 +1,10 @@
 """Functions that rearrange elements, and can be differentiated repeatedly.
 
 They are built from concat, split and reshape, because Paddle's stack and
-flatten have no higher derivatives. The three ops used here crash or raise on an
-empty tensor (Paddle 2.6 and 3.0), so an empty result is made with `zeros`
-instead.
+flatten have no higher derivatives.
+
+Paddle's concat, split and reshape crash or raise on an empty tensor (Paddle 2.6
+and 3.0). So the functions here create an empty result directly, with `zeros`.
 """
 
 from __future__ import annotations
@@ -124,10 +125,11 @@ def swap(x: Tensor, axis: int = -1) -> Tensor:
 def as_one_matrix(function: Map, x: Tensor, on_rows: bool) -> Tensor:
     """Call `function` once on all vectors in the batch of matrices x.
 
-    The vectors are the rows of x if `on_rows`, and its columns otherwise.
-    `function` receives them as the rows of a single 2-D tensor, and its output
-    is reshaped back into a batch. One large matrix product is faster than a
-    small one for each matrix of the batch.
+    One large matrix product is faster than a small product for each matrix.
+
+    The vectors are the rows of x if `on_rows`, and its columns otherwise. For
+    example, with `on_rows` and x of shape (8, 3, 5), `function` receives shape
+    (24, 5). If it returns shape (24, k), the result has shape (8, 3, k).
     """
     x = x if on_rows else swap(x)
     *lead, width = sizes_of(x)

@@ -1,7 +1,11 @@
-"""solve, inverse, cholesky and eigh, also for complex matrices and for NaN.
+"""Wrappers for Paddle's solve, inverse, cholesky and eigh.
 
-Paddle's solvers take no complex numbers. So a complex matrix is replaced by a
-real one of twice the size, with [[a, -b], [b, a]] in the place of each a + bi.
+Paddle's solve, inverse and cholesky take no complex numbers. So they are given
+a real matrix of twice the size, in which each element a + bi has become the
+block [[a, -b], [b, a]].
+
+Paddle's solvers also raise on a matrix that holds a NaN. `eigh` and
+`passing_nan` return NaN for such a matrix instead.
 """
 
 from __future__ import annotations
@@ -91,10 +95,10 @@ def triangular_solve(a: Tensor, b: Tensor, upper: bool) -> Tensor:
         a, b = real_matrix(a), real_columns(b)
         if upper:
             return complex_columns(solve(a, b))
-        # Reverse the rows and columns, which makes `a` upper triangular. LU
-        # looks for pivots below the diagonal, so it then swaps rows only within
-        # a 2 x 2 block. In a lower triangle it could swap any rows, which would
-        # add rounding errors.
+        # `a` is lower triangular, so LU's pivoting could swap any of its rows,
+        # which would add rounding errors. Reverse the rows and columns to make
+        # `a` upper triangular. Pivoting searches only below the diagonal, so
+        # the swaps then stay within each 2 x 2 block.
         return complex_columns(solve(a.flip([-2, -1]), b.flip([-2])).flip([-2]))
     # Test for 0 with `abs() <= 0`, because Paddle's == on floats has a
     # tolerance and would also match tiny values (Paddle 2.6 to 3.3).
@@ -121,18 +125,18 @@ def cholesky(a: Tensor) -> Tensor:
 
 
 def as_hermitian(a: Tensor) -> Tensor:
-    """Prepare `a` for cholesky and eigh, which read only its lower triangle.
+    """Zero the values in `a` that would disturb cholesky and eigh.
 
-    Set the imaginary part of the diagonal to 0. Above the diagonal, set each
-    NaN or inf to 0.
-
-    Do not simply zero everything above the diagonal. The gradient of `a` must
-    be Hermitian, so both triangles need a gradient. In a static graph, a zeroed
-    element would get none.
+    Both functions should depend only on the lower triangle of `a`, and treat
+    its diagonal as real. So zero the imaginary part of the diagonal, and each
+    NaN or inf above the diagonal.
     """
     zero, eye = constant(0.0, a), np.eye(a.shape[-1], dtype='int32')
     above = constant(np.triu(1 - eye), a).astype('bool')
     sizes = graph.detached(a.abs())
+    # Keep the finite elements above the diagonal, because in a static graph a
+    # zeroed element gets no gradient. The gradient of `a` must be Hermitian, so
+    # it needs both triangles.
     a = where(paddle.logical_and(above, paddle.isnan(sizes - sizes)), zero, a)
     if not paddle.is_complex(a):
         return a
@@ -161,12 +165,13 @@ def eigh(a: Tensor) -> tuple[Tensor, Tensor]:
 def _change_of_values(a: Tensor, vectors: Tensor) -> Tensor:
     """Return zeros that have the same gradient as the eigenvalues of `a`.
 
-    Adding them to the detached eigenvalues bypasses the backward of Paddle's
-    eigh. That backward wrongly uses the gradient of the first matrix's
-    eigenvalues for the whole batch (Paddle 2.6 to 3.3; eigh-batch-gradient.md).
-    Here the gradient comes from the diagonal of `V^H a V` instead, with the
-    eigenvectors V held constant.
+    The backward of Paddle's eigh wrongly uses the gradient of the first
+    matrix's eigenvalues for the whole batch (Paddle 2.6 to 3.3;
+    eigh-batch-gradient.md). So the caller detaches Paddle's eigenvalues, and
+    adds these zeros to get the right gradient.
     """
+    # The eigenvalues are the diagonal of `V^H a V`, where V is `vectors`.
+    # Differentiating this product with V held constant gives their gradient.
     if paddle.is_complex(a):
         real, imag = map(graph.detached, (vectors.real(), vectors.imag()))
         turned = matmul(paddle.complex(real, -imag), a, True)

@@ -9,9 +9,9 @@
 
 namespace {
 
-// The row indices, or the column indices, of a sparse matrix's values. The
-// constructor checks that 0 <= index < bound. Python caches this object, so
-// that check runs only once.
+// Holds either the row index or the column index of each value in a sparse
+// matrix. The constructor checks that 0 <= index < bound. Python caches this
+// object, so the indices are checked once and not in every product.
 struct Coordinates {
   std::vector<int64_t> values;
   int64_t bound;
@@ -46,12 +46,12 @@ Series WithContiguousRows(const Arranged& side, const Common& common,
   return copy;
 }
 
-// Calls work(positions, values) for each block of a sparse matrix S, which has
-// the shape (rows.bound, cols.bound).
+// Calls `work` once for each block of a sparse matrix S, with the positions and
+// the values of the block's stored elements.
 //
-// `by_row` and `by_col` are passed only to have their shapes checked. They are
-// the dense matrices that `work` indexes with S's row indices and with S's
-// column indices. For example, in y = S @ x, `by_row` is y and `by_col` is x.
+// First it checks that two dense matrices fit S: `by_row` needs one row for
+// each row of S, and `by_col` needs one row for each column of S. For example,
+// in y = S @ x, `by_row` is y and `by_col` is x.
 template <typename Work>
 void ForEachBlock(const Coordinates& rows, const Coordinates& cols,
                   const Arranged& values, const Common& common,
@@ -96,7 +96,8 @@ Tensor SparseTimes(const Coordinates& rows, const Coordinates& cols,
   return out;
 }
 
-// Returns the elements of left @ right.T at the given rows and columns.
+// Returns (left @ right.T)[rows[k], cols[k]] for each k, without computing the
+// full product. `target` says how to lay these values out in new tensors.
 Tensors SampledProduct(const Coordinates& rows, const Coordinates& cols,
                        py::handle left, py::handle right,
                        const Arrangement& target) {
