@@ -26,11 +26,13 @@ SUBMITTED = 5
 # well as commit 3.
 BRANCHES = [1], [2], [1, 3], [4], [5]
 
-# To imitate develop, this text replaces the signature and the docstring of the
-# release's block_diag. `_blocks_one_by_one` stands in for develop's decorator,
-# which turns block_diag(a, b) into block_diag([a, b]). As on develop, a single
-# 3-D tensor x then becomes [x] and is an error, whereas the release reads it as
-# a stack of blocks.
+# This text replaces the signature and the docstring of the release's
+# block_diag, to imitate Paddle's develop branch.
+#
+# `_blocks_one_by_one` imitates a decorator on develop, which turns
+# block_diag(a, b) into block_diag([a, b]). A side effect, as on develop, is
+# that block_diag(x) raises for a 3-D tensor x, because x becomes a single 3-D
+# block. The release reads such an x as a stack of blocks.
 _NEW_HEAD = '''def _blocks_one_by_one(function):
     def call(*args, **kwargs):
         if args and isinstance(args[0], (paddle.Tensor, paddle.pir.Value)):

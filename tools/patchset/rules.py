@@ -53,10 +53,11 @@ def message(patch: Path) -> str:
 
 
 def reasons_in(series: str) -> dict[str, list[str]]:
-    """Map each commit's subject to the error texts expected before its fix.
+    """Map each commit's subject to a list of expected error texts.
 
-    A commit's tests must fail with these errors while the commit's source
-    changes are not applied. The texts come from patches/fails-before.toml.
+    To prove that a commit's tests can fail, `make verify` runs them without the
+    commit's source changes. The errors must then contain these texts, which
+    come from patches/fails-before.toml.
     """
     table = tomllib.loads((PATCHES / 'fails-before.toml').read_text('utf-8'))
     found = {

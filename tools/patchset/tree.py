@@ -67,11 +67,12 @@ def subjects(root: Path) -> dict[str, str]:
 
 
 def _without_example_context(patch: bytes) -> bytes:
-    """Remove block_diag's example output from the start of each hunk.
+    """Trim a patch so that it also applies to Paddle's develop branch.
 
-    Paddle's develop branch has rewritten that docstring, so a patch that quoted
-    the output as context would not apply there. The context that remains, which
-    includes the start of the function's body, still locates the hunk.
+    A hunk may start with context lines from the example output in block_diag's
+    docstring. The develop branch has rewritten that docstring, so remove those
+    lines. The remaining context includes the start of the function's body,
+    which is enough to locate the hunk.
     """
 
     def shorten(hunk: re.Match[bytes]) -> bytes:

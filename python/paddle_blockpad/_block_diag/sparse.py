@@ -93,10 +93,11 @@ def _entries(
     ) -> tuple[Tensor, Tensor]:
         """Return one block's COO indices and values, broadcast to `batch`.
 
-        `shape` is the block's shape, and `where` holds the indices of its
-        `values`. The returned indices have shape (len(batch) + 2, number of
-        values). For example, with one batch axis, a column [b, i, j] puts its
-        value at row i and column j of this block in batch item b.
+        `shape` is the block's shape, and `where` holds the indices of `values`.
+
+        The returned indices have shape (len(batch) + 2, number of values). For
+        example, with one batch axis, value k has the index
+        indices[:, k] = (batch item, row in the block, column in the block).
         """
         if 0 in values.shape:
             return where, values
@@ -143,13 +144,16 @@ def _on_diagonal(
 ) -> Tensor:
     """Convert COO indices within blocks to indices in the whole matrix.
 
-    Block i has counts[i] values, whose indices are in indices[i]. Its height is
-    sizes[0][i], and its width is sizes[1][i]. For example, after a 2 x 3 block,
-    the index (0, 0) of the next block becomes (2, 3).
+    For example, after a 2 x 3 block, the index (0, 0) of the next block becomes
+    (2, 3).
 
-    If `stacked` is true, all blocks come from one (n, h, w) tensor. Then
-    `indices` holds a single tensor, and its column (k, i, j) becomes (k * h +
-    i, k * w + j).
+    Args:
+        indices: The indices of each block's values.
+        counts: The number of values in each block.
+        sizes: The array [heights, widths] of the blocks.
+        stacked: Whether the blocks are given as one tensor of shape (n, h, w).
+            If so, `indices` holds one tensor, and the index (block, i, j)
+            becomes (block * h + i, block * w + j).
     """
     where = C_ops.concat(list(itertools.compress(indices, counts)), 1)
     if stacked:

@@ -105,8 +105,9 @@ class Matrices(abc.ABC):
     def moved_to(self: M, target: Any) -> M:
         """Return the same matrices in the layout `target`.
 
-        `target` is a value from `as_target`. The matrices are summed over any
-        batch axis that it lacks.
+        A layout says how matrices are stored in tensors, and comes from
+        `as_target`. If `self` has a batch axis that `target` lacks, the
+        matrices are summed over that axis.
         """
 
     @abc.abstractmethod
@@ -123,8 +124,8 @@ class Matrices(abc.ABC):
         """
         return self
 
-    # The next methods compute only the forward pass. Their callers, such as
-    # `solve` for `_solve`, attach the backward function.
+    # The private methods below compute only the forward pass. The public
+    # methods add the backward function. For example, `solve` calls `_solve`.
 
     @abc.abstractmethod
     def _solve(self: M, b: M, target: Any, upper: bool | None) -> M: ...
@@ -155,15 +156,15 @@ class Matrices(abc.ABC):
     ) -> M:
         """Return the X with self @ X == b.
 
-        If `upper` is True or False, only that triangle of each matrix is read.
+        Read only the upper triangle of each matrix if `upper` is True, only the
+        lower triangle if it is False, and the whole matrix if it is None.
         """
 
-        # For X = A^-1 B, let Y = A^-H G. Then grad B = Y and grad A = -Y X^H. A
-        # triangular solve reads only one triangle of A, so its grad A is zero
-        # outside that triangle.
+        # X = A^-1 B:  grad B = Y,  grad A = -Y X^H,  where Y = A^-H G
         def rule(g: M, x: M, a: Input, b: Input) -> tuple[Any, Any]:
             y = a.copy.H.solve(g, upper=None if upper is None else not upper)
             if a.trainable and upper is not None:
+                # grad A is zero in the triangle of A that was not read.
                 weights = (0.0, -1.0, -1.0) if upper else (-1.0, -1.0, 0.0)
                 for_a = y.times(x.H).weighted(weights).moved_to(a.target)
             else:
@@ -208,7 +209,10 @@ class Matrices(abc.ABC):
         return history.with_result_rule(self._cholesky(target), rule, self)
 
     def slogdet(self: M) -> tuple[Tensor, Tensor]:
-        """Return (sign, log|d|), where d is the product of all determinants."""
+        """Return (sign, log|det|) of the block-diagonal matrix of these blocks.
+
+        Its determinant is the product of the blocks' determinants.
+        """
 
         # For the output log |det A|, grad A = G A^-H.
         def of_log(g: M, a: Input) -> list[M]:
@@ -241,9 +245,9 @@ class Matrices(abc.ABC):
         # For Y = S X, grad X = S^H G. grad S is G X^H, computed only where S
         # stores a value.
         def rule(g: M, s: Input, x: Input) -> tuple[Any, Any]:
-            # _sampled_product, which computes grad S, needs no backward
-            # function of its own, because Paddle raises on a second derivative
-            # of a sparse tensor's values.
+            # _sampled_product computes grad S, and has no backward function.
+            # Only a second derivative of a sparse tensor's values would need
+            # that function, and Paddle raises on such a derivative anyway.
             return (
                 s.trainable and g._sampled_product(x.copy, positions, s.target),
                 x.trainable
@@ -253,8 +257,7 @@ class Matrices(abc.ABC):
         y = self._sparse_times(positions, x)
         return history.with_product_rule(y, rule, self, x)
 
-    # The methods below are elementwise. They require that all matrices are
-    # stored in a single tensor.
+    # The methods below require that all matrices are stored in a single tensor.
 
     @property
     def tensor(self) -> Tensor:
@@ -339,10 +342,11 @@ class Matrices(abc.ABC):
 def with_eigh_rules(a: M, values: Tensor, vectors: Tensor) -> tuple[M, M]:
     """Attach backward functions to the eigenvalues and eigenvectors of `a`.
 
-    Return the pair (values, vectors). Each gets its own backward function, so
-    that a loss on the eigenvalues alone never runs the one for the vectors. The
-    function for the vectors divides by differences between eigenvalues. If an
-    eigenvalue repeats, such a difference is 0 and the gradient is not finite.
+    Return the pair (values, vectors), each with its own backward function.
+
+    The two functions are separate because the eigenvectors' gradient is not
+    finite if an eigenvalue repeats: its formula divides by differences between
+    eigenvalues. A loss that uses only the eigenvalues never runs that formula.
     """
     dtype = dtype_name(vectors)
 

@@ -91,9 +91,9 @@ class SparseRun:
     """
 
     ndim = 2
-    # Always True, even if the blocks are trainable. False would make callers
-    # copy a product's operands for the backward pass, and the `times` method
-    # already makes those copies.
+    # True even if the blocks are trainable, to avoid copying x twice in a
+    # product with x. A caller that sees False copies x for the backward pass,
+    # but the `times` method already makes its own copy.
     stop_gradient = True
 
     def __init__(self, blocks: list[Tensor], shape: list[int]) -> None:
@@ -147,9 +147,10 @@ class SparseRun:
 
     @functools.cached_property
     def _checked(self) -> list[Any]:
-        """The row indices and the column indices, as two C++ objects.
+        """The pair [row indices, column indices], for the C++ extension.
 
-        Their constructor checks that every index is within `self.shape`.
+        `Coordinates` checks that every index is within `self.shape`. The pair
+        is cached so that the check runs only once.
         """
         return list(
             map(chosen.extension.Coordinates, self._indices, self.shape)
@@ -174,8 +175,8 @@ def _join_runs(storage: Storage) -> Storage:
             sizes = [(1, *x.shape)[-2:] for x in blocks]
             pieces.append(SparseRun(blocks, list(map(sum, zip(*sizes)))))
     sizes = [(1, 1, *piece.shape)[-2:] for piece in pieces]
-    # The pieces of a group are stacked into one tensor. A SparseRun is not a
-    # tensor, so it must be a group by itself.
+    # Small pieces of equal size are grouped, to be stacked into one tensor. A
+    # SparseRun is not a tensor and cannot be stacked, so keep each run alone.
     runs = {i for i, x in enumerate(pieces) if isinstance(x, SparseRun)}
     grouping = Grouping([], groups=group_by_size(sizes, alone=runs))
     return Listed(grouping, pieces, has_sparse=True)

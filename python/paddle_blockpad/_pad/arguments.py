@@ -193,9 +193,9 @@ def read_call(
 
     `amounts` is a flat list with a (before, after) pair for each axis of x.
 
-    Paddle's own layer runs either the pad3d op or the pad op. If it would run
-    pad3d for this call, `format` is the data format, such as 'NCHW'. Otherwise
-    `format` is None.
+    `format` tells the caller which op Paddle's own layer would run for these
+    arguments. It is a data format such as 'NCHW' for the pad3d op, and None for
+    the pad op.
     """
     check_dense(x, 'x')
     if isinstance(padding, (list, tuple)) and set(map(type, padding)) == {int}:
@@ -206,10 +206,12 @@ def read_call(
 def check_crops(x: Tensor, amounts: Amounts, strict: bool) -> None:
     """Raise ValueError if negative amounts crop more than an axis has.
 
-    If `strict` is true, the crops must fit within x itself. Otherwise it is
-    enough that size + before + after >= 0. For example, the amounts [-5, 4] on
-    an axis of size 3 raise only if `strict` is true. An axis of unknown size is
-    not checked.
+    If `strict` is false, padding on one side may make up for a crop on the
+    other. For example, (before, after) = (-5, 4) on an axis of size 3 is then
+    allowed, because 3 - 5 + 4 >= 0. If `strict` is true, it raises, because
+    5 > 3.
+
+    An axis of unknown size is not checked.
     """
     for axis, size in enumerate(x.shape):
         pair = pair_of(amounts, axis)

@@ -25,12 +25,12 @@ def _is_zero(number: float) -> bool:
 def read_fill(value: Any, x: Tensor, op: str) -> Fill | None:
     """Return the padding value for x, or None if it is +0.0.
 
-    The value is rounded as Paddle's own eager code would round it. That depends
-    on `op`, the op that Paddle would run: 'pad' or 'pad3d'. Up to Paddle 3.2,
-    pad3d rounds the value to float32, unless x holds integers.
+    The value is rounded to match Paddle's eager op `op`, which is 'pad' or
+    'pad3d'. The two ops differ up to Paddle 3.2: pad3d rounds the value to
+    float32, unless x holds integers.
 
-    In a graph, we round just as in eager mode. Paddle's own graphs differ: they
-    round the value to float32.
+    This function matches the eager op even in a graph, where Paddle itself
+    would round the value to float32.
     """
     if value is None or (type(value) in (int, float) and _is_zero(value)):
         return None
@@ -69,8 +69,8 @@ def _element(number: float, dtype: str, rounds: bool) -> float:
         return ctypes.c_float(number).value
     with np.errstate(all='ignore'):
         element = np.array(number, 'float32' if rounds else 'float64')
-        # NumPy has no bfloat16. For that and for complex dtypes, paddle.full
-        # converts the value later.
+        # Skip bfloat16, which NumPy lacks, and the complex dtypes. paddle.full
+        # converts the value to those dtypes later.
         if dtype != 'bfloat16' and 'complex' not in dtype:
             element = element.astype(dtype)
     return float(element)

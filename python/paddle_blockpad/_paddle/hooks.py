@@ -24,18 +24,18 @@ if TYPE_CHECKING:
 def attach(link: Tensor, value: Tensor, hook: Map) -> Tensor:
     """Return a tensor that equals `value` and sends its gradient to `hook`.
 
-    What `hook` returns becomes the gradient of `link`, which must be an
-    intermediate tensor in the autograd graph. The data of `link` is replaced
-    with `value`.
-
-    The returned tensor is the output of a no-op on `link`, not `link` itself.
-    That way, any hook that the user adds to the result runs before `hook`.
+    `link` connects the returned tensor to the autograd graph, and must not be a
+    leaf. This function overwrites the data of `link` with `value`. When the
+    returned tensor receives a gradient g, the op that made `link` receives
+    hook(g).
     """
     private.register_grad_hook(link, hook)
     private.share_data_with(value, link)
-    # Both ops below are no-ops: unsqueeze adds no axis, and transpose moves
-    # none. Prefer unsqueeze, because its backward accepts a distributed
-    # gradient, while the backward of transpose does not.
+    # Return the output of a no-op on `link`, not `link` itself, so that any
+    # hook that the user adds to the returned tensor runs before `hook`.
+    #
+    # The no-op is an unsqueeze of no axes where possible, because the backward
+    # of the other choice, an identity transpose, rejects distributed gradients.
     if value.ndim <= MAX_RANK and 'unsqueeze2' in ops_for(value):
         return C_ops.unsqueeze(link, [])
     return C_ops.transpose(link, list(range(value.ndim)))
@@ -60,8 +60,7 @@ def with_backward(value: Tensor, x: Tensor, backward: Map) -> Tensor:
         grad.stop_gradient = False
         return grad
 
-    # `attach` replaces the data of its first argument with `value`, so passing
-    # x would overwrite x. Pass the output of an identity transpose of x
-    # instead, which is a separate tensor that hands its gradient on to x. That
-    # op costs nothing and has derivatives of any order.
+    # `attach` overwrites the data of its first argument, so do not pass x
+    # itself. An identity transpose gives a separate tensor whose gradient flows
+    # to x. The transpose costs nothing and has derivatives of any order.
     return attach(C_ops.transpose(x, list(range(x.ndim))), value, hook)

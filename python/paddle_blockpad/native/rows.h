@@ -107,8 +107,9 @@ RowCopier ShortRowCopier(int64_t bytes, int64_t gap) {
     }
     return CopyAnyRows;
   }
-  // Fill a small gap by writing a constant 16 or 8 zero bytes. Zeros that
-  // overshoot the gap must land within the next row, which overwrites them.
+  // Fill a small gap with a memset of constant size, 16 or 8 bytes. That may
+  // write past the gap, so require bytes + gap >= the memset's size. The extra
+  // zeros then land within the next row, and copying that row overwrites them.
   if (gap > 0 && gap <= 16 && bytes + gap >= 16) {
     return CopyShortRows<kHead, kTail, 16>;
   }

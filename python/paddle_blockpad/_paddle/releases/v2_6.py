@@ -3,14 +3,14 @@
 Paddle 2.6 has an older graph format, and old_ir.py builds the ops for it. Its
 models may be served by Paddle Lite, which has no float64 and no 0-D constants.
 
-oneDNN, the predictor's CPU library, has faults in concat, slice and split. On
-later releases, we keep an op off oneDNN by casting its input to float64. That
-would break Paddle Lite, so on Paddle 2.6 we pass the op's axis (for slice, its
-end) as an int32 tensor instead.
+The predictor, Paddle's inference engine, may run float32 ops on the CPU library
+oneDNN, whose concat, slice and split have faults. On later releases, we avoid
+oneDNN by casting an op's input to float64, but that would break Paddle Lite.
 
-This works because the predictor sorts an op's inputs by name, and picks a
-kernel by the dtype of the first one. For concat, the int32 'AxisTensor' comes
-before the float32 'X', so oneDNN's float32 kernel is not picked.
+So on Paddle 2.6, we pass the op's axis (for slice, its end) as an int32 tensor.
+The predictor picks a kernel by the dtype of the input whose name sorts first.
+For concat, the int32 'AxisTensor' sorts before the float32 'X', so the
+predictor does not pick oneDNN's float32 kernel.
 """
 
 from __future__ import annotations
@@ -85,9 +85,10 @@ class Paddle26(Paddle30):
         return int(amount) if isinstance(amount, np.floating) else amount
 
     def with_backward(self, value: Tensor, x: Tensor, backward: Map) -> Tensor:
-        """Return `value`, linked to x so that x gets backward(gradient).
+        """Return a tensor that equals `value`, with a custom gradient for x.
 
-        If `value` is empty, `backward` is not called, and x gets zeros.
+        When the returned tensor receives a gradient g, x receives backward(g).
+        If `value` is empty, x receives a gradient of zeros instead.
         """
         if 0 not in value.shape:
             return hooks.with_backward(value, x, backward)
@@ -97,11 +98,10 @@ class Paddle26(Paddle30):
             grad.stop_gradient = False
             return grad
 
-        # `value` is empty, and Paddle 2.6 drops the gradient of an empty
-        # tensor. So the op that links the result to x may get no gradient.
-        # hooks.with_backward links them with a transpose, whose backward would
-        # then crash. Use a split instead, whose backward treats a missing
-        # gradient as zeros.
+        # Paddle 2.6 drops the gradient of an empty tensor such as `value`, so
+        # `link` may receive no gradient. Make `link` with a split, whose
+        # backward treats a missing gradient as zeros. The backward of a
+        # transpose, which hooks.with_backward uses, would crash.
         link = C_ops.split(self._zeros_from(x, [2]), [1, 1], 0)[0]
         return hooks.attach(link, value, hook)
 
@@ -129,9 +129,10 @@ class Paddle26(Paddle30):
     def cast(self, x: Tensor, dtype: str) -> Tensor:
         if 0 not in x.shape:
             return as_dtype(x, dtype)
-        # On Paddle 2.6, astype passes no gradient back to an empty tensor. So
-        # go through a tensor of shape [1]: empty x -> [0.] -> astype -> empty
-        # result. `_zeros_from` changes the shape, and keeps the autograd link.
+        # x is empty, and on Paddle 2.6 astype passes no gradient back to an
+        # empty tensor. So call astype on a one-element tensor instead. The
+        # shapes go x.shape -> [1] -> x.shape, and both `_zeros_from` calls keep
+        # the autograd link to x.
         return self._zeros_from(self._zeros_from(x, [1]).astype(dtype), x.shape)
 
     def auto_casts_on_the_cpu(self, x: Tensor) -> bool:
@@ -142,14 +143,14 @@ class Paddle26(Paddle30):
 
     serves_complex_matmul = False
     onednn_misreads_pad3d = False
-    # While oneDNN is disabled, each change to an inference Config resets its
-    # list of optimisation passes. That brings back any pass that the program
-    # has deleted.
+    # On Paddle 2.6, an optimisation pass that the user deleted from an
+    # inference Config comes back if we disable oneDNN. While oneDNN is
+    # disabled, each change to the Config resets the list of passes.
     disabling_keeps_deleted_passes = False
-    # SOT, the tracer of to_static(full_graph=False), compiles a function only
-    # if it is large enough. Later releases measure that size in ops, so
-    # graph_size.py has to hide the extra ops that our functions build. Paddle
-    # 2.6 measures it in calls, so it needs no such correction.
+    # to_static(full_graph=False), known as SOT, compiles only functions that
+    # are large enough. Paddle 2.6 measures a function by its number of calls,
+    # not of ops. So the extra ops that our functions build do not count, and
+    # graph_size.py does not have to hide them.
     sot_counts_ops = False
 
     def guard_freed_values(self) -> None:
@@ -160,10 +161,11 @@ class Paddle26(Paddle30):
         """
 
     def needs_onednn_guards(self, x: Tensor) -> bool:
-        """Return False: on Paddle 2.6, x needs no cast to stay off oneDNN.
+        """Return False, because Paddle 2.6 avoids oneDNN's faults another way.
 
-        oneDNN is the predictor's CPU library. old_ir.py already keeps concat,
-        slice and split off it, as this module's docstring explains.
+        oneDNN is a CPU library that Paddle uses for inference. old_ir.py builds
+        concat, slice and split so that they do not run on oneDNN (see this
+        module's docstring).
         """
         return False
 
