@@ -197,18 +197,15 @@ def _check_products(dtype: str) -> None:
 
 
 def _check_solvers(dtype: str) -> None:
-    """Check BlockDiag's solvers and factorizations, and slogdet's derivatives.
-
-    Adding 200 to the diagonal makes the blocks well conditioned. It also makes
-    the entries of the inverse as small as 1/200, so such results are multiplied
-    by 200 before they are compared. Otherwise the absolute tolerance would hide
-    errors in them.
-    """
+    """Check BlockDiag's solvers, factorizations and slogdet derivatives."""
     sizes = [2, 3] * 4 + [40]
     arrays, tensors = _inputs([(n, n) for n in sizes], dtype)
+    # Add 200 to the diagonal, so that the blocks are well conditioned.
     root = _numpy_block_diag(*arrays) + 200 * np.eye(sum(sizes))
     op = BlockDiag(x + 200 * paddle.eye(len(x)).astype(dtype) for x in tensors)
     b, inverse = paddle.ones([len(root)]).astype(dtype), np.linalg.inv(root)
+    # The entries of the inverse are about 1/200 or less. Multiply by 200 before
+    # comparing, or the absolute tolerance would hide errors in such entries.
     _assert_close(op.solve(b) * 200, inverse.sum(1) * 200)
     _assert_close(op.inverse().to_dense() * 200, inverse * 200)
     _assert_close(

@@ -73,8 +73,8 @@ class _Placement:
 
         On Paddle 2.6 and 3.0, an empty block is not passed to concat, because
         the backward of concat crashes on an empty input or drops its gradient.
-        Zeros from `zeros_from` take the block's place. Autograd links those
-        zeros to the block, so the block still gets a gradient.
+        concat gets zeros from `zeros_from` instead. Autograd treats those zeros
+        as computed from the empty block, so the block still gets a gradient.
         """
         if 0 in self.shape and not release.trains_empty_tensors:
             return zeros_from(blocks, self.shape)
@@ -93,8 +93,8 @@ class _Placement:
             else:
                 rowless.append(block)
         # The blocks of height 0 (`rowless`) were left out of `strips`, so
-        # autograd would give them no gradient. Append one row of zeros that
-        # `zeros_from` links to them in the autograd graph, and remove that row
+        # autograd would give them no gradient. Append a row of zeros that
+        # autograd treats as computed from those blocks, and remove the row
         # after the concat.
         if rowless:
             strips.append(zeros_from(rowless, [*self.batch, 1, total]))
@@ -105,7 +105,7 @@ class _Placement:
 
 
 def _worth_scattering(count: int, shape: Sequence[int], like: Tensor) -> bool:
-    """Return whether `_scatter` can join these equal blocks, and is faster."""
+    """Return whether to use `_scatter` for `count` blocks of this shape."""
     # For a few small blocks, padding each one takes less time than a scatter.
     large = count >= 16 or count**2 * math.prod(shape) >= 2**17
     return large and count > 1 and min(shape) > 0 and 'scatter' in ops_for(like)
@@ -113,13 +113,12 @@ def _worth_scattering(count: int, shape: Sequence[int], like: Tensor) -> bool:
 
 @functools.lru_cache(maxsize=16)
 def _diagonal_rows(count: int, height: int, place: str) -> Tensor:
-    """Return the `index` argument for the scatter op in `_scatter`.
+    """Return the row of `_scatter`'s buffer that each block row is written to.
 
-    The matrix has `count` blocks, each with `height` rows. `_scatter` views it
-    as a buffer that is one block wide, so each matrix row is `count`
-    consecutive buffer rows. Only one of those holds values: for matrix row r,
-    it is buffer row r * count + r // height. For two blocks of height 2, the
-    indices are [0, 2, 5, 7].
+    Each row of the matrix is cut into `count` buffer rows, each one block wide.
+    Matrix row r belongs to block r // height, so its values go to buffer row
+    r * count + r // height. For two blocks of height 2, the indices are
+    [0, 2, 5, 7].
     """
     rows = np.arange(count * height, dtype='int64')
     return paddle.to_tensor(rows * count + rows // height, place=place)
@@ -128,10 +127,15 @@ def _diagonal_rows(count: int, height: int, place: str) -> Tensor:
 def _scatter(x: Tensor, count: int, height: int, width: int) -> Tensor:
     """Return the block-diagonal matrix of `count` blocks of one shape.
 
-    `x` holds the blocks one after another. The matrix is first built as a
-    buffer that is only one block wide. Each buffer row is either all zeros or
-    one row of a block. So a single scatter op can write all the blocks into a
-    buffer of zeros, which is then reshaped to the matrix.
+    `x` holds the blocks one after another. A single scatter op writes all their
+    rows into a buffer of zeros that is one block wide. The buffer is then
+    reshaped to the matrix. For the two blocks [[1, 2]] and [[3, 4]]:
+
+        buffer    matrix
+        1 2       1 2 0 0
+        0 0       0 0 3 4
+        0 0
+        3 4
     """
     size = count * height
     eager.check_fits_in_memory(size * count * width, x)
@@ -147,9 +151,9 @@ def from_blocks(
     """Return the block-diagonal matrix for a list of blocks of one dtype."""
     first, count = blocks[0], len(blocks)
     if any(map(paddle.Tensor.is_dist, blocks)):
-        # Distributed blocks go to `build` even if they need a gradient.
-        # Autograd records the ops that `build` calls, so the blocks get one,
-        # but higher derivatives may be missing.
+        # For distributed blocks, use `build` and never `build_trainable`.
+        # Autograd records the ops in `build` too, so first derivatives work.
+        # Higher derivatives may be missing.
         return _Placement(shapes, batch).build(blocks)
     if paddle.is_grad_enabled() and not all(x.stop_gradient for x in blocks):
         return _Placement(shapes, batch).build_trainable(blocks)

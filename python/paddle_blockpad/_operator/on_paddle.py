@@ -51,10 +51,9 @@ def _stored_tensors(storage: Storage, dtype: str, are_read: bool) -> list[Any]:
 
     The tensors are not transposed, even if `storage.transposed` is true.
 
-    Pass `are_read=True` if a backward pass will read the returned tensors.
-    Eager tensors are then copied, because the user may overwrite a block before
-    that pass runs. An eager tensor that needs a gradient is copied even if
-    `are_read` is false.
+    In eager mode, a tensor is copied if it needs a gradient or if `are_read` is
+    true. Pass `are_read=True` if a backward pass will read the tensors, because
+    the user may overwrite a block before that pass runs.
     """
     cast = [*map(dtype_name, storage.one_of_each_dtype())] != [dtype]
     if cast:
@@ -109,8 +108,8 @@ def _apply(
     """Multiply or solve with the whole matrix, one group of blocks at a time.
 
     Split x into one slice for each group, call `step` on each slice, and join
-    the outputs. The vectors of x are its rows if `on_rows` is true, and its
-    columns otherwise.
+    the outputs. The matrix acts on each row of x if `on_rows` is true, and on
+    each column of x otherwise.
     """
     axis = -1 if on_rows else -2
     if x.ndim == 1:
@@ -145,9 +144,11 @@ def _apply_stack(
 ) -> Tensor:
     """Call `step` on n blocks that are stacked as (..., n, height, width).
 
-    x holds the n slices of the operand that those blocks act on, one after the
-    other. It is reshaped to have an axis of length n too, so that one batched
-    op handles all blocks.
+    x is reshaped to a stack of n matrices too, so that one batched op handles
+    all blocks. If `on_rows` is false, the shapes are:
+
+        x:      (..., n * width, k)  ->  (..., n, width, k)
+        output: (..., n, height, k)  ->  (..., n * height, k)
     """
     count, (height, width) = len(group.members), group.size
     *lead, first, last = sizes_of(x)
@@ -238,13 +239,13 @@ def blockwise(
 
     first, last = storages[0], storages[-1]
     dtype = first.dtype(*last.one_of_each_dtype())
-    # The backward pass of a product ('times') reads the blocks, which the user
-    # may have overwritten by then. `are_read=True` makes group_tensors copy
-    # them. The other methods are solvers, which make their own copies.
     if method != 'times':
+        # Every other method is a solver, which copies the blocks itself.
         dtype, working, are_read = inexact(dtype), solver_dtype(dtype), False
     else:
         working = arithmetic_dtype(dtype, first.tensors[0])
+        # Make group_tensors copy the blocks, because the user may overwrite a
+        # block before the backward pass of the product reads it.
         are_read = any(map(needs_gradient, [*first.tensors, *last.tensors]))
     sides = (group_tensors(each, working, are_read) for each in storages)
     return [
@@ -261,10 +262,9 @@ def constant_for_batch(storage: Storage, value: int, dtype: str) -> Tensor:
     x = graph.variable(storage.tensors[0])
     if paddle.in_dynamic_mode():
         return C_ops.full(storage.batch, value, getattr(paddle, dtype), x.place)
-    # Paddle's inference predictor folds an output that depends on no input into
-    # a constant, and then fails on it (Paddle 2.6 to 3.3). So make the output
-    # depend on x by adding `zero`, the product of x's sizes. That product is 0,
-    # because x is empty.
+    # Paddle's inference predictor fails if an output depends on no input,
+    # because it folds that output into a constant (Paddle 2.6 to 3.3). So add
+    # a zero that depends on x. Since x is empty, the product of its sizes is 0.
     zero = paddle.shape(x).astype('int64').prod()
     tensors = graph.variables(storage.tensors) if storage.batch else []
     leads = (sizes_of(y)[:-2] for y in tensors)
@@ -289,10 +289,11 @@ def slogdet(storage: Storage) -> tuple[Tensor, Tensor]:
 
 
 def joined_vectors(grouping: Grouping, vectors: Sequence[Tensor]) -> Tensor:
-    """Join per-block vectors, such as diagonals, in the order of the blocks.
+    """Join one vector per group into one vector for the whole matrix.
 
-    `vectors[i]` holds one value for each row of the blocks in
-    `grouping.groups[i]`. The result holds one value for each row of the matrix.
+    `vectors[i]` has a value, such as the diagonal element, for each row of the
+    blocks in `grouping.groups[i]`. A group's blocks need not be adjacent, so
+    the joined values are put back in the order of the matrix's rows.
     """
     lead = sizes_of(vectors[0])[: len(grouping.batch)]
     if 0 in grouping.shape:

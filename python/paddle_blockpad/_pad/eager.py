@@ -63,9 +63,9 @@ class _Plan:
                 added = max(before, 0), max(after, 0)
                 out = eager.between_fills(out, axis, *added, value)
             elif out is wide:
-                # `without_ends` below runs the split op, so give it a copy. The
-                # user may list x in the no_grad_vars of paddle.grad, which
-                # fails if a listed tensor is a direct input of split.
+                # Copy x, so that x is not a direct input of the split op in
+                # `without_ends` below. Otherwise
+                # paddle.grad(..., no_grad_vars=[x]) would fail.
                 out = tracked.copy(out)
             is_new = min(before, after) >= 0
             if not is_new:
@@ -80,8 +80,8 @@ def _within_axis(size: int, before: int, after: int) -> tuple[int, int]:
 
     In F.pad, a negative amount may remove the whole axis and then part of the
     padding on the other side. For example, (-5, 4) on 3 elements leaves 2
-    padding values. This returns (-3, 2) for that case, so no memory is spent on
-    padding that would be removed again.
+    padding values. The equivalent pair (-3, 2) leaves the same 2 values, and
+    spends no memory on padding that would be removed again.
     """
     excess = max(-size - min(before, after), 0)
     sign = 1 if before < after else -1
@@ -101,11 +101,12 @@ def pad_eagerly(
     eager.check_fits_in_memory(plan.count, x)
     if distributed := x.is_dist():
         x = _unsharded_along(x, padded_axes(amounts))
-    # Prefer Paddle's own pad or pad3d op in two cases:
-    # - x is distributed.
-    # - x is not on the CPU, and the user has not asked for higher derivatives
-    #   with set_prim_eager_enabled(True). pad3d lacks those derivatives even
-    #   with that setting, but `plan.track` below has them.
+    # Try Paddle's own pad or pad3d op if x is distributed or not on the CPU,
+    # because our way of padding has been measured only on ordinary CPU tensors.
+    #
+    # Exception: a GPU user may ask for higher derivatives, by calling
+    # set_prim_eager_enabled(True). pad3d lacks higher derivatives even with
+    # that setting, so such a call goes on to `plan.track`.
     if distributed or not (is_on_cpu(x) or private.eager_prim_is_on()):
         out = by_stock.pad_if_right(x, amounts, fill, pad3d_format)
         if out is not None:
@@ -124,9 +125,10 @@ def pad_eagerly(
     # of x reaches the result, so the gradient is all zeros.
     return linear(
         x,
-        lambda y: eager.full(y, plan.shape),  # The pad with zeros.
-        lambda grad: eager.full(grad, shape),  # The backward of that pad.
-        lambda y: eager.full(y, plan.shape, fill),  # The result to return.
+        # The linear part of the pad, which is used only for higher derivatives.
+        lambda y: eager.full(y, plan.shape),
+        lambda grad: eager.full(grad, shape),  # The backward.
+        lambda y: eager.full(y, plan.shape, fill),  # The padded tensor.
     )
 
 

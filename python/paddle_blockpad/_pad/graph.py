@@ -29,9 +29,11 @@ def pad_in_graph(
 ) -> Tensor:
     """Return x padded by a (before, after) pair for each axis.
 
-    The graph reads the sizes of x when it runs, because Paddle lets a model run
-    at other sizes than were declared. If `strict` is true, the graph raises
-    when negative amounts remove more elements from an axis than it has.
+    The declared sizes of x are not built into the graph as constants, because
+    Paddle lets a model run on inputs of other sizes.
+
+    If `strict` is true, the graph raises at run time when negative amounts
+    remove more elements than an axis has.
     """
 
     def build(x: Tensor) -> Tensor:
@@ -60,10 +62,10 @@ def _pad3d_format(
     """Return the data format to run pad3d in, or None to use concat."""
     if not by_pad3d.supports(x, value):
         return None
-    # Use pad3d if the graph has a channels-last op such as a convolution,
-    # because oneDNN then reads the axes of a concat in the wrong order (Paddle
-    # 2.6 to 3.3; onednn-layout.md). pad3d is what Paddle's own layers run, so
-    # the network behaves as it does without this package.
+    # After a channels-last op, such as an NHWC convolution, oneDNN may read the
+    # axes of a concat in the wrong order (Paddle 2.6 to 3.3; onednn-layout.md).
+    # So in such a graph use pad3d, as Paddle's own layers do. The network then
+    # behaves as it does without this package.
     if by_pad3d.fits(amounts, 'NDHWC') and onednn.graph_is_channels_last():
         return 'NDHWC'
     if private.in_pir_mode():
@@ -79,9 +81,10 @@ def _pad3d_format(
 def _is_faster_than_concat(x: Tensor, amounts: Amounts, value: Fill) -> bool:
     """Return whether to use pad3d in PIR, Paddle 3's graph format.
 
-    Paddle 3.0's concat crashes if all its inputs are empty, except along axis
-    0. So if a size of x is unknown, the padded axis has to be transposed to the
-    front, and that takes longer than the padding itself.
+    pad3d is used for speed on Paddle 3.0, if a size of x is unknown and so may
+    be 0. That release crashes on a concat of only empty inputs, unless the
+    concat is along axis 0. Padding with concat must therefore transpose the
+    padded axis to the front, which takes longer than the padding itself.
     """
     if not (release.concat_crashes_if_empty and -1 in x.shape):
         return False
@@ -96,17 +99,19 @@ def _suits_the_older_ir(
 ) -> bool:
     """Return whether to use pad3d in Paddle 2.6's graph format.
 
-    Such a graph may be given to PaddleSlim, the model compression tool, which
-    can prune channels through pad3d but not through concat.
+    pad3d is preferred there for the sake of PaddleSlim, the model compression
+    tool. PaddleSlim can prune the channels of a tensor that passes through
+    pad3d, but not of a tensor that passes through concat.
     """
     if channels_last:
         return True
     if -1 in x.shape:
-        # An amount that is a tensor may turn out to be negative, and pad3d gets
-        # negative amounts wrong in oneDNN and in Paddle Lite.
+        # Use concat if an amount is a tensor, because that amount may be
+        # negative at run time. pad3d gets negative amounts wrong in oneDNN and
+        # in Paddle Lite.
         return are_ints(amounts)
-    # Channels cannot be pruned anyway if their own axis is padded. Use concat
-    # then, because it is faster.
+    # If the channel axis (axis 1) is padded, PaddleSlim cannot prune with
+    # either op. So use concat, which is faster.
     return 1 not in padded_axes(amounts)
 
 

@@ -27,10 +27,10 @@ def own_function(module: Any, name: str) -> Any:
     if is_own(function := inspect.unwrap(getattr(module, name))):
         return function
     # Another library has replaced the function with a wrapper that has no
-    # __wrapped__ attribute. The original's __globals__ is still the module's
-    # dict, so look for it among the objects that refer to that dict. If the
-    # module defines the name twice, take the later definition.
+    # __wrapped__ attribute. The original function still refers to the module's
+    # dict through __globals__, so the garbage collector can find the original.
     found = filter(is_own, gc.get_referrers(vars(module)))
+    # If the module defines the name twice, take the later definition.
     return max(found, key=lambda f: f.__code__.co_firstlineno, default=None)
 
 
@@ -44,11 +44,12 @@ def is_compiled(function: Any) -> bool:
 
 
 def copy_of(function: Any) -> Any:
-    """Return a function that keeps the behaviour that `function` has now.
+    """Return a copy of `function` that install() will not change.
 
-    install() replaces the code of some of Paddle's functions, and the package
-    still needs the original code, for example for F.pad's other modes. A
-    compiled function never changes, so it needs no copy.
+    install() replaces the __code__ of some of Paddle's functions, but the
+    package still needs the original code, for example to run F.pad with
+    mode='reflect'. The code of a compiled function cannot be replaced, so a
+    compiled function is returned as it is.
     """
     if is_compiled(function):
         return function

@@ -19,7 +19,7 @@ struct Axis {
 using Axes = paddle::small_vector<Axis, phi::DDim::kMaxRank>;
 
 // Copies the input rows [begin, end) to the output, and writes the fill that
-// comes before each of them. Returns the end of the last row that it wrote.
+// comes before each row. Returns the output address just past the last row.
 //
 // `axes` is ordered from the innermost axis to the outermost: axes[0] runs
 // along a row, and axes[1] across the rows of one plane. `fill` points to one
@@ -30,9 +30,9 @@ char* WriteRows(char* out, const char* from, const Axes& axes, int64_t begin,
   const int64_t bytes = row.kept * item, gap = plane.span - bytes;
   Matrix rows{nullptr, 0, row.kept, plane.step, row.step};
   const RowCopier copy = CopierFor(rows, item, gap, fill);
-  // This call must also write the fill between rows begin - 1 and `begin`, so
-  // it needs to know where row begin - 1 ends in the output. The loop therefore
-  // starts at that row, but only notes its end and does not copy it.
+  // Start one row early, at r = begin - 1. That row is not copied. It is only
+  // visited to find its end in the output, which is where the fill before row
+  // `begin` starts.
   int64_t position[phi::DDim::kMaxRank], r = std::max<int64_t>(begin - 1, 0);
   char* to = out + row.before * item;
   int64_t rest = r;
@@ -97,8 +97,9 @@ std::optional<Tensor> Padded(const Tensor& x, const Shape& amounts,
     } else if (Axis* last = axes.size() > 1 ? &axes.back() : nullptr;
                last && last->kept * last->span == span &&
                last->kept * last->step == step) {
-      // Likewise, merge this axis with the next inner one if that is not padded
-      // and the input has no gap between the two.
+      // Merge axis i into `last`, the axis just inside it, like a reshape from
+      // (2, 3) to (6). This is possible because `last` is not padded, and one
+      // step along axis i equals `last->kept` steps along `last` in the input.
       last->before = Multiply(before - front, last->kept);
       last->kept = Multiply(last->kept, kept);
       rows = Multiply(rows, kept);

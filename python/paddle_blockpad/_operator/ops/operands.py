@@ -49,9 +49,9 @@ def same_batch(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
         a.shape[:-2] == b.shape[:-2] and -1 not in a.shape[:-2]
     ):
         return a, b
-    # Broadcast explicitly, because Paddle would infer the wrong output shape in
-    # a graph. It infers broadcast(-1, 1) as 1, although -1 means "unknown". And
-    # it gives the output of solve the batch shape of `a`, ignoring that of `b`.
+    # Broadcast explicitly, because in a graph Paddle infers wrong batch shapes:
+    # - It broadcasts an unknown size (-1) with 1 to give 1, instead of -1.
+    # - For solve, it takes the batch shape from `a` alone.
     shape = [*broadcast_shapes(sizes_of(a)[:-2], sizes_of(b)[:-2]), -1, -1]
     return axes.expand(a, shape), axes.expand(b, shape)
 
@@ -59,20 +59,21 @@ def same_batch(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
 def tied(a: Tensor, b: Tensor) -> Iterable[Tensor]:
     """Return `a` and `b` so that both need a gradient if either one does.
 
-    Two ops need this (Paddle 2.6 to 3.3). If only one input needs a gradient,
-    the backward of solve crashes (solve-backward.md). The backward of
-    send_ue_recv, which we use for sparse products, raises in the same case
-    (send-ue-recv-backward.md). So concatenate `a` and `b` and split them again,
-    which makes each output depend on both inputs.
+    This works around two backward ops that fail if only one of their inputs
+    needs a gradient (Paddle 2.6 to 3.3):
 
-    This matters only in graphs and for distributed tensors. Otherwise, our own
-    backward functions (rules.py) replace Paddle's, so `a` and `b` are detached.
+    - The backward of solve crashes (solve-backward.md).
+    - The backward of send_ue_recv, the op for our sparse products, raises
+      (send-ue-recv-backward.md).
     """
+    # Ordinary eager tensors return here: they arrive detached, because rules.py
+    # supplies their backward. Only graphs and distributed tensors go further.
     if not (needs_gradient(a) or needs_gradient(b)):
         return a, b
     shapes = sizes_of(a), sizes_of(b)
-    # Concatenate as (n, 1) matrices, because the backward of concat fails for
-    # 1-D distributed tensors (distributed-concat.md).
+    # Concatenate `a` and `b` and split them again, so that each output depends
+    # on both inputs. Use the shape (n, 1), because the backward of concat fails
+    # for 1-D distributed tensors (distributed-concat.md).
     both = concat([reshape(a, [-1, 1]), reshape(b, [-1, 1])], 0)
     ends = [size_math.multiply_sizes(*shape) for shape in shapes]
     if are_ints(ends):

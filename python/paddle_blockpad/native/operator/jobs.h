@@ -63,9 +63,11 @@ class Arranged {
   explicit Arranged(const Arrangement& target) : arrangement(target) {}
 
   // Returns whether the tensors have the shapes that the Arrangement expects,
-  // and a dtype and batch shape that agree with `common`. It also merges their
-  // dtype and batch shape into `common`. The answer is never cached, because
-  // Python may have changed a tensor's dtype or shape in place.
+  // and a dtype and batch shape that agree with `common`. Updates `common` to
+  // include the tensors' dtype and batch shape.
+  //
+  // Do not cache the answer, because Python may change a tensor's dtype or
+  // shape in place.
   bool Fits(Common& common) {
     if (list_.size() != arrangement.cores.size()) return false;
     tensors.reserve(list_.size());
@@ -141,7 +143,8 @@ class Arranged {
   //   if `across` is false: matrix k of `run`, in batch entry `index`;
   //   if `across` is true:  matrix 0 of `run`, in batch entry `index + k`.
   //
-  // In the second case, k may only move along the last batch axis.
+  // If `across` is true, the batch entries `index` to `index + k` must differ
+  // only on the last batch axis, because a Series has one fixed step.
   Series SeriesOf(const Run& run, const Common& common, int64_t index,
                   bool across) const {
     const auto [data, strides, dims, rank] = memories_[run.tensor];
