@@ -106,7 +106,7 @@ def _check_values_and_gradient(
     _assert_equal(out, reference(*arrays), dtype)
     # If the inputs were trainable, also check the result for detached inputs,
     # for which the function runs different ops. Then check the gradient.
-    if not out.stop_gradient:
+    if not tensors[0].stop_gradient:
         constants = [x.detach() for x in tensors]
         _assert_equal(function(*constants), reference(*arrays), dtype)
         out.backward(out.detach())
@@ -190,7 +190,7 @@ def _check_products(dtype: str) -> None:
     expected = _numpy_block_diag(*arrays[:-1]) @ arrays[-1]
     out = op @ x
     _assert_equal(out, expected > 0 if dtype == 'bool' else expected, dtype)
-    if not out.stop_gradient:
+    if not x.stop_gradient:
         out.backward(paddle.ones_like(out))
         sums = _numpy_block_diag(*arrays[:-1]).sum(0)
         _assert_close(x.grad, np.stack([sums, sums], 1))

@@ -8,7 +8,7 @@ import pytest
 from support import command, python
 
 import paddle
-from paddle_blockpad import cli
+from paddle_blockpad import BlockDiag, cli
 from paddle_blockpad._paddle.private import C_ops
 from paddle_blockpad.native import choice, chosen
 
@@ -215,6 +215,18 @@ def test_check_finds_a_wrong_op(monkeypatch, capsys):
     printed = capsys.readouterr().out
     assert 'FAILED  ZeroPad, float32: AssertionError' in printed
     assert 'ok      ZeroPad, to_static' in printed
+
+
+def test_check_finds_a_lost_gradient(monkeypatch, capsys):
+    right = BlockDiag.__matmul__
+
+    def detached(op, x):
+        out = right(op, x)
+        return out.detach() if isinstance(out, paddle.Tensor) else out
+
+    monkeypatch.setattr(BlockDiag, '__matmul__', detached)
+    assert cli.main(['check']) == 1
+    assert 'FAILED  BlockDiag, products in float32' in capsys.readouterr().out
 
 
 def test_usage():
