@@ -106,6 +106,14 @@ def test_listed_blocks_of_other_sizes_raise(case, shapes):
             serve(*map(sample, shapes))
 
 
+def test_a_block_that_was_declared_empty_may_not_grow(case):
+    blocks = [sample((2, 2)), sample((2, 0))]
+    for serve in servers(case, Joining(), [[2, 2], [2, 0]]):
+        case.assert_same(serve(*blocks), reference(blocks))
+        with pytest.raises(ValueError):
+            serve(sample((2, 3)), sample((2, 1)))
+
+
 @pytest.mark.parametrize('ir', IRS)
 def test_declared_sizes_stay_known(case, ir):
     def call(x):

@@ -85,7 +85,7 @@ def _from_blocks(blocks: Sequence[Tensor], batch: Shape, dtype: str) -> Tensor:
     # Subtracting from the total width would give three tensors.
     from_last = itertools.accumulate([0, *widths[:0:-1]], size_math.add_sizes)
     rights = list(from_last)[::-1]
-    if are_ints(widths) and rights[0] > 0:
+    if are_ints(widths) and len(blocks) > 1:
         # The padding is computed from the static widths, so the graph must
         # raise if a block has another width at run time. Check only the first
         # block here. The final concat catches a wrong width in the others.
@@ -105,6 +105,8 @@ def _from_blocks(blocks: Sequence[Tensor], batch: Shape, dtype: str) -> Tensor:
         # its inputs has stop_gradient=True (Paddle 2.6 to 3.3;
         # concat-second-derivative.md).
         strip.stop_gradient = not trainable
+        if are_ints(widths):
+            declare_shape(strip, [*strip.shape[:-1], sum(widths)])
         strips.append(strip)
     # This concat also checks the blocks' run-time widths. A block that is wider
     # or narrower than its static shape gives a strip that does not match the
