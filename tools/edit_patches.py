@@ -151,7 +151,10 @@ def check(series: str, _: list[str]) -> None:
 
 def main() -> None:
     actions = {a.__name__: a for a in (unpack, carry, export, check)}
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(
+        description=__doc__,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
     parser.add_argument('action', choices=actions)
     parser.add_argument('series', nargs='*', help='default: all three')
     parser.add_argument(

@@ -316,12 +316,11 @@ class Cell(paddle.nn.Layer):
         steps = [self.draw(x.shape) * m for x, m in zip(leaves, moving)]
 
         def derivatives(leaves, out, highest):
-            """Return a loss's derivatives of order 1 to `highest`.
+            """Return the first `highest` derivatives of a loss, along `steps`.
 
-            Each is a directional derivative along `steps`. The loss is
-            sum(real(out * weights) ** order). It takes the real part before the
-            power, because Paddle's complex products have wrong higher
-            derivatives.
+            The loss is sum(real(out * weights) ** order), where `order` is the
+            argument of `check`. The real part is taken before the power,
+            because Paddle's complex products have wrong higher derivatives.
             """
             real = (out * to_paddle(weights)).astype('float64')
             y = functools.reduce(paddle.multiply, [real] * order).sum()

@@ -174,10 +174,9 @@ def indices_by_ops(lengths: Tensor, causal: str | None) -> Tensor:
     # is [2, 4, 5], so entries 0 to 4 lie in rows [0, 0, 1, 1, 2].
     entries = paddle.arange(0, widths.sum(), dtype='int64')
     row_ends = paddle.cumsum(widths, 0)
-    rows = paddle.searchsorted(row_ends, entries, right=True)
-    # In row r, the first entry has the number row_ends[r] - widths[r] and the
-    # column lefts[r]. Numbers and columns both go up by 1 along the row, so
-    # `column - number` is the same for the whole row. `shifts` holds that
-    # value for each entry.
-    shifts = paddle.gather(lefts - (row_ends - widths), rows)
-    return paddle.stack([rows, entries + shifts])
+    entry_rows = paddle.searchsorted(row_ends, entries, right=True)
+    # An entry's column is the column of its row's first entry (`lefts`), plus
+    # its distance from that entry, which is `entries - row_starts`.
+    row_starts = row_ends - widths
+    columns = entries + paddle.gather(lefts - row_starts, entry_rows)
+    return paddle.stack([entry_rows, columns])

@@ -41,10 +41,10 @@ if TYPE_CHECKING:
 # our C++ extension, because Paddle's BLAS and LAPACK are better tuned for large
 # matrices. Solving with a 1024 x 1024 block is exactly at this limit.
 MOST_MULTIPLICATIONS = 2**30
-# For a BlockDiag with more tensors than this, MOST_MULTIPLICATIONS is scaled up
-# in proportion: 2048 tensors double it. All blocks of a call use the same
-# backend, so one large block would otherwise send thousands of small blocks to
-# Paddle's ops, which cost Python time for each tensor.
+# One block above MOST_MULTIPLICATIONS sends all blocks of the call to Paddle's
+# ops, which cost Python time for each tensor. So the limit is raised for a
+# BlockDiag with more than 1024 tensors. For example, 2048 tensors double the
+# limit.
 _MANY_TENSORS = 1024
 
 

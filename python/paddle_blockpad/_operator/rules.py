@@ -5,8 +5,10 @@ backward functions in this module.
 
 A backward function is known here as a "rule". Each rule computes with methods
 that have rules themselves, so its result can be differentiated again, to any
-order. In the formulas, G is the gradient of the output, grad A is the gradient
-of the input A, and A^H is the conjugate transpose.
+order. The exception is the gradient of a sparse block's values.
+
+In the formulas, G is the gradient of the output, grad A is the gradient of the
+input A, and A^H is the conjugate transpose.
 """
 
 from __future__ import annotations

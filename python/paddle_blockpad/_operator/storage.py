@@ -175,10 +175,10 @@ class Storage(abc.ABC):
 
     @abc.abstractmethod
     def _group_tensors(self, dtype: str | None) -> list[Tensor]:
-        """Return one tensor for each group, as `group_tensors` describes.
+        """Return one tensor for each group of same-sized blocks.
 
-        The caller has already replaced each unknown (-1) block size in the
-        shapes of `self.tensors` by the real size.
+        The tensors are cast to `dtype`, unless it is None. This method may
+        assume that no block has an unknown height or width.
         """
 
     @abc.abstractmethod
@@ -195,11 +195,11 @@ class Storage(abc.ABC):
 
 
 class Listed(Storage):
-    """Holds the blocks as a list, usually with one tensor for each block.
+    """Holds the blocks in a list, usually with one tensor for each block.
 
-    The exception is the Listed that sparse.py builds for products. There,
-    adjacent sparse blocks share one list entry: a SparseRun, which multiplies
-    those blocks as one sparse matrix.
+    To compute `M @ x`, sparse.py also builds a list in which adjacent sparse
+    blocks share one entry. That entry is a SparseRun, which multiplies those
+    blocks as one sparse matrix.
     """
 
     def blocks(self) -> list[Tensor]:

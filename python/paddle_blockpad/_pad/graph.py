@@ -81,10 +81,10 @@ def _pad3d_format(
 def _is_faster_than_concat(x: Tensor, amounts: Amounts, value: Fill) -> bool:
     """Return whether to use pad3d in PIR, Paddle 3's graph format.
 
-    pad3d is used for speed on Paddle 3.0, if a size of x is unknown and so may
-    be 0. That release crashes on a concat of only empty inputs, unless the
-    concat is along axis 0. Padding with concat must therefore transpose the
-    padded axis to the front, which takes longer than the padding itself.
+    pad3d is faster only on Paddle 3.0, and only if x has an unknown size. x may
+    then be empty, and that release's concat crashes on empty inputs except
+    along axis 0. So concat would need a slow transpose of the padded axis to
+    the front.
     """
     if not (release.concat_crashes_if_empty and -1 in x.shape):
         return False

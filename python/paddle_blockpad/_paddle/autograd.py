@@ -29,12 +29,12 @@ if TYPE_CHECKING:
 def linear(
     x: Tensor, forward: Map, adjoint: Map, affine: Map | None = None
 ) -> Tensor:
-    """Return forward(x), with `adjoint` as its backward.
+    """Return forward(x) or affine(x), with `adjoint` as its backward.
 
-    `forward` must be linear. For a function that also adds a constant, such as
-    a pad with the value 5, pass the whole function as `affine` and its linear
-    part (the pad with 0) as `forward`. The result is then affine(x), and
-    `forward` is used only for higher derivatives.
+    `forward` must be linear. A pad with the value 5 is not, because it adds a
+    constant. For such a function, pass the function itself as `affine`, and its
+    linear part (the pad with 0) as `forward`. Higher derivatives need that
+    linear part.
     """
     compute = affine or forward
     if x.stop_gradient or not paddle.is_grad_enabled():

@@ -223,7 +223,8 @@ py::object Join(py::handle inputs, bool batched) {
   });
 }
 
-// block_diag as a linear map from one (n, h, w) tensor, which holds n blocks.
+// The linear map from a stack of n blocks, with shape (n, h, w), to their
+// block-diagonal matrix, with shape (n * h, n * w).
 struct Stack : LinearMap {
   Shape shape;
 

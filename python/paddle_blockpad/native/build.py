@@ -24,7 +24,7 @@ NO_COMPILER = (
 
 
 class BuildFailed(ExtensionError):
-    """The compiler has run and failed, and its output is in the file `log`."""
+    """Compiling or testing the library failed. The file `log` says why."""
 
     def __init__(self, log: Path) -> None:
         super().__init__(

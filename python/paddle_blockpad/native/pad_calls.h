@@ -78,8 +78,8 @@ py::object PadLastAxes(py::handle input, py::handle padding, int skipped,
   return PadPairs(input, *x, padding, last, -1, value);
 }
 
-// Pads as F.pad does in constant mode. Which axis each pair in `padding`
-// applies to must agree with the Python code in _pad/f_pad.py.
+// Pads as F.pad does in constant mode. This function must assign the pairs in
+// `padding` to the same axes as the Python code in _pad/f_pad.py does.
 py::object FPad(py::handle input, py::handle padding, py::handle value,
                 py::handle format, py::handle from_left) {
   static const char* const kFormats[][2] = {

@@ -81,26 +81,30 @@ def _angle(a: Tensor) -> Tensor:
     # The determinant's angle is the sum of the eigenvalues' angles.
     roots = paddle.linalg.eigvals(scaled)
     angle = paddle.atan2(roots.imag(), roots.real()).sum(-1)
-    if not needs_gradient(a):
-        return angle
-    # A static graph must differentiate `angle`, but eigvals has no gradient.
-    # So add a term whose value is 0 and whose gradient is that of the angle.
-    #
-    # The term comes from log|det|, which Paddle can differentiate. For a small
-    # change d to the matrix `fixed`, with z = trace(inv(fixed) @ d):
-    #   angle(det(fixed + d))    changes by Im(z)
-    #   log|det(fixed - 1j * d)| changes by Re(-1j * z), which is also Im(z)
+    return angle + _gradient_of_angle(a) if needs_gradient(a) else angle
 
-    # `steps` is the real and the imaginary part of d = a - fixed. Its value is
-    # 0, but it passes gradients on to `a`.
-    steps = a.real() - fixed[0], a.imag() - fixed[1]
-    # Compute log|det(fixed - 1j * d)|.
-    turned = paddle.complex(fixed[0] + steps[1], fixed[1] - steps[0])
+
+def _gradient_of_angle(a: Tensor) -> Tensor:
+    """Return zeros whose gradient is that of each complex determinant's angle.
+
+    A static graph needs this, because the angle is computed with eigvals, which
+    has no gradient. Paddle can differentiate log|det|, so that is used instead.
+    For a small change d to the matrix a, and with z = trace(inv(a) @ d):
+
+        angle(det(a + d))     changes by Im(z)
+        log|det(a - 1j * d)|  changes by Re(-1j * z), which is also Im(z)
+    """
+    real, imag = detached(a.real()), detached(a.imag())
+    # Let d be `a` minus a detached copy of `a`. So d has the value 0, but it
+    # passes gradients on to `a`.
+    d_real, d_imag = a.real() - real, a.imag() - imag
+    # `turned` is the detached copy minus 1j * d.
+    turned = paddle.complex(real + d_imag, imag - d_real)
     log = _real_slogdet(real_matrix(turned))[1].astype('float64') / 2
     # Cancel the value of `log`, and keep its gradient.
     zero = log - detached(log)
-    # For a singular matrix, `log` is -inf and `zero` is NaN. Add 0 instead.
-    return angle + paddle.where(zero == 0, zero, paddle.zeros_like(zero))
+    # For a singular matrix, `log` is -inf and `zero` is NaN. Return 0 instead.
+    return paddle.where(zero == 0, zero, paddle.zeros_like(zero))
 
 
 def _by_scaling(a: Tensor) -> tuple[Tensor, Tensor] | None:

@@ -25,7 +25,9 @@ if TYPE_CHECKING:
 class Latest:
     # The members below are used by the layers and F.pad.
 
+    # This says whether paddle.compat has a PyTorch-style pad function.
     has_compat_pad = True
+    # This says whether the pad3d op rounds its padding value to float32.
     pad3d_rounds_its_fill = False
     # This says whether the sixth argument of F.pad is `name`, as it is on
     # Paddle 2.6. On later releases it is `pad_from_left_axis`.
@@ -85,6 +87,7 @@ class Latest:
 
     # The members below are used in graphs and by the predictor.
 
+    # This says whether the predictor can run matmul on complex tensors.
     serves_complex_matmul = True
     concat_crashes_if_empty = False
     # This says whether oneDNN's pad3d ignores its data format, and so gets a
@@ -94,6 +97,8 @@ class Latest:
     # whether those passes stay deleted when we disable oneDNN on the Config. On
     # Paddle 2.6 they come back.
     disabling_keeps_deleted_passes = True
+    # This says whether install() must correct how SOT, Paddle's bytecode
+    # tracer, counts the ops of a function. See graph_size.py.
     sot_counts_ops = True
 
     def guard_freed_values(self) -> None:

@@ -73,9 +73,10 @@ class Paddle26(Paddle30):
         return getattr(paddle.nn, f'ZeroPad{n_dim}D', _MissingLayer)
 
     def pads_from_left_axis(self, sixth_argument: object) -> bool:
-        # On Paddle 2.6, the sixth argument of F.pad is `name`. On later
-        # releases it is `pad_from_left_axis`. Treat only False as
-        # pad_from_left_axis=False, because None may be meant as name=None.
+        # Our F.pad accepts `pad_from_left_axis` as its sixth argument on every
+        # release. But Paddle 2.6's own sixth argument is `name`, so a program
+        # for 2.6 may pass None or a string there. Read those as the default,
+        # which is True.
         return sixth_argument is not False
 
     def listed_amounts(self, amounts: Amounts, rank: int) -> Amounts:
@@ -143,9 +144,9 @@ class Paddle26(Paddle30):
 
     serves_complex_matmul = False
     onednn_misreads_pad3d = False
-    # On Paddle 2.6, an optimisation pass that the user deleted from an
-    # inference Config comes back if we disable oneDNN. While oneDNN is
-    # disabled, each change to the Config resets the list of passes.
+    # While oneDNN is disabled, Paddle 2.6 resets an inference Config's list of
+    # optimisation passes whenever the Config changes. So disabling oneDNN
+    # brings back any pass that the user has deleted.
     disabling_keeps_deleted_passes = False
     # to_static(full_graph=False), known as SOT, compiles only functions that
     # are large enough. Paddle 2.6 measures a function by its number of calls,

@@ -56,7 +56,8 @@ INLINE bool HasDiagonalWithin(const View<T>& m, T low) {
 
 // Returns whether TinyFactors can take the next matrices, starting at `index`.
 // TinyFactors factors several small matrices at once, one in each SIMD lane, so
-// the job must have a matrix left for every lane.
+// the job must have a matrix left for every lane. Such a set of matrices always
+// starts at a multiple of the number of lanes.
 template <typename T>
 INLINE bool AreTiny(const Job& job, int64_t index) {
   return job.a.rows <= TinyFactors<T>::kLargest && index % kLanes<T> == 0 &&
