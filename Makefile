@@ -25,7 +25,7 @@ quickstart: $(VENV)/paddle-$(PADDLE)
 # REPEATED selects the tests for which that second run would add nothing.
 # complex128 blocks never use the extension. test_values checks first
 # derivatives, which the test of higher derivatives checks too.
-REPEATED = (test_operator_table and (complex128 or test_values) and not sparse)
+REPEATED = (test_operator_every_method and (complex128 or test_values) and not sparse)
 # The tests in test_operator_backends already run with and without the extension.
 REPEATED := ($(REPEATED) or test_operator_backends)
 # The extensions take no part in a graph.

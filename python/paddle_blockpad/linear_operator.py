@@ -178,7 +178,8 @@ class BlockDiag:
         """Return M as a NumPy array. bfloat16 becomes float32."""
         if copy is False:
             raise ValueError(
-                'A BlockDiag holds no array to give without a copy.'
+                'copy=False is impossible, because a BlockDiag stores only its '
+                'blocks and must build the dense array.'
             )
         with paddle.set_grad_enabled(False):
             dense = self.to_dense()
@@ -194,19 +195,66 @@ class BlockDiag:
     @property
     @untraced
     def shape(self) -> list[int]:
-        """The sizes of any batch axes, then the height and the width of M."""
+        """
+        The shape of the matrix M.
+
+        Returns:
+            list[int], the sizes of any batch axes, then the height and the
+            width.
+
+        Examples:
+            .. code-block:: python
+
+                >>> import paddle
+                >>> from paddle_blockpad import BlockDiag
+
+                >>> op = BlockDiag(paddle.ones([1, 2]), paddle.ones([1, 1]))
+                >>> print(op.shape)
+                [2, 3]
+        """
         return list(self._storage.shape)
 
     @property
     @untraced
     def dtype(self) -> Any:
-        """The dtype of M, to which the dtypes of the blocks are promoted."""
+        """
+        The dtype of the matrix M.
+
+        Returns:
+            paddle.dtype, the dtype to which all the blocks are promoted.
+
+        Examples:
+            .. code-block:: python
+
+                >>> import paddle
+                >>> from paddle_blockpad import BlockDiag
+
+                >>> op = BlockDiag(paddle.eye(2), paddle.ones([1], 'float64'))
+                >>> print(op.dtype == paddle.float64)
+                True
+        """
         return paddle.zeros([], self._storage.dtype()).dtype
 
     @property
     @untraced
     def blocks(self) -> tuple[Tensor, ...] | Tensor:
-        """The blocks: a tuple, or one (n, h, w) tensor if given as a stack."""
+        """
+        The blocks on the diagonal of M.
+
+        Returns:
+            tuple[Tensor]|Tensor, a tuple of the blocks, or one tensor of shape
+            (n, h, w) if they were given that way.
+
+        Examples:
+            .. code-block:: python
+
+                >>> import paddle
+                >>> from paddle_blockpad import BlockDiag
+
+                >>> op = BlockDiag(paddle.ones([1, 2]), paddle.ones([1, 1]))
+                >>> print([block.tolist() for block in op.blocks])
+                [[[1.0, 1.0]], [[1.0]]]
+        """
         stored, transposed = self._storage.as_given(), self._storage.transposed
         if kind_of(stored):
             return _transposed(stored) if transposed else stored
@@ -215,13 +263,43 @@ class BlockDiag:
     @property
     @untraced
     def T(self) -> BlockDiag:
-        """The transpose of M. It refers to the same tensors."""
+        """
+        The transpose of M.
+
+        Returns:
+            BlockDiag, which refers to the same tensors and copies nothing.
+
+        Examples:
+            .. code-block:: python
+
+                >>> import paddle
+                >>> from paddle_blockpad import BlockDiag
+
+                >>> op = BlockDiag(paddle.to_tensor([[1.0, 2.0]]))
+                >>> print(op.T.to_dense().tolist())
+                [[1.0], [2.0]]
+        """
         return self._with(self._storage.T)
 
     @property
     @untraced
     def H(self) -> BlockDiag:
-        """The conjugate transpose of M."""
+        """
+        The conjugate transpose of M.
+
+        Returns:
+            BlockDiag, which equals ``T`` unless the blocks are complex.
+
+        Examples:
+            .. code-block:: python
+
+                >>> import paddle
+                >>> from paddle_blockpad import BlockDiag
+
+                >>> op = BlockDiag(paddle.to_tensor([[1 + 2j]]))
+                >>> print(op.H.to_dense().tolist())
+                [[(1-2j)]]
+        """
         dtype = self._storage.dtype()
         real = 'complex' not in dtype
         return self.T if real else self.T._elementwise(paddle.conj, dtype)
@@ -307,16 +385,72 @@ class BlockDiag:
     __rmatmul__ = rmatmul
 
     def __add__(self, other: BlockDiag) -> BlockDiag:
-        """Return M + N, for an operator N whose blocks have the same sizes."""
+        """
+        Compute ``M + other``.
+
+        Args:
+            other (BlockDiag): An operator whose blocks have the same sizes as
+                those of M.
+
+        Returns:
+            BlockDiag, the sum.
+
+        Examples:
+            .. code-block:: python
+
+                >>> import paddle
+                >>> from paddle_blockpad import BlockDiag
+
+                >>> op = BlockDiag(paddle.to_tensor([[1.0, 2.0]]))
+                >>> print((op + op).to_dense().tolist())
+                [[2.0, 4.0]]
+        """
         return self._sum(add, '+', other)
 
     def __sub__(self, other: BlockDiag) -> BlockDiag:
-        """Return M - N, for an operator N whose blocks have the same sizes."""
+        """
+        Compute ``M - other``.
+
+        Args:
+            other (BlockDiag): An operator whose blocks have the same sizes as
+                those of M.
+
+        Returns:
+            BlockDiag, the difference.
+
+        Examples:
+            .. code-block:: python
+
+                >>> import paddle
+                >>> from paddle_blockpad import BlockDiag
+
+                >>> op = BlockDiag(paddle.to_tensor([[1.0, 2.0]]))
+                >>> print((op - op).to_dense().tolist())
+                [[0.0, 0.0]]
+        """
         return self._sum(operator.sub, '-', other)
 
     @untraced
     def __mul__(self, c: complex | Tensor) -> BlockDiag:
-        """Return M * c, for a number or a tensor of shape [] or [1]."""
+        """
+        Compute ``M * c``. For a matrix product, use ``@``.
+
+        Args:
+            c (number|Tensor): A number, or a tensor of shape [] or [1].
+
+        Returns:
+            BlockDiag, with every block multiplied by ``c``.
+
+        Examples:
+            .. code-block:: python
+
+                >>> import paddle
+                >>> from paddle_blockpad import BlockDiag
+
+                >>> op = BlockDiag(paddle.to_tensor([[1.0, 2.0]]))
+                >>> print((op * 3).to_dense().tolist())
+                [[3.0, 6.0]]
+        """
         c = arguments.read_scalar(c, 'scaled', 'For a matrix product, use @.')
         factor, dtype = self._as_tensor(c)
         # If `c` is a tensor, copy it, because the user may overwrite it before
@@ -330,17 +464,50 @@ class BlockDiag:
 
     @untraced
     def __truediv__(self, c: complex | Tensor) -> BlockDiag:
-        """Return M / c, for a number or a tensor of shape [] or [1]."""
-        c = arguments.read_scalar(c, 'divided', 'Or use solve.')
+        """
+        Compute ``M / c``.
+
+        Args:
+            c (number|Tensor): A number, or a tensor of shape [] or [1].
+
+        Returns:
+            BlockDiag, with every block divided by ``c``.
+
+        Examples:
+            .. code-block:: python
+
+                >>> import paddle
+                >>> from paddle_blockpad import BlockDiag
+
+                >>> op = BlockDiag(paddle.to_tensor([[1.0, 2.0]]))
+                >>> print((op / 2).to_dense().tolist())
+                [[0.5, 1.0]]
+        """
+        c = arguments.read_scalar(c, 'divided', 'For a matrix, use solve.')
         divisor, dtype = self._as_tensor(c, inexact)
         return self._elementwise(lambda x: divide(x, divisor), dtype)
 
     @untraced
     def __neg__(self) -> BlockDiag:
-        """Return -M."""
+        """
+        Compute ``-M``.
+
+        Returns:
+            BlockDiag, with every block negated.
+
+        Examples:
+            .. code-block:: python
+
+                >>> import paddle
+                >>> from paddle_blockpad import BlockDiag
+
+                >>> op = BlockDiag(paddle.to_tensor([[1.0, 2.0]]))
+                >>> print((-op).to_dense().tolist())
+                [[-1.0, -2.0]]
+        """
         dtype = self._storage.dtype()
         if dtype == 'bool':
-            raise TypeError('A BlockDiag of bool has no negative.')
+            raise TypeError('A BlockDiag of dtype bool cannot be negated.')
         return self._elementwise(negative, dtype)
 
     @untraced
@@ -548,7 +715,7 @@ class BlockDiag:
                 >>> print(sign.item(), log.item())
                 -1.0 0.0
         """
-        storage = self._square()
+        storage = self._dense_square_storage()
         return dispatch.choose([storage]).slogdet(storage)
 
     @untraced
@@ -569,7 +736,7 @@ class BlockDiag:
                 >>> print(op.diagonal().tolist())
                 [2.0, 2.0, 1.0]
         """
-        storage = self._square()
+        storage = self._dense_square_storage()
         return dispatch.choose([storage], columns=0).diagonal(storage)
 
     @untraced
@@ -593,7 +760,9 @@ class BlockDiag:
         dtype = self._storage.dtype()
         dtype = dtype if dtype == inexact(dtype) else 'int64'
         if 0 in self._storage.shape:
-            return on_paddle.constant_for_batch(self._square(), 0, dtype)
+            return on_paddle.constant_for_batch(
+                self._dense_square_storage(), 0, dtype
+            )
         x = self.diagonal()
         return as_dtype(as_dtype(x, arithmetic_dtype(dtype, x)).sum(-1), dtype)
 
@@ -613,7 +782,7 @@ class BlockDiag:
         tensors = [as_dtype(x, dtype) for x in tensors]
         return self._with(self._storage.with_results(tensors))
 
-    def _square(self) -> Storage:
+    def _dense_square_storage(self) -> Storage:
         """Return the storage with sparse blocks made dense.
 
         Raise an error if any block is not square.
@@ -678,7 +847,7 @@ class BlockDiag:
 
         `method` is 'inverse' or 'cholesky'.
         """
-        storage = self._square()
+        storage = self._dense_square_storage()
         storage.check_fits_in_memory()
         outs = dispatch.choose([storage]).blockwise(method, [storage])
         return self._with(storage.with_results(outs))

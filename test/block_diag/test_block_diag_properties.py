@@ -69,7 +69,7 @@ def test_block_diag_in_a_graph(data, call, dtype):
     arrays = [sample(shape, dtype) for shape in shapes[:11]]
     declared = [hide_sizes(data, array.shape) for array in arrays]
     if any(0 in array.shape[:-2] for array in arrays):
-        declared = None  # test_limits.py has the empty batch of unknown size.
+        declared = None  # See test_unsupported_calls.py.
     _, out = check.run_static(
         lambda *blocks: paddle.block_diag(blocks, batched=batched),
         arrays,

@@ -380,10 +380,10 @@ def test_errors_of_the_algebra():
     batched = [BlockDiag(paddle.ones([n, 1, 1]), batched=True) for n in (2, 3)]
     signs = BlockDiag(paddle.to_tensor([1.0, 1, -1, 1]).reshape([4, 1, 1]))
     for error, message, call in (
-        (ValueError, r'Block 1 .*\[2, 3\] and \[2, 2\]', lambda: op + stack),
-        (ValueError, r'Block 1 .*\[2, 3\] and \[2, 3\]', lambda: op @ op),
+        (ValueError, r'Block 1 .*\[2, 3\].*\[2, 2\]', lambda: op + stack),
+        (ValueError, r'Block 1 .*\[2, 3\].*\[2, 3\]', lambda: op @ op),
         (ValueError, r'Block 1 .*\[3, 2\].*solve', lambda: stack.solve(op.T)),
-        (ValueError, 'Block 1 is on one side', lambda: op - BlockDiag(eye)),
+        (ValueError, 'has a block 1', lambda: op - BlockDiag(eye)),
         (ValueError, 'must broadcast', lambda: batched[0] + batched[1]),
         (ValueError, 'of x must', lambda: batched[0] @ paddle.ones([3, 1, 1])),
         (ValueError, 'Block 2 is not positive definite', signs.cholesky),

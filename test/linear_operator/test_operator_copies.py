@@ -49,7 +49,7 @@ def test_the_array_of_trainable_blocks_is_a_copy():
     np.asarray(op)[:] = 0
     assert np.asarray(op).tolist() == [[1], [2]]
     assert isinstance(np.float32(2) * op, BlockDiag)
-    with pytest.raises(ValueError, match='without a copy'):
+    with pytest.raises(ValueError, match='copy=False is impossible'):
         op.__array__(copy=False)
 
 

@@ -67,7 +67,7 @@ def test_errors():
     op, wide = BlockDiag(eye, eye), BlockDiag(eye, paddle.ones([2, 3]))
     hollow, b = BlockDiag(eye, 1 - eye), paddle.ones([4])
     for error, message, call in (
-        (TypeError, 'bool has no negative', lambda: -BlockDiag(eye > 0)),
+        (TypeError, 'cannot be negated', lambda: -BlockDiag(eye > 0)),
         (TypeError, 'divided by a number or a Tensor', lambda: op / eye),
         (TypeError, 'divided by a number.*BlockDiag', lambda: op / op),
         (TypeError, 'unsupported operand', lambda: 1 / op),

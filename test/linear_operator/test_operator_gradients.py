@@ -269,7 +269,9 @@ SCALED = {
 @pytest.mark.parametrize('path', ['default', 'python_path'])
 @pytest.mark.parametrize('kind', ['list', 'stack', 'beside a sparse block'])
 @pytest.mark.parametrize('name', SCALED)
-def test_nor_does_a_constant_factor(name, kind, path, request):
+def test_a_changed_constant_factor_gives_no_wrong_gradient(
+    name, kind, path, request
+):
     """The blocks of `a` are constants, which only another gradient reads."""
     if path != 'default':
         request.getfixturevalue(path)

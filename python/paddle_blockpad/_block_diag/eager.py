@@ -82,7 +82,7 @@ class _Placement:
         axis, total = len(self.batch), self.shape[-1]
         strips, rowless = [], []
         for block, (height, width), left in zip(blocks, self.sizes, self.lefts):
-            block = tracked.operand(block)
+            block = tracked.concat_input(block)
             if (height and width) or release.trains_empty_tensors:
                 if not self.all_2d:
                     block = tracked.expand(block, [*self.batch, height, width])
@@ -169,7 +169,9 @@ def from_blocks(
 def _tracked_stack(stack: Tensor) -> Tensor:
     """Return block_diag of an (n, h, w) tensor that needs a gradient."""
     count, *size = stack.shape
-    blocks = C_ops.split(tracked.copy(tracked.operand(stack)), [1] * count, 0)
+    blocks = C_ops.split(
+        tracked.copy(tracked.concat_input(stack)), [1] * count, 0
+    )
     out = _Placement([size] * count, [1]).build_trainable(blocks)
     return release.cast(C_ops.squeeze(out, [0]), dtype_name(stack))
 

@@ -69,8 +69,8 @@ def read_scalar(c: Any, verb: str, hint: str) -> Any:
     if not (is_number(c) or (dense and list(c.shape) in ([], [1]))):
         got = f'a Tensor of shape {list(c.shape)}' if dense else describe(c)
         raise TypeError(
-            f'A BlockDiag is {verb} by a number or a Tensor of shape [] or '
-            f'[1], but got {got}. {hint}'
+            f'A BlockDiag can only be {verb} by a number or a Tensor of shape '
+            f'[] or [1], but got {got}. {hint}'
         )
     return c
 
@@ -189,13 +189,15 @@ def _check_fit(symbol: str, *sides: Iterable[tuple[int, BlockSize]]) -> None:
     for a, b in itertools.zip_longest(*sides):
         if not (a and b):
             raise ValueError(
-                f'Block {(a or b)[0]} is on one side of {symbol} only.'
+                f'Both BlockDiags in {symbol} must have the same number of '
+                f'blocks, but only one of them has a block {(a or b)[0]}.'
             )
         (i, left), (_, right) = a, b
         if not (left == right if symbol in '+-' else left[1] == right[0]):
+            rule = 'equal shapes' if symbol in '+-' else 'matching inner sizes'
             raise ValueError(
-                f'Block {i} has the sizes {list(left)} and {list(right)}, '
-                f'which do not fit in {symbol}.'
+                f'Block {i} has shape {list(left)} on the left and '
+                f'{list(right)} on the right, but {symbol} needs {rule}.'
             )
 
 

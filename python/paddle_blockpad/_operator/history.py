@@ -41,10 +41,10 @@ class Input(NamedTuple):
     # The input's value, copied during the forward pass. It is None if the
     # backward function does not need the value.
     copy: Any
-    # The layout that the input's gradient must have, or None if the input needs
-    # no gradient. If Paddle's ops compute the gradient, this is a shape. If the
-    # C++ extension does, this is an Arrangement, which says where each matrix
-    # lies in a list of tensors.
+    # The storage scheme that the input's gradient must have, or None if the
+    # input needs no gradient. If Paddle's ops compute the gradient, this is a
+    # shape. If the C++ extension does, this is an Arrangement, which says where
+    # each matrix lies in a list of tensors.
     target: Any
 
     @property
@@ -73,7 +73,7 @@ def without_history(*tensors: Tensor) -> list[Tensor]:
     return list(tensors)
 
 
-def trainable(*inputs: Matrices) -> list[bool] | None:
+def which_need_gradients(*inputs: Matrices) -> list[bool] | None:
     """Return which inputs need a gradient from our own backward function.
 
     The list has one bool for each input. The result is None if the caller
@@ -104,7 +104,7 @@ def with_rule(result: M, rule: Rule, *inputs: M, reads: bool) -> M:
     Pass `reads=True` if `rule` needs the values of the inputs. They are then
     copied now, because the user may overwrite them before the backward pass.
     """
-    if not (wanted := trainable(*inputs)):
+    if not (wanted := which_need_gradients(*inputs)):
         return result
     copies = [x.snapshot() if reads else None for x in inputs]
     return _attach(result, rule, inputs, wanted, copies)
@@ -116,7 +116,7 @@ def with_product_rule(result: M, rule: Rule, a: M, b: M) -> M:
     In a product, the gradient of `a` needs only the value of `b`, and vice
     versa. So each factor is saved only if the other one needs a gradient.
     """
-    if not (wanted := trainable(a, b)):
+    if not (wanted := which_need_gradients(a, b)):
         return result
     copies = [x.snapshot() if w else None for x, w in zip((a, b), wanted[::-1])]
     return _attach(result, rule, [a, b], wanted, copies)
@@ -134,7 +134,7 @@ def with_result_rule(
     The inputs are copied for the backward pass. If you have already copied
     them, pass those copies as `copies`.
     """
-    if not (wanted := trainable(*inputs)):
+    if not (wanted := which_need_gradients(*inputs)):
         return result
 
     def with_result(grad: M, *inputs: Input) -> Sequence[Any]:
@@ -167,9 +167,9 @@ def _attach(
     saved value of `inputs[i]`, or None if `rule` does not read that value.
     """
     targets = [x.as_target() if w else None for x, w in zip(inputs, wanted)]
-    # Give `backward` only the layout of `result`, without its tensors. Those
-    # tensors will own `backward` through C++, so a reference back to them would
-    # form a cycle that Python's garbage collector cannot free.
+    # Give `backward` only the storage scheme of `result`, without its tensors.
+    # Those tensors will own `backward` through C++, so a reference back to them
+    # would form a cycle that Python's garbage collector cannot free.
     template = result.with_tensors([])
 
     def backward(grads: list[Tensor], create_graph: bool) -> list[Tensor]:

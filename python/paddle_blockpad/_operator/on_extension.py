@@ -50,7 +50,7 @@ class ArrangedMatrices(Matrices):
         return chosen.extension.as_target(self)
 
     def _packed(self, right: ArrangedMatrices) -> Any:
-        """Return an output layout that puts all matrices into one flat tensor.
+        """Return an Arrangement that puts all matrices into one flat tensor.
 
         Output matrix i has the height of matrix i of `self`, and the width of
         matrix i of `right`.
@@ -59,7 +59,7 @@ class ArrangedMatrices(Matrices):
 
     def snapshot(self) -> ArrangedMatrices:
         if len(self.tensors) == 1 and self.arrangement.covers:
-            return self.holding(self.tensor.clone())
+            return self.with_tensor(self.tensor.clone())
         return self.moved_to(self._packed(self))
 
     @property
@@ -194,7 +194,7 @@ def _blocks(storage: Storage) -> ArrangedMatrices:
 
 
 def _by_group(left: Storage, right: Storage) -> Any:
-    """Return an output layout with one tensor for each group of blocks.
+    """Return an Arrangement with one tensor for each group of blocks.
 
     A group is either a stack of equally sized blocks or a single block (see
     grouping.py). Output block i has the height of block i of `left`, and the
@@ -207,19 +207,19 @@ def _by_group(left: Storage, right: Storage) -> Any:
 
 
 def _strips(storage: Storage, count: int | None, on_rows: bool) -> Any:
-    """Return three memory layouts for `y = M @ x`: those of M, x and y.
+    """Return three Arrangements for `y = M @ x`: those of M, x and y.
 
-    The layouts tell the C++ extension which rows of x each block reads, and
-    which rows of y it writes. These slices are called strips. For example, if
-    the first block of M is 2 x 3, its strips are x[:3] and y[:2].
+    The Arrangements tell the C++ extension which rows of x each block reads,
+    and which rows of y it writes. These slices are called strips. For example,
+    if the first block of M is 2 x 3, its strips are x[:3] and y[:2].
 
     Args:
         storage: The blocks of M.
         count: The number of columns in x and y, or None if both are 1-D.
         on_rows: Whether x and y are stored transposed.
     """
-    # Cache the most recent layouts, because a training loop asks for the same
-    # layouts in each step.
+    # Cache the most recent Arrangements, because a training loop asks for the
+    # same Arrangements in each step.
     key = count, on_rows, storage.transposed
     last_key, found = storage.cache.last_strips
     if key != last_key:

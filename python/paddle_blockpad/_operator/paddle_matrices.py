@@ -15,7 +15,7 @@ from .._paddle.autograd import linear
 from .._paddle.constants import constant
 from .._paddle.tensors import as_dtype, dtype_name
 from .grouping import Group
-from .history import trainable, without_history
+from .history import which_need_gradients, without_history
 from .ops import arithmetic, determinant, solvers
 from .ops.moves import swap, zeros
 from .rules import BadBlock, Matrices, product_rule
@@ -52,17 +52,17 @@ class PaddleMatrices(Matrices):
 
     @autocast.suspended()
     def snapshot(self) -> PaddleMatrices:
-        return self.holding(self.tensor.clone())
+        return self.with_tensor(self.tensor.clone())
 
     @property
     def H(self) -> PaddleMatrices:
-        return self.holding(swap(self.conjugate.tensor))
+        return self.with_tensor(swap(self.conjugate.tensor))
 
     def times(
         self, other: PaddleMatrices, target: Any = None, scale: float = 1.0
     ) -> PaddleMatrices:
         out = self._product(arithmetic.broadcast_matmul, product_rule(1), other)
-        out = out if scale == 1 else self.holding(out.tensor * scale)
+        out = out if scale == 1 else self.with_tensor(out.tensor * scale)
         return out if target is None else out.moved_to(target)
 
     def moved_to(self, target: list[int]) -> PaddleMatrices:
@@ -70,7 +70,7 @@ class PaddleMatrices(Matrices):
             return self
         summed = functools.partial(eager.sum_to, shape=target)
         spread = functools.partial(eager.expand, shape=own)
-        return self.holding(linear(self.tensor, summed, spread))
+        return self.with_tensor(linear(self.tensor, summed, spread))
 
     def weighted(self, weights: Weights) -> PaddleMatrices:
         x = self.tensor
@@ -83,7 +83,11 @@ class PaddleMatrices(Matrices):
         self, b: PaddleMatrices, target: Any = None, upper: bool | None = None
     ) -> PaddleMatrices:
         a = self.tensor
-        if not (upper is None and paddle.is_complex(a) and trainable(self, b)):
+        if not (
+            upper is None
+            and paddle.is_complex(a)
+            and which_need_gradients(self, b)
+        ):
             return super().solve(b, target, upper)
         # Solve an equivalent real system, so that the backward pass never adds
         # two complex gradients. Paddle's third derivative of a complex addition
@@ -91,9 +95,9 @@ class PaddleMatrices(Matrices):
         dtype, real = dtype_name(a), dtype_name(zeros(a, [1]).real())
         columns = solvers.real_columns, solvers.complex_columns
         a = _to_real(a, solvers.real_matrix, solvers.adjoint_of_real_matrix)
-        b = b.holding(_to_real(b.tensor, *columns).astype(real))
-        x = self.holding(a.astype(real)).solve(b).tensor.astype(dtype)
-        return self.holding(_to_real(x, *columns, back=True))
+        b = b.with_tensor(_to_real(b.tensor, *columns).astype(real))
+        x = self.with_tensor(a.astype(real)).solve(b).tensor.astype(dtype)
+        return self.with_tensor(_to_real(x, *columns, back=True))
 
     def _solve(
         self, b: PaddleMatrices, target: Any, upper: bool | None
@@ -102,7 +106,7 @@ class PaddleMatrices(Matrices):
             return self._run(solvers.solve, 'singular', b.tensor)
         a, right = without_history(self.tensor, b.tensor)
         solver = functools.partial(solvers.triangular_solve, upper=upper)
-        triangles = self.holding(solvers.triangle(a, upper))
+        triangles = self.with_tensor(solvers.triangle(a, upper))
         return triangles._run(solver, 'singular', right)
 
     def _inverse(self, target: Any, lenient: bool) -> PaddleMatrices:
@@ -110,7 +114,9 @@ class PaddleMatrices(Matrices):
         return self._run(solver, 'singular')
 
     def _cholesky(self, target: Any) -> PaddleMatrices:
-        a = self.holding(solvers.as_hermitian(*without_history(self.tensor)))
+        a = self.with_tensor(
+            solvers.as_hermitian(*without_history(self.tensor))
+        )
         return a._run(solvers.cholesky, 'not positive definite')
 
     def _slogdet(self) -> tuple[Tensor, Tensor]:
@@ -125,7 +131,7 @@ class PaddleMatrices(Matrices):
     ) -> PaddleMatrices:
         (rows, height), (columns, _) = positions
         values, dense = without_history(self.tensor, x.tensor)
-        return self.holding(
+        return self.with_tensor(
             arithmetic.sparse_product(rows, columns, values, dense, height)
         )
 
@@ -134,7 +140,9 @@ class PaddleMatrices(Matrices):
     ) -> PaddleMatrices:
         (rows, _), (columns, _) = positions
         sides = without_history(self.tensor, right.tensor)
-        return self.holding(arithmetic.sampled_product(rows, columns, *sides))
+        return self.with_tensor(
+            arithmetic.sampled_product(rows, columns, *sides)
+        )
 
     def _run(
         self, solver: Callable[..., Tensor], fault: str, *others: Tensor
@@ -146,14 +154,14 @@ class PaddleMatrices(Matrices):
         """
         a, *b = without_history(self.tensor, *others)
         if not paddle.in_dynamic_mode():
-            return self.holding(solvers.passing_nan(solver, a, *b))
+            return self.with_tensor(solvers.passing_nan(solver, a, *b))
         # Try the plain solver first, because passing_nan must scan `a` for NaN.
         with contextlib.suppress(*_SOLVER_ERRORS):
-            return self.holding(solver(a, *b))
+            return self.with_tensor(solver(a, *b))
         # The solver also raises for a matrix that holds a NaN, but such a
         # matrix should give a NaN result. So retry with passing_nan.
         try:
-            return self.holding(solvers.passing_nan(solver, a, *b))
+            return self.with_tensor(solvers.passing_nan(solver, a, *b))
         except _SOLVER_ERRORS:
             eye = as_dtype(constant(np.eye(a.shape[-1]), a), dtype_name(a))
             b = [eye] * len(b)

@@ -65,17 +65,17 @@ class Matrices(abc.ABC):
     each input. This class attaches the backward functions, and a subclass
     computes the values.
 
-    The data is in `tensors`, and a "layout" says how the matrices are stored
-    there. Each of the two subclasses, or "backends", has its own kind:
+    The data is in `tensors`, and a "storage scheme" says how the matrices are
+    stored there. Each of the two subclasses, or "backends", has its own kind:
 
-    - PaddleMatrices runs Paddle's ops. Its layout is the shape of its one
-      tensor, such as [n, h, w] for n matrices.
-    - ArrangedMatrices runs the C++ extension. Its layout is an Arrangement, an
-      object that records where each matrix is in `tensors`.
+    - PaddleMatrices runs Paddle's ops. Its storage scheme is the shape of its
+      one tensor, such as [n, h, w] for n matrices.
+    - ArrangedMatrices runs the C++ extension. Its storage scheme is an
+      Arrangement, an object that records where each matrix is in `tensors`.
 
-    A `target` argument is the layout that the output must have. The output is
-    summed over any batch axis that `target` lacks. If `target` is None, the
-    output is stored in one tensor.
+    A `target` argument is the storage scheme that the output must have. The
+    output is summed over any batch axis that `target` lacks. If `target` is
+    None, the output is stored in one tensor.
     """
 
     tensors: list[Tensor]
@@ -84,11 +84,15 @@ class Matrices(abc.ABC):
 
     @abc.abstractmethod
     def with_tensors(self: M, tensors: list[Tensor]) -> M:
-        """Return matrices with the same layout, but with data in `tensors`."""
+        """Return matrices stored like these, with their data in `tensors`."""
 
     @abc.abstractmethod
     def as_target(self) -> Any:
-        """Return the layout of these matrices, for use as a `target`."""
+        """Return how these matrices are stored in their tensors.
+
+        Pass the result as the `target` of a method such as `times`, and that
+        method stores its output in the same way.
+        """
 
     @abc.abstractmethod
     def snapshot(self: M) -> M:
@@ -105,9 +109,9 @@ class Matrices(abc.ABC):
 
     @abc.abstractmethod
     def moved_to(self: M, target: Any) -> M:
-        """Return the same matrices in the layout `target`.
+        """Return the same matrices in the storage scheme `target`.
 
-        A layout says how matrices are stored in tensors, and comes from
+        A storage scheme says how matrices are stored in tensors, and comes from
         `as_target`. If `self` has a batch axis that `target` lacks, the
         matrices are summed over that axis.
         """
@@ -173,7 +177,7 @@ class Matrices(abc.ABC):
                 for_a = a.trainable and y.times(x.H, a.target, -1.0)
             return for_a, b.trainable and y.moved_to(b.target)
 
-        if not history.trainable(self, b):
+        if not history.which_need_gradients(self, b):
             return self._solve(b, target, upper)
         a = self.snapshot().factored() if upper is None else self.snapshot()
         x, copies = a._solve(b, target, upper), [a, b.snapshot()]
@@ -221,16 +225,16 @@ class Matrices(abc.ABC):
             inverse = a.copy.H.inverse(lenient=True)
             x, factor = inverse.tensor, g.tensor
             factor = factor.unsqueeze(list(range(factor.ndim, x.ndim)))
-            g = g.holding(as_dtype(factor, dtype_name(x)))
+            g = g.with_tensor(as_dtype(factor, dtype_name(x)))
             return [inverse.scaled(g).moved_to(a.target)]
 
         # The sign of a complex determinant is s = exp(i Im log det A). For that
         # output, grad A = i Im(G conj(s)) A^-H.
         def of_sign(g: M, sign: M, a: Input) -> list[M]:
             turn = g.scaled(sign.conjugate).tensor
-            return of_log(g.holding((turn - turn.conj()) * 0.5), a)
+            return of_log(g.with_tensor((turn - turn.conj()) * 0.5), a)
 
-        sign, log = map(self.holding, self._slogdet())
+        sign, log = map(self.with_tensor, self._slogdet())
         if paddle.is_complex(sign.tensor):
             sign = history.with_result_rule(sign, of_sign, self)
         log = history.with_rule(log, of_log, self, reads=True)
@@ -265,14 +269,14 @@ class Matrices(abc.ABC):
     def tensor(self) -> Tensor:
         return self.tensors[0]
 
-    def holding(self: M, x: Tensor) -> M:
-        """Return matrices with the same layout, but with their data in x."""
+    def with_tensor(self: M, x: Tensor) -> M:
+        """Return matrices stored like these, with their data in x."""
         return self.with_tensors([x])
 
     @property
     def conjugate(self: M) -> M:
         x = self.tensor
-        return self.holding(x.conj()) if paddle.is_complex(x) else self
+        return self.with_tensor(x.conj()) if paddle.is_complex(x) else self
 
     def _product(self: M, op: Callable[..., Tensor], rule: Rule, other: M) -> M:
         """Return `op(self, other)`, where `op` is a matmul or a multiply.
@@ -283,8 +287,8 @@ class Matrices(abc.ABC):
         work to any order, so `rule` is not used.
         """
         if not paddle.is_complex(self.tensor):
-            return self.holding(op(self.tensor, other.tensor))
-        out = self.holding(op(*without_history(self.tensor, other.tensor)))
+            return self.with_tensor(op(self.tensor, other.tensor))
+        out = self.with_tensor(op(*without_history(self.tensor, other.tensor)))
         return history.with_product_rule(out, rule, self, other)
 
     def scaled(self: M, other: M) -> M:
@@ -313,10 +317,10 @@ class Matrices(abc.ABC):
             ]
 
         if not paddle.is_complex(self.tensor):
-            return self.holding(self.tensor + other.tensor)
+            return self.with_tensor(self.tensor + other.tensor)
         out = operator.add(*without_history(self.tensor, other.tensor))
         return history.with_rule(
-            self.holding(out), rule, self, other, reads=False
+            self.with_tensor(out), rule, self, other, reads=False
         )
 
     def divided(self: M, other: M) -> M:
@@ -332,12 +336,14 @@ class Matrices(abc.ABC):
             return (
                 x.trainable and for_x.moved_to(x.target),
                 y.trainable
-                and g.holding(-for_x.tensor)
+                and g.with_tensor(-for_x.tensor)
                 .scaled(q.conjugate)
                 .moved_to(y.target),
             )
 
-        out = self.holding(divide(*without_history(self.tensor, other.tensor)))
+        out = self.with_tensor(
+            divide(*without_history(self.tensor, other.tensor))
+        )
         return history.with_result_rule(out, rule, self, other)
 
 
@@ -356,7 +362,7 @@ def with_eigh_rules(a: M, values: Tensor, vectors: Tensor) -> tuple[M, M]:
     # grad A = V diag(G) V^H.
     def of_values(g: M, a: Input) -> list[M]:
         _, v = with_eigh_rules(a.copy, values, vectors)
-        row = g.holding(as_dtype(g.tensor, dtype).unsqueeze(-2))
+        row = g.with_tensor(as_dtype(g.tensor, dtype).unsqueeze(-2))
         return [v.scaled(row).times(v.H)]
 
     # Let G be the gradient of the eigenvectors V, and `P = V^H G / 2`. Then
@@ -366,13 +372,15 @@ def with_eigh_rules(a: M, values: Tensor, vectors: Tensor) -> tuple[M, M]:
         w, v = with_eigh_rules(a.copy, values, vectors)
         p = v.H.times(g).weighted((0.5, 0.0, 0.5))
         gaps = as_dtype(_gaps(w.tensor, g.tensor.detach()), dtype)
-        t = p.holding(p.tensor - p.H.tensor).divided(p.holding(gaps))
+        t = p.with_tensor(p.tensor - p.H.tensor).divided(p.with_tensor(gaps))
         return [v.times(t).times(v.H)]
 
     return (
-        history.with_rule(a.holding(values.clone()), of_values, a, reads=True),
         history.with_rule(
-            a.holding(vectors.clone()), of_vectors, a, reads=True
+            a.with_tensor(values.clone()), of_values, a, reads=True
+        ),
+        history.with_rule(
+            a.with_tensor(vectors.clone()), of_vectors, a, reads=True
         ),
     )
 

@@ -42,8 +42,8 @@ class Cache:
         # Maps `transposed` (True or False) to the Arrangement that tells the
         # C++ extension where each block is in the tensors.
         self.arrangements: dict[bool, Any] = {}
-        # The memory layouts of M, x and y for the latest product `y = M @ x`,
-        # stored as (cache key, layouts). on_extension._strips sets this.
+        # The Arrangements of M, x and y for the latest product `y = M @ x`,
+        # stored as (cache key, Arrangements). on_extension._strips sets this.
         self.last_strips: tuple[Any, Any] = None, None
         # The untransposed matrix, with adjacent sparse blocks merged so that
         # they are multiplied as one sparse matrix. sparse.product sets it.

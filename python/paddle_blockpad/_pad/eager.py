@@ -54,7 +54,7 @@ class _Plan:
 
     def track(self, x: Tensor, value: float) -> Tensor:
         """Pad with ops that Paddle can differentiate to any order."""
-        out = wide = tracked.operand(x)
+        out = wide = tracked.concat_input(x)
         # `is_new` says whether `out` has memory of its own. After the loop,
         # `out` must be copied if it is still the input or a view.
         is_new = False

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import paddle
 
 from .eager import MAX_RANK
-from .graph import taken_by, unfused
+from .graph import cast_for_op, unfused
 from .releases import release
 from .size_math import add_sizes
 from .tensors import as_dtype, dtype_name
@@ -25,7 +25,7 @@ def slice_axis(x: Tensor, axis: int, start: Size, size: Size) -> Tensor:
     index = paddle.cumsum(paddle.ones([size], 'int64')) + (start - 1)
     # In a graph, paddle.index_select refuses bool tensors.
     wide = x.astype('int32') if dtype_name(x) == 'bool' else x
-    out = paddle.index_select(taken_by('index_select', wide), index, axis)
+    out = paddle.index_select(cast_for_op('index_select', wide), index, axis)
     return as_dtype(out, dtype_name(x))
 
 
@@ -42,7 +42,7 @@ def with_rank(x: Tensor, rank: int) -> Tensor:
     # that op with the unsqueeze, and may compute a wrong shape (for multiply:
     # Paddle 3.0 to 3.3; onednn-lost-unsqueeze.md). `unfused` prevents the
     # fusion by copying x.
-    wide = taken_by('unsqueeze2', unfused(x, ('transpose', 'multiply')))
+    wide = cast_for_op('unsqueeze2', unfused(x, ('transpose', 'multiply')))
     return as_dtype(wide.unsqueeze(axes), dtype_name(x))
 
 

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from paddle import Tensor
 
 
-def taken_by(op: str, x: Tensor) -> Tensor:
+def cast_for_op(op: str, x: Tensor) -> Tensor:
     """Return x in a dtype that `op` accepts.
 
     A float16 or bfloat16 tensor is cast to float32 if `op` has no kernel for
@@ -80,7 +80,7 @@ def operand(x: Tensor) -> Tensor:
     # integer dtypes, but accept int32.
     if dtype_name(x) in ('uint8', 'int8', 'int16'):
         return x.astype('int32')
-    return taken_by('concat_grad', x)
+    return cast_for_op('concat_grad', x)
 
 
 def known_value(x: Tensor) -> float | None:

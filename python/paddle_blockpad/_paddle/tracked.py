@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from paddle import Tensor
 
 
-def trainable(x: Tensor) -> Tensor:
+def made_trainable(x: Tensor) -> Tensor:
     """Return x if it is trainable, and otherwise a trainable view of it.
 
     Use this on the inputs of a concat, because the second derivative of concat
@@ -45,12 +45,12 @@ def trainable(x: Tensor) -> Tensor:
     return x
 
 
-def operand(x: Tensor) -> Tensor:
+def concat_input(x: Tensor) -> Tensor:
     """Return x as a trainable tensor that concat can pass a gradient to.
 
     If the backward of concat has no kernel for the dtype, cast x to float32.
     """
-    x = trainable(x)
+    x = made_trainable(x)
     return x if 'concat_grad' in ops_for(x) else release.cast(x, 'float32')
 
 

@@ -13,7 +13,7 @@ from ..._paddle.constants import constant
 from ..._paddle.releases import release
 from ..._paddle.tensors import as_dtype, dtype_name
 from .moves import concat, swap
-from .operands import same_batch, tied
+from .operands import equally_trainable, same_batch
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -123,7 +123,7 @@ def sparse_product(
     """
 
     def real(values: Tensor, x: Tensor) -> Tensor:
-        x, values = tied(x, values.unsqueeze(1))
+        x, values = equally_trainable(x, values.unsqueeze(1))
         return paddle.geometric.send_ue_recv(
             x, values, columns, rows, 'mul', 'sum', height
         )

@@ -83,7 +83,7 @@ def concat(parts: Sequence[Tensor], axis: int) -> Tensor:
     if len(parts) == 1:
         return parts[0]
     if len({part.stop_gradient for part in parts}) > 1:
-        parts = list(map(tracked.trainable, parts))
+        parts = list(map(tracked.made_trainable, parts))
     if paddle.in_dynamic_mode():
         return C_ops.concat(parts, axis)
     return release.concat(parts, axis % parts[0].ndim)

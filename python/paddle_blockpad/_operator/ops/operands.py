@@ -56,7 +56,7 @@ def same_batch(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
     return axes.expand(a, shape), axes.expand(b, shape)
 
 
-def tied(a: Tensor, b: Tensor) -> Iterable[Tensor]:
+def equally_trainable(a: Tensor, b: Tensor) -> Iterable[Tensor]:
     """Return `a` and `b` so that both need a gradient if either one does.
 
     This works around two backward ops that fail if only one of their inputs

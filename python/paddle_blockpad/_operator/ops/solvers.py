@@ -23,7 +23,7 @@ from ..._paddle.sizes import sizes_of
 from ..._paddle.tensors import needs_gradient
 from .arithmetic import matmul
 from .moves import concat, diagonal, reshape, split, where
-from .operands import same_batch, tied
+from .operands import equally_trainable, same_batch
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -73,7 +73,7 @@ def adjoint_of_real_matrix(grad: Tensor) -> Tensor:
 def solve(a: Tensor, b: Tensor) -> Tensor:
     if paddle.is_complex(a):
         return complex_columns(solve(real_matrix(a), real_columns(b)))
-    return paddle.linalg.solve(*tied(*same_batch(a, b)))
+    return paddle.linalg.solve(*equally_trainable(*same_batch(a, b)))
 
 
 def triangle(a: Tensor, upper: bool) -> Tensor:
@@ -104,7 +104,9 @@ def triangular_solve(a: Tensor, b: Tensor, upper: bool) -> Tensor:
     # tolerance and would also match tiny values (Paddle 2.6 to 3.3).
     if paddle.in_dynamic_mode() and (diagonal(a.detach()).abs() <= 0).any():
         raise ValueError('A triangular matrix is singular.')
-    return paddle.linalg.triangular_solve(*tied(*same_batch(a, b)), upper)
+    return paddle.linalg.triangular_solve(
+        *equally_trainable(*same_batch(a, b)), upper
+    )
 
 
 def inverse(a: Tensor) -> Tensor:

@@ -1,4 +1,5 @@
-// Copies matrices between memory layouts, and optionally scales their elements.
+// Copies matrices between views with different strides, and optionally scales
+// their elements.
 
 #pragma once
 

@@ -63,10 +63,11 @@ py::object SizesOf(py::handle blocks) {
   return std::move(sizes);
 }
 
-// Returns the layout of `matrices`: the shape of each tensor, and where in the
-// tensors each matrix is. Pass the layout as an operation's `target` to get a
-// result that is stored like `matrices`. For example, a backward function
-// passes the layout of an input, so that the gradient has that input's shape.
+// Returns the Arrangement of `matrices`: the shape of each tensor, and where in
+// the tensors each matrix is. Pass the Arrangement as an operation's `target`
+// to get a result that is stored like `matrices`. For example, a backward
+// function passes the Arrangement of an input, so that the gradient has that
+// input's shape.
 Arrangement AsTarget(py::handle matrices) {
   Common common;
   Arranged m(matrices);
