@@ -1,9 +1,11 @@
 """The ZeroPad layers.
 
 Each layer extends Paddle's class of the same name, if the installed release has
-one, and so keeps that class's attributes and repr. The methods here must not
-call super(), because install() copies them onto Paddle's classes, where super()
-would not work.
+one, and so keeps that class's attributes and repr.
+
+The methods here must not call super(), because install() copies them onto
+Paddle's classes. There, super() would raise a TypeError, because `self` is not
+an instance of the class in this file.
 """
 
 from __future__ import annotations

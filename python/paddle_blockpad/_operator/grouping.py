@@ -48,9 +48,10 @@ def group_by_size(
     Small blocks of one size form a group if there are enough of them. Any other
     block is a group by itself. The groups are sorted by their first block.
 
-    For an operation on two BlockDiags, such as A @ B, pass A's block sizes as
-    `sizes` and B's as `partners`. Blocks i and j then share a group only if
-    they are small and of one size in A, and also in B.
+    To group two BlockDiags A and B in the same way, as A @ B needs, pass A's
+    block sizes as `sizes` and B's as `partners`. Blocks i and j can share a
+    group only if sizes[i] == sizes[j], partners[i] == partners[j], and both of
+    these sizes are small.
 
     A block whose index is in `alone` is always a group by itself.
     """
@@ -64,10 +65,10 @@ def group_by_size(
     for key, members in alike.items():
         small = all(0 < math.prod(size) <= _LARGEST_TO_STACK for size in key)
         if small and len(members) >= _FEWEST_TO_STACK:
-            # A BlockDiag made from one (n, h, w) tensor has `range(n)` as its
-            # `members`. Use a range here too if the group has all n blocks,
-            # because an operation on two BlockDiags compares their `members`
-            # with ==, and [0, 1] == range(2) is False.
+            # Store "all n blocks" as range(n), as a BlockDiag made from one
+            # (n, h, w) tensor does. A list would make equal groups look
+            # different, because `Group.members` is compared with ==, and
+            # [0, 1] == range(2) is False.
             whole = range(len(sizes)) if len(members) == len(sizes) else None
             groups.append(Group(whole or members, key[0], True))
         else:
@@ -81,10 +82,8 @@ class Grouping:
     Pass either `sizes`, with an entry for each block, or `groups`, with an
     entry for each set of blocks that are computed together.
 
-    Whichever you omit is computed on first use, because computing it takes a
-    Python loop over all blocks, and it is often not needed. For example, the
-    C++ extension rarely needs `groups` for a list of blocks, or `sizes` for a
-    stack of blocks.
+    The one that you omit is computed only on first use, because that takes a
+    Python loop over all blocks, and the C++ extension rarely needs it.
     """
 
     def __init__(

@@ -51,9 +51,10 @@ def _stored_tensors(storage: Storage, dtype: str, are_read: bool) -> list[Any]:
 
     The tensors are not transposed, even if `storage.transposed` is true.
 
-    In eager mode, a tensor is copied if it needs a gradient or if `are_read` is
-    true. Pass `are_read=True` if a backward pass will read the tensors, because
-    the user may overwrite a block before that pass runs.
+    Pass `are_read=True` if a backward pass will read the tensors. In eager mode
+    this returns copies, because the user may overwrite a block before the
+    backward pass. Tensors that need a gradient are copied even without
+    `are_read`.
     """
     cast = [*map(dtype_name, storage.one_of_each_dtype())] != [dtype]
     if cast:
@@ -80,7 +81,8 @@ def group_tensors(
 def _operand(x: Tensor, dtype: str, blocks: list[Any]) -> Tensor:
     """Return x cast to `dtype`, and copied if a backward pass may follow.
 
-    The copy keeps the gradients right if the user overwrites x in between.
+    The backward pass reads the copy, so the gradients stay right even if the
+    user overwrites x after the forward pass.
     """
     x = graph.variable(x)
     trains = needs_gradient(x) or not all(y.stop_gradient for y in blocks)
@@ -219,9 +221,11 @@ def solve(storage: Storage, b: Tensor, upper: bool | None) -> Tensor:
 def unless_empty(function: Callable[..., Tensor], *inputs: Tensor) -> Tensor:
     """Return `function(*inputs)`, or zeros if an input is empty.
 
-    Paddle's ops may crash or raise on an empty tensor, so `function` is not
-    called then. The zeros have the height of `inputs[0]` and the width of
-    `inputs[-1]`, and `function` must return that shape too.
+    Paddle's ops may crash or raise on an empty tensor, so `function` never gets
+    one.
+
+    The zeros have the shape (..., inputs[0].shape[-2], inputs[-1].shape[-1]),
+    as in a matrix product. `function` must return that shape too.
     """
     if not any(0 in x.shape for x in inputs):
         return function(*inputs)

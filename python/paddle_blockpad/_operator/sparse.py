@@ -38,8 +38,9 @@ if TYPE_CHECKING:
 def _reading(blocks: list[Tensor]) -> contextlib.AbstractContextManager[None]:
     """Return a context manager in which the sparse `blocks` can be read.
 
-    A static graph cannot read sparse tensors, so the context switches to eager
-    mode. In a graph, raise unless every block is an eager constant.
+    While a static graph is being built, the context switches to eager mode,
+    because a graph cannot read sparse tensors. This works only for eager blocks
+    that need no gradient, so any other block raises NotImplementedError.
     """
     if paddle.in_dynamic_mode():
         return contextlib.nullcontext()
@@ -91,9 +92,9 @@ class SparseRun:
     """
 
     ndim = 2
-    # True even if the blocks are trainable, to avoid copying x twice in a
-    # product with x. A caller that sees False copies x for the backward pass,
-    # but the `times` method already makes its own copy.
+    # True even if the blocks are trainable, to save a copy in a product. If it
+    # were False, `on_paddle._operand` would copy the dense operand x for the
+    # backward pass, although `self.times(x)` already does that.
     stop_gradient = True
 
     def __init__(self, blocks: list[Tensor], shape: list[int]) -> None:
@@ -137,10 +138,10 @@ class SparseRun:
 
     @functools.cached_property
     def _arrangement(self) -> Any:
-        """The sizes of the blocks' value tensors, for the C++ extension.
+        """The shapes under which the C++ extension reads the blocks' values.
 
-        The extension only reads matrices. So the stored values of each block
-        are described to it as a matrix with one row.
+        The extension reads only matrices, so a block's vector of n stored
+        values is given the shape (1, n).
         """
         sizes = [(1, len(view)) for view in self._views]
         return chosen.extension.Arrangement.listed(sizes)

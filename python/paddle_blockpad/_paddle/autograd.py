@@ -29,12 +29,12 @@ if TYPE_CHECKING:
 def linear(
     x: Tensor, forward: Map, adjoint: Map, affine: Map | None = None
 ) -> Tensor:
-    """Return forward(x) or affine(x), with `adjoint` as its backward.
+    """Return forward(x), with `adjoint` as its backward.
 
-    `forward` must be linear. A pad with the value 5 is not, because it adds a
-    constant. For such a function, pass the function itself as `affine`, and its
-    linear part (the pad with 0) as `forward`. Higher derivatives need that
-    linear part.
+    `forward` must be linear. To compute forward(x) + constant instead, pass
+    that whole function as `affine`. The result is affine(x), and `forward` is
+    used only for higher derivatives. For example, to pad with 5, `affine` pads
+    with 5 and `forward` pads with 0.
     """
     compute = affine or forward
     if x.stop_gradient or not paddle.is_grad_enabled():
@@ -76,10 +76,10 @@ class _Bundle:
             self.groups.setdefault(key, []).append(i)
 
     def pack(self, tensors: Sequence[Tensor]) -> Tensor:
-        # Use concat even for a group of one tensor, to put an op between the
-        # user's tensor and the transpose that `with_backward` applies. Without
-        # the concat, paddle.grad would raise if the user listed the tensor in
-        # no_grad_vars (Paddle 2.6 to 3.3).
+        # Use concat even for a group of one tensor, so that the user can list
+        # that tensor in paddle.grad's `no_grad_vars`. The packed tensor goes
+        # to a transpose op in `with_backward`, and paddle.grad raises if a
+        # direct input of that op is in `no_grad_vars` (Paddle 2.6 to 3.3).
         parts = [
             tracked.concat([tensors[i] for i in group])
             if isinstance(key, tuple)

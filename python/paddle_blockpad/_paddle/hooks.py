@@ -22,20 +22,20 @@ if TYPE_CHECKING:
 
 
 def attach(link: Tensor, value: Tensor, hook: Map) -> Tensor:
-    """Return a tensor that equals `value` and sends its gradient to `hook`.
+    """Return a tensor with the data of `value` and the history of `link`.
 
-    `link` connects the returned tensor to the autograd graph, and must not be a
-    leaf. This function overwrites the data of `link` with `value`. When the
-    returned tensor receives a gradient g, the op that made `link` receives
-    hook(g).
+    When the returned tensor receives a gradient g, the op that made `link`
+    receives hook(g). So `link` must be the output of an op, not a leaf.
+
+    The data of `link` is replaced with the data of `value`.
     """
     private.register_grad_hook(link, hook)
     private.share_data_with(value, link)
-    # Return the output of a no-op on `link`, not `link` itself, so that any
-    # hook that the user adds to the returned tensor runs before `hook`.
+    # Do not return `link` itself, because a hook that the user adds to the
+    # result must run before `hook`. Return the output of a no-op on `link`.
     #
-    # The no-op is an unsqueeze of no axes where possible, because the backward
-    # of the other choice, an identity transpose, rejects distributed gradients.
+    # Both ops below are no-ops. Prefer unsqueeze, because the backward of
+    # transpose rejects distributed gradients.
     if value.ndim <= MAX_RANK and 'unsqueeze2' in ops_for(value):
         return C_ops.unsqueeze(link, [])
     return C_ops.transpose(link, list(range(value.ndim)))
@@ -51,16 +51,16 @@ def with_backward(value: Tensor, x: Tensor, backward: Map) -> Tensor:
         # Turn a distributed gradient into an ordinary tensor, because the
         # backward of the transpose below fails on a distributed one.
         grad = unsharded(grad)
-        # `grad` has an autograd history (is not a leaf) only if the user has
-        # passed create_graph=True. In that case do not detach it, so that
-        # autograd records `backward` too and higher derivatives work.
+        # Let autograd record `backward` if the user passed create_graph=True,
+        # so that higher derivatives work. Without create_graph, `grad` is
+        # always a leaf.
         if not grad.is_leaf:
             return backward(grad)
         grad = backward(grad.detach())
         grad.stop_gradient = False
         return grad
 
-    # `attach` overwrites the data of its first argument, so do not pass x
-    # itself. An identity transpose gives a separate tensor whose gradient flows
-    # to x. The transpose costs nothing and has derivatives of any order.
+    # Pass an identity transpose of x, because `attach` would overwrite the data
+    # of x itself. The transpose costs nothing, passes its gradient on to x, and
+    # has derivatives of any order.
     return attach(C_ops.transpose(x, list(range(x.ndim))), value, hook)

@@ -1,9 +1,9 @@
 // block_diag for eager tensors on the CPU.
 //
-// block_diag is linear, so its backward is its adjoint, which copies each
-// block's region out of the output's gradient. Join and JoinStack are the
-// functions that Python calls. Each returns None for a call that it does not
-// handle, and Python then computes the result or raises the error.
+// Python calls Join and JoinStack. Each returns None for arguments that it does
+// not handle, and Python then computes the result or raises the error.
+//
+// The backward copies each block's region out of the output's gradient.
 
 #pragma once
 
@@ -90,8 +90,9 @@ Tensor Place(const Shape& shape, const Tensor& like, const Matrices& matrices) {
   });
 }
 
-// Returns a new tensor of this shape, (..., h, w), with the dtype of `like`.
-// window(i) must return the Matrix to copy from for the flat batch index i:
+// Copies an h x w region out of each of several matrices, into a new tensor
+// `out` with `shape` = (..., h, w) and the dtype of `like`. The callback
+// window(i) returns the i-th source Matrix. In NumPy terms:
 //   out.reshape(-1, h, w)[i] = window(i)[:h, :w]
 template <typename Window>
 Tensor Cut(const Shape& shape, const Tensor& like, const Window& window) {
@@ -116,9 +117,9 @@ Matrix From(Matrix m, int64_t top, int64_t left) {
   return m;
 }
 
-// block_diag as a linear map from the trainable blocks to the output. The map
-// is used only for derivatives. A block that needs no gradient is a constant,
-// whose derivative is 0, so the map writes zeros in that block's place.
+// The derivative of block_diag: a linear map from the trainable blocks to the
+// output. It writes zeros in place of the other blocks, because they are
+// constants, whose derivative is 0.
 //
 // `shapes` has the shape of every block, and `trainable` has the indices of the
 // trainable blocks.

@@ -36,10 +36,10 @@ bool InOrder(const Entries& block, int64_t height, int64_t width) {
 // Returns nullopt if the entries cannot be copied to the output as they are,
 // for example because they are not sorted.
 std::optional<Entries> EntriesOf(const Tensor& block) {
-  // Read the indices directly from the SparseCooTensor, but get the values
-  // through Paddle's API. The offset of the values member depends on
-  // sizeof(DenseTensor), which varies with Paddle's build flags. So our code
-  // could look for the values at the wrong offset.
+  // Only the indices may be read directly from the SparseCooTensor. Get the
+  // values through Paddle's API, because their offset in that class depends on
+  // sizeof(DenseTensor). That size varies with build flags, so it may differ
+  // between Paddle and this extension.
   const phi::DenseTensor& where =
       static_cast<const phi::SparseCooTensor&>(*block.impl()).indices();
   if (!where.initialized() || where.dtype() != phi::DataType::INT64 ||

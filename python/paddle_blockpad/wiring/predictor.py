@@ -4,13 +4,13 @@ oneDNN is the CPU library that Paddle's predictor uses by default. Whenever a
 Config is given a model, the wrapped methods read the model's ops:
 
 - If the model has a pad that oneDNN cannot run, oneDNN is turned off.
-- If the model has a channels-last op, oneDNN is turned off unless the user's
-  program has enabled it explicitly.
+- If the model has a channels-last op, oneDNN can give wrong results. It is
+  turned off unless the user's program has enabled it explicitly.
 - Any other model keeps Paddle's own settings.
 
-Wrapping create_predictor instead would not work. Programs often import it by
-name before they call install(), and so would keep the unwrapped function. Nor
-can create_predictor be changed in place, because it is a built-in function.
+Config is wrapped, and not create_predictor, because a program that imports
+create_predictor by name before install() would keep the unwrapped function.
+create_predictor is a built-in function, so its code cannot be patched either.
 """
 
 from __future__ import annotations
@@ -59,9 +59,8 @@ _NOTICES = {
 class _State:
     hazard: Hazard = Hazard.NONE
     enabled_by_program: bool = False
-    # These are the optimisation passes that the Config had before this module
-    # turned oneDNN off. They are saved so that they can be restored. The value
-    # is None unless this module is keeping oneDNN off.
+    # While this module keeps oneDNN off, this holds the Config's earlier list
+    # of optimisation passes, for `_turn_on` to restore. Otherwise it is None.
     saved_passes: list[str] | None = None
 
 
@@ -87,9 +86,9 @@ def _update(config: Config) -> None:
 
 def _turn_off(config: Config) -> list[str]:
     """Turn oneDNN off, and return the passes that the Config had before."""
-    # `_turn_on` restores the list of optimisation passes that is saved here,
-    # so the list must include oneDNN's passes. A new Config lists those only
-    # after an explicit call to enable oneDNN, so make that call first.
+    # Enable oneDNN first, because a new Config lists oneDNN's optimisation
+    # passes only after that call. `passes` must include them, so that
+    # `_turn_on` can restore them later.
     _enable(config)
     passes = config.pass_builder().all_passes()
     if release.disabling_keeps_deleted_passes:

@@ -78,9 +78,10 @@ INLINE int64_t SparseProductAs(const Positions at, const Job& job,
 // Computes job.c += S @ job.b. The sparse matrix S has its values in the single
 // row of job.a, and their positions in `at`.
 //
-// job.c need not be zeroed in advance, which saves a pass over its memory. Only
-// its first `written` rows must be initialized, and later rows count as zeros.
-// Returns the new number of initialized rows.
+// The rows of job.c from index `written` on may be uninitialized, and are
+// treated as zeros. This saves the pass that would zero job.c in advance.
+// Returns the new `written`: pass it to the next call, and after the last call
+// zero the rows from that index on.
 //
 // job.c must be contiguous, and so must each row of job.b.
 CLONES("fma")
