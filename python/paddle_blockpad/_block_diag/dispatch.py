@@ -73,9 +73,9 @@ def block_diag(
 def _require_dynamic_mode() -> None:
     """Raise NotImplementedError if a graph is being built.
 
-    This is a separate function because the check needs @as_paddle_function.
-    While to_static(full_graph=False) traces an undecorated function,
-    in_dynamic_mode() returns True there, even though a graph is being built.
+    The decorator makes to_static(full_graph=False) call this function instead
+    of tracing it. In traced code, in_dynamic_mode() returns True even though a
+    graph is being built, so the check would never raise.
     """
     if not in_dynamic_mode():
         raise NotImplementedError(

@@ -66,10 +66,10 @@ def _from_blocks(blocks: Sequence[Tensor], batch: Shape, dtype: str) -> Tensor:
     trainable = not all(block.stop_gradient for block in blocks)
     blocks = [graph.operand(as_dtype(block, dtype)) for block in blocks]
     blocks = [axes.with_rank(block, len(batch) + 2) for block in blocks]
-    # oneDNN, the CPU library of Paddle's predictor, crashes on a concat whose
-    # inputs are all empty (Paddle 2.6 to 3.3; onednn-empty-concat.md). This
-    # function ends in a concat, so keep oneDNN away from the blocks if they may
-    # be empty. In `block.shape`, an axis that may be empty has size 0 or -1.
+    # If the result may be empty, keep the concats below off oneDNN, the
+    # predictor's CPU library. oneDNN crashes on a concat whose inputs are all
+    # empty (Paddle 2.6 to 3.3; onednn-empty-concat.md). A declared size below 1
+    # is either 0 or -1 (unknown), so that axis may be empty.
     heights = [block.shape[-2] for block in blocks]
     if min(*batch, *heights, max(b.shape[-1] for b in blocks)) < 1:
         blocks = list(map(onednn.avoid, blocks))
@@ -80,15 +80,15 @@ def _from_blocks(blocks: Sequence[Tensor], batch: Shape, dtype: str) -> Tensor:
     # after it (`rights`).
     widths = [size[-1] for size in sizes]
     lefts = itertools.accumulate([0, *widths[:-1]], size_math.add_sizes)
-    # Sum `rights` from the last block backwards, to keep as many sums as
-    # possible ints. For widths [tensor, 2, 3], this gives the ints [5, 3, 0].
-    # Subtracting from the total width would give three tensors.
+    # Sum from the last block backwards, so that an unknown width (a tensor)
+    # affects only the blocks before it. For widths [tensor, 2, 3], `rights` is
+    # the ints [5, 3, 0]. Subtracting from the total would give three tensors.
     from_last = itertools.accumulate([0, *widths[:0:-1]], size_math.add_sizes)
     rights = list(from_last)[::-1]
     if are_ints(widths) and len(blocks) > 1:
-        # The padding is computed from the static widths, so the graph must
-        # raise if a block has another width at run time. Check only the first
-        # block here. The final concat catches a wrong width in the others.
+        # Raise if a block's run-time width differs from its declared width,
+        # because the padding is computed from the declared widths. Check only
+        # the first block here. The final concat checks the others.
         declared = paddle.full([1], widths[0], 'int64')
         differs = run_time_shape(blocks[0])[-1:] != declared
         # This adds 0, or raises at run time if `differs` is true.
@@ -108,9 +108,8 @@ def _from_blocks(blocks: Sequence[Tensor], batch: Shape, dtype: str) -> Tensor:
         if are_ints(widths):
             declare_shape(strip, [*strip.shape[:-1], sum(widths)])
         strips.append(strip)
-    # This concat also checks the blocks' run-time widths. A block that is wider
-    # or narrower than its static shape gives a strip that does not match the
-    # first strip, whose width was checked above. The concat then raises.
+    # This concat raises if the strips differ in width. That catches any block
+    # after the first whose run-time width differs from its declared width.
     return as_dtype(release.concat(strips, len(batch)), dtype)
 
 

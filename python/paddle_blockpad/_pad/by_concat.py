@@ -27,20 +27,21 @@ if TYPE_CHECKING:
 def build(x: Tensor, amounts: Amounts, value: Fill, strict: bool) -> Tensor:
     """Return x padded with `value`.
 
-    A float32 x may be cast to float64 to avoid a bug, so the caller must cast
-    the padded tensor back.
+    If `strict` is true, the graph raises at run time when negative amounts
+    remove more elements than an axis has.
+
+    For a float32 x, the result may be float64. The caller must cast it back.
     """
     if 0 in x.shape or x.ndim > MAX_RANK:
-        # The predictor runs a float32 concat with oneDNN, its CPU library,
-        # which fails on empty tensors and on more than MAX_RANK axes. oneDNN
-        # has no float64 kernels, so `avoid` casts float32 to float64.
+        # Cast float32 to float64, so that the predictor does not run concat on
+        # oneDNN, its CPU library. oneDNN fails on empty tensors and on more
+        # than MAX_RANK axes.
         x = onednn.avoid(x)
     for axis in shrinking_axes_first(amounts):
         pair = pair_of(amounts, axis)
-        # `added` is how many elements to concatenate on each side. The check
-        # in `_add_fills` raises if a padding tensor is empty, which would
-        # happen if an amount n is a tensor whose value is 0 or less. So for a
-        # tensor n, add one extra element, which the slice below removes.
+        # `added` is how many elements to concatenate on each side. If an amount
+        # n is a tensor, add max(n, 0) + 1 elements, because `_add_fills` may
+        # raise on empty padding. The slice below removes the extra element.
         added = [
             max(n, 0)
             if isinstance(n, int)
@@ -65,16 +66,15 @@ def _add_fills(x: Tensor, axis: int, lengths: Amounts, value: Fill) -> Tensor:
 
     `lengths` says how many elements to add before and after x.
 
-    A concat whose inputs are all empty can crash the process. An empty batch
-    must not kill a server, so this function adds checks that make the graph
-    raise an error before it reaches such a concat.
+    The graph may raise at run time if x or the padding is empty. That is
+    deliberate: a concat of only empty tensors can crash the process, and an
+    empty batch must not kill a server.
     """
     shape = run_time_shape(x)
     if release.concat_crashes_if_empty and min(x.shape) > 0:
-        # On Paddle 2.6 and 3.0, the crash happens even without oneDNN.
-        # release.concat_fills prevents the crash only if x.shape shows that x
-        # may be empty. Here x.shape has only positive sizes, but a user can
-        # still feed the model an empty x. So raise if a size is 0 at run time.
+        # Raise at run time if x is empty although its declared shape, x.shape,
+        # is all positive. For such a declared shape, `concat_fills` below uses
+        # a plain concat, which crashes on empty inputs (Paddle 2.6 and 3.0).
         shape = shape + size_math.zero_or_error(
             shape < paddle.ones([1], 'int64')
         )
@@ -82,9 +82,10 @@ def _add_fills(x: Tensor, axis: int, lengths: Amounts, value: Fill) -> Tensor:
     def make_fill(sizes: Shape) -> Tensor:
         fill = fills.full(x, sizes, value)
         if release.needs_onednn_guards(x):
-            # oneDNN's concat crashes on empty inputs (Paddle 2.6 to 3.3;
-            # onednn-empty-concat.md), but oneDNN's transpose only raises an
-            # error. So check `fill` first, with a transpose that moves no axis.
+            # This transpose moves no axis. Its only job is to raise if `fill`
+            # is empty and the graph runs on oneDNN, the predictor's CPU
+            # library. Without it, oneDNN's concat would crash on empty inputs
+            # (Paddle 2.6 to 3.3; onednn-empty-concat.md).
             return paddle.transpose(fill, list(range(x.ndim)))
         return fill
 

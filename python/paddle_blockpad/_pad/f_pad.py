@@ -1,9 +1,11 @@
 """Our replacement for F.pad. Its constant mode uses the ZeroPad layers' code.
 
-If a call works in Paddle's own F.pad, it must pad the same axes with the same
-value here. Paddle's F.pad runs its pad3d op if there is one pair of amounts for
-each spatial axis, and its pad op for any other list. The two ops differ in
-details, so this module works out which one Paddle would run.
+Any call that works in Paddle's own F.pad must pad the same axes with the same
+value here. Paddle runs one of two ops, which differ in details, so this module
+works out which op Paddle would run:
+
+- pad3d, for a list with one (before, after) pair for each spatial axis;
+- pad, for any other list.
 """
 
 from __future__ import annotations
@@ -112,12 +114,13 @@ def _constant(
 def _read(
     rank: int, listed: bool, data_format: str | None, from_left: bool, pad: Any
 ) -> tuple[Amounts, str | None]:
-    """Read the `pad` argument of F.pad, and return (amounts, format).
+    """Read the `pad` argument of F.pad, and return (amounts, pad3d_format).
 
-    `amounts` has a (before, after) pair for each axis. `format` is the data
-    format, such as 'NCHW', if Paddle's own F.pad would run its pad3d op for
-    this call, and otherwise None. `listed` says whether the user gave a list or
-    tuple.
+    `amounts` has a (before, after) pair for each axis of x. If `pad` has one
+    pair for each spatial axis, Paddle's own F.pad would run its pad3d op, and
+    `pad3d_format` is the data format, such as 'NCHW'. Otherwise it is None.
+
+    `listed` says whether the user gave `pad` as a list or tuple.
     """
     n_dim = rank - 2 if rank > 2 else rank
     if isinstance(pad, Iterable) and not kind_of(pad):
@@ -151,8 +154,8 @@ def _read_ints(*arguments: Any) -> tuple[list[int], str | None]:
 def _as_stock_reads(amount: Any) -> Size:
     """Convert one item of F.pad's `pad` list as Paddle's own F.pad does.
 
-    F.pad accepts more than the ZeroPad layers do. It treats a tensor of shape
-    [1] as a single number, and it truncates a float tensor to an integer.
+    A tensor of shape [1] counts as a single number, and a float tensor is
+    truncated to an integer.
     """
     if kind_of(amount) == 'dense' and list(amount.shape) in ([], [1]):
         if 'int' not in dtype_name(amount):

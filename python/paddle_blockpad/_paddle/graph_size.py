@@ -1,11 +1,12 @@
 """Make to_static count each call of our pad or block_diag as one op.
 
-to_static(full_graph=False) uses a tracer that Paddle calls SOT. It compiles a
-function only if the function has at least ten ops, and runs a smaller one
-eagerly (Paddle 3.0 to 3.3). A compiled function can do less: it has no second
-derivative, and in eval mode it has no gradient at all. Our pad and block_diag
-build more ops than Paddle's, which could push a small function over the limit.
-So this module makes the tracer count each of our calls as one op.
+Our pad and block_diag build more ops than Paddle's. The extra ops must not
+change whether to_static(full_graph=False) compiles a user's function.
+
+to_static's tracer, which Paddle calls SOT, compiles a function that has at
+least ten ops, and runs a smaller one eagerly (Paddle 3.0 to 3.3). Once it is
+compiled, a function has no second derivative, and in eval mode it has no
+gradient at all.
 """
 
 from __future__ import annotations
@@ -22,10 +23,9 @@ from . import private
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
 
-# A call of our pad or block_diag should count as one op, and any further ops
-# that it builds are its surplus. While to_static's tracer builds a graph to
-# count its ops, this variable lists the surplus of each call. At any other time
-# it holds None.
+# The "surplus" of a call of our pad or block_diag is the number of ops that the
+# call builds, minus one. While to_static counts the ops of a graph, this
+# variable holds a list with the surplus of each call. Otherwise it holds None.
 _surplus: contextvars.ContextVar[list[int] | None] = contextvars.ContextVar(
     'surplus', default=None
 )
@@ -65,10 +65,9 @@ def counted_as_one_op() -> contextlib.AbstractContextManager[None]:
     there are enough. Our extra ops should not change that decision.
     """
     surplus = _surplus.get()
-    # `surplus` has one entry for each earlier call of our pad or block_diag.
-    # After `min_graph_size` calls, to_static will compile the graph even if
-    # each call counts as one op. So skip the correction for later calls, which
-    # saves walking the whole graph for each call.
+    # Stop measuring once the graph is sure to be compiled, because measuring a
+    # call walks the whole graph. to_static compiles any graph with at least
+    # `min_graph_size` ops, and each entry in `surplus` stands for one op.
     if surplus is None or len(surplus) >= private.min_graph_size.get():
         return _NOT_COUNTED
     return _counted(surplus)

@@ -28,12 +28,14 @@ def is_zero(size: Size) -> bool:
 
 def run_time_shape(x: Tensor) -> Tensor:
     """Return the shape that x has when the graph runs, as an int64 tensor."""
-    # Paddle's predictor may run a float32 shape op on oneDNN, its CPU library.
-    # After a channels-last op, oneDNN can return the sizes in the wrong order
-    # (Paddle 2.6; onednn-layout.md). Graphs in the newer PIR format are safe.
+    # Keep paddle.shape off oneDNN, the CPU library that runs float32 ops at
+    # inference. After a channels-last op, oneDNN can return the sizes in the
+    # wrong order (Paddle 2.6; onednn-layout.md). PIR, the newer graph format,
+    # is not affected.
     may_permute = x.ndim > 2 and dtype_name(x) == 'float32'
     if 'shape' not in ops_for(x) or (may_permute and not private.in_pir_mode()):
-        # Paddle's own shape op supports bool, but oneDNN does not.
+        # Cast to bool, which Paddle's own shape op supports and oneDNN's does
+        # not. The cast leaves the shape unchanged.
         x = x.astype('bool')
     return as_dtype(paddle.shape(x), 'int64')
 

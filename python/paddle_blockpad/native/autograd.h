@@ -110,13 +110,12 @@ void RaiseLater(py::object exception) {
   }
 }
 
-// Returns call(), and postpones any interruption such as Ctrl-C until the
-// backward pass is over. An interrupted call() is run again from the start.
+// Returns call(). If a signal handler raises an exception during call(), runs
+// call() again from the start, and postpones the exception until the backward
+// pass is over.
 //
-// A signal handler may raise, say, KeyboardInterrupt or TimeoutError in any
-// Python code that call() runs. If that exception passed through Paddle's
-// backward pass, the user would get an exception of another type. A signal that
-// arrives during one of Paddle's own ops is postponed too.
+// Such an exception (say, KeyboardInterrupt or TimeoutError) must not pass
+// through Paddle's backward pass, because Paddle would change its type.
 template <typename Call>
 auto Uninterrupted(const Call& call) {
   py::object interrupt;
@@ -126,9 +125,9 @@ auto Uninterrupted(const Call& call) {
       if (interrupt) RaiseLater(interrupt);
       return out;
     } catch (py::error_already_set& error) {
-      // A real error in call() cannot be told from an interruption, except that
-      // it recurs on every attempt. So rethrow the third error, to avoid
-      // retrying forever.
+      // Give up at the third Exception. A real error in call() looks like one
+      // from a signal handler, but it recurs on every attempt. Ctrl-C never
+      // counts, because KeyboardInterrupt is not a subclass of Exception.
       if (error.matches(PyExc_Exception) && ++errors == 3) throw;
       interrupt = error.value();
     }
