@@ -80,9 +80,9 @@ def positions(
     # `not_negative` raises at run time if its argument is negative. Pass it -1
     # if any check has failed, and 0 otherwise.
     #
-    # Passing `-faults` would not work. Paddle's predictor silently drops a
-    # negation that directly follows an integer addition, such as the addition
-    # above (Paddle 3.0 to 3.3; onednn-lost-scale.md).
+    # Do not simplify the argument to `-faults`. `faults` comes straight from
+    # an integer addition, and Paddle's inference engine silently drops a
+    # negation in that position (Paddle 3.0 to 3.3; onednn-lost-scale.md).
     zero = size_math.not_negative(0 - paddle.cast(faults > 0, 'int64'))
     # Add `zero` to the size, or Paddle would remove the check as dead code.
     return paddle.arange(0, size_math.add_sizes(size, zero), dtype='int64')
@@ -113,25 +113,25 @@ def mask_by_ops(
     """
 
     def sum_up_to_query(limits: Tensor, lengths: Tensor) -> Tensor:
-        """For each query, sum lengths[i] over all i with limits[i] <= query.
+        """For each q in `queries`, sum the lengths[i] whose limits[i] <= q.
 
-        Here `query` is the query's position. With the blocks' ends as `limits`,
-        the sum covers the blocks before the query's own block. With the blocks'
-        starts as `limits`, the sum also includes the query's own block.
+        For example, take two blocks with rows = [2, 3], and q = 3, which is a
+        row of the second block:
+
+            limits = [2, 5], the blocks' ends:    lengths[0]
+            limits = [0, 2], the blocks' starts:  lengths[0] + lengths[1]
         """
         reached = (queries >= limits.unsqueeze(1)).astype('int64')
         return (reached * lengths.unsqueeze(1)).sum(2, keepdim=True)
 
     def end_of_block(lengths: Tensor, axis_positions: Tensor) -> Tensor:
-        """Return, for each query, the end of the block that holds the query.
-
-        The end is a row or a column of the mask, depending on the arguments:
+        """Return, for each query, the row or column where its block ends.
 
             end_of_block(rows, queries): the row just below the block.
             end_of_block(keys, columns): the column just right of the block.
 
-        The positions after the last sequence (`in_filler`) form a block that
-        ends at the edge of the mask.
+        For a query after the last sequence (`in_filler`), the block ends at the
+        edge of the mask, which is len(axis_positions).
         """
         end, size = (
             sum_up_to_query(ends - rows, lengths),
@@ -152,9 +152,9 @@ def mask_by_ops(
         # Compute min(right, end) without paddle.minimum, because ONNX's Min
         # does not accept integers below opset 12.
         right = right - size_math.positive_part(right - end)
-    # A query in the unused positions after the last sequence may have no key to
-    # attend to, and softmax would give NaN for it. So let such a query attend
-    # to the mask's last key.
+    # Give every query at least one key, or softmax would return NaN for it.
+    # Only a query after the last sequence can have none. Its range becomes
+    # [end - 1, end), which is the mask's last column.
     keyless = (right <= left).astype('int64')
     left = left + keyless * (end - one - left)
     right = right + keyless * (end - right)
@@ -175,8 +175,8 @@ def indices_by_ops(lengths: Tensor, causal: str | None) -> Tensor:
     entries = paddle.arange(0, widths.sum(), dtype='int64')
     row_ends = paddle.cumsum(widths, 0)
     entry_rows = paddle.searchsorted(row_ends, entries, right=True)
-    # An entry's column is the column of its row's first entry (`lefts`), plus
-    # its distance from that entry, which is `entries - row_starts`.
+    # row_starts[r] is the number of the first entry in row r. So entry e of
+    # row r lies in column lefts[r] + (e - row_starts[r]).
     row_starts = row_ends - widths
     columns = entries + paddle.gather(lefts - row_starts, entry_rows)
     return paddle.stack([entry_rows, columns])

@@ -89,9 +89,10 @@ class PaddleMatrices(Matrices):
             and which_need_gradients(self, b)
         ):
             return super().solve(b, target, upper)
-        # Solve an equivalent real system, so that the backward pass never adds
-        # two complex gradients. Paddle's third derivative of a complex addition
-        # may raise an error (complex-second-derivative.md).
+        # Solve an equivalent real system, so that higher derivatives work. With
+        # a complex system, the backward pass would add complex gradients, and
+        # Paddle's third derivative of a complex addition may raise an error
+        # (complex-second-derivative.md).
         dtype, real = dtype_name(a), dtype_name(zeros(a, [1]).real())
         columns = solvers.real_columns, solvers.complex_columns
         a = _to_real(a, solvers.real_matrix, solvers.adjoint_of_real_matrix)
@@ -181,15 +182,17 @@ class PaddleMatrices(Matrices):
 def _to_real(
     z: Tensor, convert: Map, adjoint: Map, back: bool = False
 ) -> Tensor:
-    """Map complex `z` to real numbers with `convert`, or back with `adjoint`.
+    """Return convert(z), or adjoint(z) if `back` is true.
 
-    `convert` is a linear map, and `adjoint` is its adjoint, which is applied if
-    `back` is true. Each map serves as the other's backward function, so
-    derivatives of any order work. The result always has a complex dtype.
+    `convert` is a linear map from complex to real tensors, and `adjoint` is its
+    adjoint, from real to complex. Each serves as the other's backward function,
+    so derivatives of any order work.
+
+    `z` and the result both have a complex dtype. Real values are stored with an
+    imaginary part of 0.
     """
-    # `linear` runs the backward function in a gradient hook, and a hook must
-    # not change the gradient's dtype. So both maps take and return complex
-    # tensors: a real tensor is passed as a complex one with imaginary part 0.
+    # Make both maps take and return a complex dtype, because `linear` runs them
+    # in gradient hooks, and a hook must not change the gradient's dtype.
     maps = (lambda y: convert(y).astype(y.dtype), lambda y: adjoint(y.real()))
     return linear(z, *(maps[::-1] if back else maps))
 

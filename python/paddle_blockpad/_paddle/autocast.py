@@ -53,12 +53,10 @@ def _is_cast(x: Tensor) -> bool:
 def cast(x: Tensor, op: str | None = None) -> Tensor:
     """Return x in the dtype that auto_cast would give the input of `op`.
 
-    An op on auto_cast's black list gets float32, and an op on its white list
-    gets the low-precision dtype.
-
-    If `op` is None or on neither list, x gets the dtype that auto_cast picks
-    for a reshape. By default, that is also the dtype it picks for pad, pad3d
-    and concat, the ops that our functions replace.
+    - If `op` is on auto_cast's black list, the dtype is float32.
+    - If `op` is on the white list, it is auto_cast's low-precision dtype.
+    - Otherwise, it is the dtype that auto_cast gives the input of a reshape.
+      By default, auto_cast treats pad, pad3d and concat just like reshape.
     """
     if 'float' not in dtype_name(x):
         return x

@@ -1,12 +1,14 @@
 """Build ops in the older IR, the graph format of Paddle 2.6 and .pdmodel files.
 
-"IR" means intermediate representation. This module adds ops to the graph
-directly, and not through functions such as paddle.concat, for two reasons:
+"IR" means intermediate representation. This module adds most ops to the graph
+directly, because functions such as paddle.concat refuse some inputs that the
+ops accept.
 
-- Those functions refuse some inputs that the ops accept.
-- The predictor, Paddle's inference engine, may run an op on oneDNN, a CPU
-  library that has bugs. We choose each op's inputs so that the op stays off
-  oneDNN, for example by passing the axis as a tensor instead of an int.
+It also keeps concat, slice and split off oneDNN, a CPU library whose float32
+kernels have bugs. To do so, it passes the axis (for slice, the end) as an int32
+tensor. The predictor, Paddle's inference engine, picks a kernel by the dtype of
+the input whose name sorts first. For example, the int32 'AxisTensor' sorts
+before the float32 'X', so the predictor does not pick oneDNN's float32 kernel.
 """
 
 from __future__ import annotations
@@ -86,9 +88,9 @@ def pad3d_op(x: Tensor, paddings: Any, data_format: str) -> Tensor:
 def slice_op(x: Tensor, axis: int, start: Size, end: Size) -> Tensor:
     """Return x sliced from `start` to `end` along one axis.
 
-    At inference, Paddle may run a float32 slice on the CPU library oneDNN,
-    whose slice mixes up the axes of a channels-last tensor (Paddle 2.6;
-    onednn-layout.md). Passing `end` as a tensor keeps Paddle from using oneDNN.
+    For float32, pass `end` as a tensor, which keeps the op off the CPU library
+    oneDNN at inference. oneDNN's slice mixes up the axes of a channels-last
+    tensor (Paddle 2.6; onednn-layout.md).
     """
     if dtype_name(x) != 'float32' or not isinstance(end, int):
         return paddle.slice(x, [axis], [start], [end])
@@ -101,9 +103,9 @@ def slice_op(x: Tensor, axis: int, start: Size, end: Size) -> Tensor:
 def split_op(x: Tensor, sections: Shape, axis: int) -> list[Tensor]:
     """Return x split along one axis into parts of the lengths `sections`.
 
-    The axis is passed as a tensor, because the predictor then does not run the
-    op on oneDNN. oneDNN's split cuts a channels-last tensor along the wrong
-    axis (Paddle 2.6; onednn-layout.md).
+    Pass `axis` as a tensor, which keeps the op off the CPU library oneDNN at
+    inference. oneDNN's split cuts a channels-last tensor along the wrong axis
+    (Paddle 2.6; onednn-layout.md).
     """
     helper = private.LayerHelper('split')
     parts = [

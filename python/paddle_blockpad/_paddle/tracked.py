@@ -48,7 +48,8 @@ def made_trainable(x: Tensor) -> Tensor:
 def concat_input(x: Tensor) -> Tensor:
     """Return x as a trainable tensor that concat can pass a gradient to.
 
-    If the backward of concat has no kernel for the dtype, cast x to float32.
+    The result is float32 if the backward of concat has no kernel for the dtype
+    of x.
     """
     x = made_trainable(x)
     return x if 'concat_grad' in ops_for(x) else release.cast(x, 'float32')
@@ -57,8 +58,8 @@ def concat_input(x: Tensor) -> Tensor:
 def concat(parts: Sequence[Tensor]) -> Tensor:
     """Return the parts joined along the first axis, in eager mode.
 
-    They are joined in float32 if the backward of concat has no kernel for their
-    dtype.
+    If the backward of concat has no kernel for their dtype, trainable parts are
+    joined in float32, and the result is cast back.
     """
     first = parts[0]
     if first.stop_gradient or 'concat_grad' in ops_for(first):
@@ -70,10 +71,10 @@ def concat(parts: Sequence[Tensor]) -> Tensor:
 def copy(x: Tensor) -> Tensor:
     """Return a contiguous copy of x, through which x gets its gradient.
 
-    Call this before passing a user's tensor to split, scale or reshape.
-    paddle.grad fails or crashes if a direct input of those ops is listed in its
-    `no_grad_vars` argument (Paddle 2.6 to 3.3), and the user may list x there.
-    concat has no such fault, so the copy is made with concat.
+    Pass this copy, and not a user's own tensor, to split, scale or reshape. The
+    user may call paddle.grad(..., no_grad_vars=[x]), which fails or crashes if
+    x is a direct input of one of those ops (Paddle 2.6 to 3.3). The copy is
+    made with concat, which has no such fault.
     """
     # A graph does not need the copy. A distributed tensor must go without the
     # copy, because concat cannot differentiate a distributed tensor.

@@ -87,12 +87,15 @@ def _angle(a: Tensor) -> Tensor:
 def _gradient_of_angle(a: Tensor) -> Tensor:
     """Return zeros whose gradient is that of each complex determinant's angle.
 
-    A static graph needs this, because the angle is computed with eigvals, which
-    has no gradient. Paddle can differentiate log|det|, so that is used instead.
-    For a small change d to the matrix a, and with z = trace(inv(a) @ d):
+    In a static graph, add these zeros to an angle that comes from eigvals,
+    which has no gradient.
 
-        angle(det(a + d))     changes by Im(z)
-        log|det(a - 1j * d)|  changes by Re(-1j * z), which is also Im(z)
+    The gradient is taken from log|det|, which Paddle can differentiate. For a
+    small change d to the matrix `a`, these two values change by the same
+    amount, the imaginary part of trace(inv(a) @ d):
+
+        angle(det(a + d))
+        log|det(a - 1j * d)|
     """
     real, imag = detached(a.real()), detached(a.imag())
     # Let d be `a` minus a detached copy of `a`. So d has the value 0, but it
@@ -108,13 +111,13 @@ def _gradient_of_angle(a: Tensor) -> Tensor:
 
 
 def _by_scaling(a: Tensor) -> tuple[Tensor, Tensor] | None:
-    """Return (sign, log|det|), using Paddle's slogdet on scaled columns.
+    """Return (sign, log|det|) from Paddle's slogdet, or None to ask for lu.
 
-    Paddle's slogdet can overflow or underflow, so the scaling aims to bring
-    each |det| near 1.
+    Paddle's slogdet can overflow or underflow, so first divide the columns of
+    `a` by `scales`, chosen to bring each |det| near 1.
 
-    Return None if any scaled |det| is still too far from 1, or if finding the
-    scale factors would be too slow. The caller then uses an LU factorization.
+    Return None if a scaled matrix still has a log|det| beyond +-`limit`, or if
+    finding `scales` would be too slow.
     """
     fixed = a.detach()
     if a.shape[-1] < _LARGE:
@@ -149,6 +152,6 @@ def _real_slogdet(a: Tensor) -> tuple[Tensor, Tensor]:
     # Make the sign NaN wherever `log` is NaN.
     #
     # Do not simplify this to where(isnan(log), log, sign). Paddle's inference
-    # predictor may write the result of `where` into its second argument, which
-    # would corrupt the returned `log`. Overwriting `sign` is harmless.
+    # engine may run where(condition, x, y) in place on x. So x must not be
+    # `log`, which is also returned.
     return paddle.where(~paddle.isnan(log), sign, detached(log)), log

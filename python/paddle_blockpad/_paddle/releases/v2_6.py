@@ -1,16 +1,8 @@
 """What Paddle 2.6 does differently from 3.0.
 
-Paddle 2.6 has an older graph format, and old_ir.py builds the ops for it. Its
-models may be served by Paddle Lite, which has no float64 and no 0-D constants.
-
-The predictor, Paddle's inference engine, may run float32 ops on the CPU library
-oneDNN, whose concat, slice and split have faults. On later releases, we avoid
-oneDNN by casting an op's input to float64, but that would break Paddle Lite.
-
-So on Paddle 2.6, we pass the op's axis (for slice, its end) as an int32 tensor.
-The predictor picks a kernel by the dtype of the input whose name sorts first.
-For concat, the int32 'AxisTensor' sorts before the float32 'X', so the
-predictor does not pick oneDNN's float32 kernel.
+Paddle 2.6 has an older graph format, and old_ir.py builds the ops for it. A
+model saved in that format may be served by Paddle Lite, which has no float64
+and no 0-D constants.
 """
 
 from __future__ import annotations
@@ -95,14 +87,15 @@ class Paddle26(Paddle30):
             return hooks.with_backward(value, x, backward)
 
         def hook(grad: Tensor) -> Tensor:
+            # Send zeros to the split below, whose output has the shape [1].
             grad = eager.full(unsharded(grad), [1])
             grad.stop_gradient = False
             return grad
 
-        # Paddle 2.6 drops the gradient of an empty tensor such as `value`, so
-        # `link` may receive no gradient. Make `link` with a split, whose
-        # backward treats a missing gradient as zeros. The backward of a
-        # transpose, which hooks.with_backward uses, would crash.
+        # `link` connects the result to x in the autograd graph. Make it with a
+        # split, because the backward of split accepts a missing gradient, and
+        # Paddle 2.6 drops the gradient of an empty result. (hooks.with_backward
+        # uses a transpose, whose backward would crash.)
         link = C_ops.split(self._zeros_from(x, [2]), [1, 1], 0)[0]
         return hooks.attach(link, value, hook)
 
@@ -130,10 +123,9 @@ class Paddle26(Paddle30):
     def cast(self, x: Tensor, dtype: str) -> Tensor:
         if 0 not in x.shape:
             return as_dtype(x, dtype)
-        # x is empty, and on Paddle 2.6 astype passes no gradient back to an
-        # empty tensor. So call astype on a one-element tensor instead. The
-        # shapes go x.shape -> [1] -> x.shape, and both `_zeros_from` calls keep
-        # the autograd link to x.
+        # Cast a one-element stand-in for x, because on Paddle 2.6 astype passes
+        # no gradient back to an empty tensor. `_zeros_from` goes from x.shape
+        # to [1] and back, and keeps the result connected to x for autograd.
         return self._zeros_from(self._zeros_from(x, [1]).astype(dtype), x.shape)
 
     def auto_casts_on_the_cpu(self, x: Tensor) -> bool:
@@ -144,29 +136,29 @@ class Paddle26(Paddle30):
 
     serves_complex_matmul = False
     onednn_misreads_pad3d = False
-    # While oneDNN is disabled, Paddle 2.6 resets an inference Config's list of
-    # optimisation passes whenever the Config changes. So disabling oneDNN
-    # brings back any pass that the user has deleted.
+    # On Paddle 2.6, disabling oneDNN on an inference Config resets its list of
+    # optimisation passes, and so does every later change to the Config. A pass
+    # that the user has deleted therefore comes back.
     disabling_keeps_deleted_passes = False
-    # to_static(full_graph=False), known as SOT, compiles only functions that
-    # are large enough. Paddle 2.6 measures a function by its number of calls,
-    # not of ops. So the extra ops that our functions build do not count, and
-    # graph_size.py does not have to hide them.
+    # SOT, which is to_static(full_graph=False), compiles a function only if it
+    # is large enough. Paddle 2.6 measures that size in calls, not in ops, so
+    # the extra ops that our functions build do not affect the decision.
     sot_counts_ops = False
 
     def guard_freed_values(self) -> None:
-        """Do nothing, because Paddle 2.6 does not need this workaround.
+        """Do nothing, because only later releases have the fault.
 
-        On later releases, to_static can crash by using the values of a graph
-        that has been freed (see freed_values.py).
+        There, to_static can crash by using the values of a graph that has been
+        freed (see freed_values.py).
         """
 
     def needs_onednn_guards(self, x: Tensor) -> bool:
-        """Return False, because Paddle 2.6 avoids oneDNN's faults another way.
+        """Return False, so that callers skip their workarounds for oneDNN.
 
-        oneDNN is a CPU library that Paddle uses for inference. old_ir.py builds
-        concat, slice and split so that they do not run on oneDNN (see this
-        module's docstring).
+        oneDNN is a CPU library for inference, whose float32 ops have faults.
+        The usual workaround is a cast to float64, but a Paddle 2.6 model may be
+        served by Paddle Lite, which has no float64. Instead, old_ir.py builds
+        concat, slice and split so that they do not run on oneDNN.
         """
         return False
 
