@@ -103,6 +103,15 @@ def test_paddle_grad_never_returns_a_part_of_a_csr_gradient(is_leaf):
                 paddle.grad(outs, wanted, retain_graph=True)
 
 
+def test_a_refused_paddle_grad_does_not_affect_the_next_backward():
+    block = trainable_csr()
+    y = (BlockDiag(block) @ paddle.ones([2])).sum()
+    with pytest.raises((OSError, RuntimeError), match='Use a COO'):
+        paddle.grad(y, block)
+    paddle.sparse.square(block).backward()
+    assert block.grad.values().tolist() == [4, 6]
+
+
 def test_a_coo_block_with_two_uses_gets_the_sum():
     block = trainable_csr().detach().to_sparse_coo(2)
     block.stop_gradient = False

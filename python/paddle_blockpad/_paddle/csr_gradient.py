@@ -11,7 +11,7 @@ from __future__ import annotations
 import functools
 import threading
 import weakref
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import paddle
 
@@ -36,6 +36,13 @@ def _note_gradient(block_id: int, grad: Tensor) -> None:
     _sent.add(block_id)
 
 
+def _refuse(message: str) -> NoReturn:
+    # Clear `_sent` here, because after an error Paddle skips the callback that
+    # normally clears it at the end of the backward pass.
+    _sent.clear()
+    raise RuntimeError(message)
+
+
 def _to_csr(
     reference: weakref.ref[Tensor], block_id: int, grad: Tensor
 ) -> Tensor:
@@ -49,10 +56,7 @@ def _to_csr(
         grad = C_ops.sparse_to_sparse_csr(grad.detach())
     # If we sent a COO gradient but the sum is CSR, our gradient was dropped.
     elif block_id in _sent:
-        # Clear `_sent` here, because after an error Paddle skips the callback
-        # that normally clears it at the end of the backward pass.
-        _sent.clear()
-        raise RuntimeError(
+        _refuse(
             'A trainable CSR block also went to an op of paddle.sparse, and '
             'Paddle cannot add the two gradients. Use a COO block instead.'
         )
@@ -74,11 +78,12 @@ def _refusing_paddle_grad(values: Tensor, source: Tensor) -> Tensor:
     """
     # To tell paddle.grad from backward(), return `values - zero`, where `zero`
     # is a trainable tensor that the user cannot reach. backward() computes the
-    # gradient of `zero`. paddle.grad never does, because it computes only the
-    # gradients that the user asked for.
+    # gradient of `zero`. A paddle.grad that asks for the gradient of `source`
+    # does not, because `zero` is not on the path to `source`.
     zero = full(values, [1])
     zero.stop_gradient = False
-    # Clone, because paddle.grad never runs the hooks of a leaf tensor.
+    # A paddle.grad for other tensors may run `check` too, and must not raise.
+    # It then also runs a hook on `zero`, but only if `zero` is not a leaf.
     zero = zero.clone()
     gradients_of_zero: list[Tensor] = []
 
@@ -86,7 +91,7 @@ def _refusing_paddle_grad(values: Tensor, source: Tensor) -> Tensor:
     # the backward pass was started by paddle.grad.
     def check(grad: Tensor) -> None:
         if not gradients_of_zero:
-            raise RuntimeError(
+            _refuse(
                 'paddle.grad cannot return the gradient of a CSR block '
                 'reliably. Use a COO block, or call backward().'
             )
@@ -98,7 +103,7 @@ def _refusing_paddle_grad(values: Tensor, source: Tensor) -> Tensor:
 
 
 def values_of(block: Tensor) -> Tensor:
-    """Return the values of a trainable CSR block, with a backward."""
+    """Return a CSR block's values, whose gradient flows to the block."""
     with _lock:
         if id(block) not in _hooked:
             _hooked[id(block)] = block
