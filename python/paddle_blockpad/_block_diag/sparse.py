@@ -61,11 +61,11 @@ def _chain(
 
 
 def run_positions(lefts: Array, widths: Array) -> Array:
-    """Return the row and column indices of n entries, as a (2, n) array.
+    """Return the COO indices of a matrix with one run of entries in each row.
 
-    Row i of the matrix has entries in widths[i] adjacent columns, starting at
-    column lefts[i]. For example, lefts=[0, 2] and widths=[2, 1] give the row
-    indices [0, 0, 1] and the column indices [0, 1, 2].
+    The run in row i starts at column lefts[i], and has widths[i] entries. For
+    example, lefts=[0, 2] and widths=[2, 1] give [[0, 0, 1], [0, 1, 2]], which
+    are the rows and the columns of the three entries.
     """
     starts = widths.cumsum() - widths
     by_row = np.array([np.arange(len(widths)), lefts - starts])
@@ -250,12 +250,12 @@ def from_blocks(
 
 
 def stored_positions(blocks: list[Tensor]) -> Sequence[Tensor]:
-    """Return the rows and the columns of the values that sparse blocks store.
+    """Return (rows, columns) of each stored value in block_diag(blocks).
 
-    The positions are those in the block-diagonal matrix. They are listed in the
-    order in which the blocks store their values. `blocks` may also be a single
-    tensor of shape (n, h, w), which counts as n blocks. If no block stores a
-    value, return ().
+    Value k of all the blocks' values, taken block by block, belongs at
+    [rows[k], columns[k]]. If no block stores a value, return ().
+
+    A list that holds one tensor of shape (n, h, w) counts as n blocks.
     """
     shapes = [tuple(block.shape) for block in blocks]
     sizes = np.array([(1, *shape)[-2:] for shape in shapes], 'int64').T

@@ -91,9 +91,8 @@ def group_tensors(
     then share no memory with the user's tensors, which may change before then.
     """
     storage.check_fits_in_memory()
-    # A Listed storage has a tensor for each block, so its same-sized blocks may
-    # have to be stacked, and the C++ extension stacks them faster. The other
-    # Storage classes are already stacked, and gain nothing from the extension.
+    # Try the C++ extension only for blocks that were given as a list. They must
+    # be copied into stacks, and the extension copies faster than Paddle's ops.
     is_list = isinstance(storage, Listed)
     backend = choose([storage], columns=0) if is_list else on_paddle
     return backend.group_tensors(storage, dtype, are_read)

@@ -225,10 +225,8 @@ def _hook(
     # attach the hook, and cast back.
     wide = as_dtype(value, dtype_name(packed))
     out = as_dtype(release.with_backward(wide, packed, packed_backward), dtype)
-    # Paddle does not tell a hook whether create_graph is true, so end with a
-    # transpose that moves no axis. The hook's `grad` then comes out of this
-    # transpose's backward op:
-    # - With create_graph=True, Paddle records the op, so `grad` is not a leaf.
-    # - With create_graph=False, Paddle records nothing, so `grad` is a leaf.
-    # `packed_backward` tells the two cases apart by `grad.is_leaf`.
+    # This transpose moves no axis. It lets `packed_backward` find out whether
+    # the user passed create_graph=True, which Paddle does not tell a hook. The
+    # transpose's backward op produces the hook's `grad`, and Paddle records
+    # that op only with create_graph=True. Only then is `grad.is_leaf` False.
     return C_ops.transpose(out, list(range(out.ndim)))

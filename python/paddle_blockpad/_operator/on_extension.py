@@ -194,11 +194,12 @@ def _blocks(storage: Storage) -> ArrangedMatrices:
 
 
 def _by_group(left: Storage, right: Storage) -> Any:
-    """Return an Arrangement with one tensor for each group of blocks.
+    """Return the Arrangement in which to store the blocks of `left @ right`.
 
-    A group is either a stack of equally sized blocks or a single block (see
-    grouping.py). Output block i has the height of block i of `left`, and the
-    width of block i of `right`.
+    It has one tensor for each group of blocks. A group is either a stack of
+    equally sized blocks or a single block (see grouping.py).
+
+    To store blocks of unchanged sizes, pass one storage as both arguments.
     """
     pairs = zip(left.grouping.groups, right.grouping.groups)
     return chosen.extension.Arrangement.grouped(

@@ -156,7 +156,7 @@ class PaddleMatrices(Matrices):
         a, *b = without_history(self.tensor, *others)
         if not paddle.in_dynamic_mode():
             return self.with_tensor(solvers.passing_nan(solver, a, *b))
-        # Try the plain solver first, because passing_nan must scan `a` for NaN.
+        # Try the plain solver first, because it is faster than passing_nan.
         with contextlib.suppress(*_SOLVER_ERRORS):
             return self.with_tensor(solver(a, *b))
         # The solver also raises for a matrix that holds a NaN, but such a

@@ -8,7 +8,7 @@ that have rules themselves, so its result can be differentiated again, to any
 order. The exception is the gradient of a sparse block's values.
 
 In the formulas, G is the gradient of the output, grad A is the gradient of the
-input A, and A^H is the conjugate transpose.
+input A, and A^H is the conjugate transpose of A.
 """
 
 from __future__ import annotations
@@ -47,7 +47,10 @@ class BadBlock(ValueError):
 
 
 def product_rule(scale: float) -> Rule:
-    # C = s A B:  grad A = s G B^H,  grad B = s A^H G
+    """Return the backward function of `scale * A @ B`."""
+
+    # If G is the gradient of the product, then grad A = scale * G @ B^H, and
+    # grad B = scale * A^H @ G.
     def rule(g: Matrices, a: Input, b: Input) -> tuple[Any, Any]:
         return (
             a.trainable and g.times(b.copy.H, a.target, scale),
@@ -166,7 +169,8 @@ class Matrices(abc.ABC):
         lower triangle if it is False, and the whole matrix if it is None.
         """
 
-        # X = A^-1 B:  grad B = Y,  grad A = -Y X^H,  where Y = A^-H G
+        # Let G be the gradient of X = inv(A) @ B, and let Y solve A^H @ Y = G.
+        # Then grad B = Y, and grad A = -Y @ X^H.
         def rule(g: M, x: M, a: Input, b: Input) -> tuple[Any, Any]:
             y = a.copy.H.solve(g, upper=None if upper is None else not upper)
             if a.trainable and upper is not None:
@@ -190,7 +194,7 @@ class Matrices(abc.ABC):
         instead of an error.
         """
 
-        # X = A^-1:  grad A = -X^H G X^H
+        # If G is the gradient of X = inv(A), then grad A = -X^H @ G @ X^H.
         def rule(g: M, x: M, a: Input) -> list[M]:
             return [x.H.times(g).times(x.H, a.target, -1.0)]
 
@@ -203,9 +207,9 @@ class Matrices(abc.ABC):
         The input's gradient is a Hermitian matrix, as with Paddle's cholesky.
         """
 
-        # A = L L^H:  grad A = L^-H (P + P^H) L^-1,  P = W * (L^H G)
-        # The elementwise weight W is 1/2 below the diagonal, 1/4 on it, and 0
-        # above it.
+        # Let G be the gradient of the factor L, where A = L @ L^H. To get P,
+        # multiply L^H @ G by 1/2 below the diagonal, 1/4 on it and 0 above it.
+        # Then grad A = inv(L^H) @ (P + P^H) @ inv(L).
         def rule(g: M, factor: M, a: Input) -> list[M]:
             p = factor.H.times(g).weighted((0.5, 0.25, 0.0))
             both = p.plus(p.H.moved_to(p.as_target()))
@@ -220,7 +224,7 @@ class Matrices(abc.ABC):
         Its determinant is the product of the blocks' determinants.
         """
 
-        # For the output log |det A|, grad A = G A^-H.
+        # If G is the gradient of log|det A|, then grad A = G * inv(A^H).
         def of_log(g: M, a: Input) -> list[M]:
             inverse = a.copy.H.inverse(lenient=True)
             x, factor = inverse.tensor, g.tensor
@@ -228,8 +232,9 @@ class Matrices(abc.ABC):
             g = g.with_tensor(as_dtype(factor, dtype_name(x)))
             return [inverse.scaled(g).moved_to(a.target)]
 
-        # The sign of a complex determinant is s = exp(i Im log det A). For that
-        # output, grad A = i Im(G conj(s)) A^-H.
+        # A complex determinant has the sign s = det A / |det A|. If G is the
+        # gradient of s, then grad A = 1j * imag(G * conj(s)) * inv(A^H). That
+        # is the formula of `of_log`, with another factor in place of G.
         def of_sign(g: M, sign: M, a: Input) -> list[M]:
             turn = g.scaled(sign.conjugate).tensor
             return of_log(g.with_tensor((turn - turn.conj()) * 0.5), a)
@@ -248,8 +253,8 @@ class Matrices(abc.ABC):
         describes the transpose of S.
         """
 
-        # For Y = S X, grad X = S^H G. grad S is G X^H, computed only where S
-        # stores a value.
+        # If G is the gradient of S @ X, then grad X = S^H @ G, and grad S is
+        # G @ X^H, computed only where S stores a value.
         def rule(g: M, s: Input, x: Input) -> tuple[Any, Any]:
             # _sampled_product computes grad S, and has no backward function.
             # Only a second derivative of a sparse tensor's values would need
@@ -294,7 +299,8 @@ class Matrices(abc.ABC):
     def scaled(self: M, other: M) -> M:
         """Return self * other."""
 
-        # C = A * B:  grad A = G * conj(B),  grad B = G * conj(A)
+        # If G is the gradient of A * B, then grad A = G * conj(B), and
+        # grad B = G * conj(A).
         def rule(g: M, a: Input, b: Input) -> tuple[Any, Any]:
             return (
                 a.trainable and g.scaled(b.copy.conjugate).moved_to(a.target),
@@ -310,7 +316,7 @@ class Matrices(abc.ABC):
         derivative of Paddle's add may raise for them (Paddle 2.6 to 3.3).
         """
 
-        # C = A + B:  grad A = grad B = G
+        # Each term of a sum gets the gradient of the sum.
         def rule(g: M, *terms: Input) -> list[Any]:
             return [
                 x.trainable and g.snapshot().moved_to(x.target) for x in terms
@@ -330,7 +336,8 @@ class Matrices(abc.ABC):
         third derivative.
         """
 
-        # Q = X / Y:  grad X = G / conj(Y),  grad Y = -grad X * conj(Q)
+        # If G is the gradient of Q = X / Y, then grad X = G / conj(Y), and
+        # grad Y = -(grad X) * conj(Q).
         def rule(g: M, q: M, x: Input, y: Input) -> tuple[Any, Any]:
             for_x = g.divided(y.copy.conjugate)
             return (
@@ -358,16 +365,18 @@ def with_eigh_rules(a: M, values: Tensor, vectors: Tensor) -> tuple[M, M]:
     """
     dtype = dtype_name(vectors)
 
-    # Let A = V diag(w) V^H. If G is the gradient of the eigenvalues w, then
-    # grad A = V diag(G) V^H.
+    # Let A = V @ diag(w) @ V^H. If G is the gradient of the eigenvalues w, then
+    # grad A = V @ diag(G) @ V^H.
     def of_values(g: M, a: Input) -> list[M]:
         _, v = with_eigh_rules(a.copy, values, vectors)
         row = g.with_tensor(as_dtype(g.tensor, dtype).unsqueeze(-2))
         return [v.scaled(row).times(v.H)]
 
-    # Let G be the gradient of the eigenvectors V, and `P = V^H G / 2`. Then
-    # `grad A = V T V^H`, where `T_ij = (P - P^H)_ij / (w_j - w_i)` for i != j.
-    # See _gaps for the diagonal and for equal eigenvalues.
+    # If G is the gradient of the eigenvectors V, and w are the eigenvalues:
+    #
+    #     P = V^H @ G / 2
+    #     T[i, j] = (P - P^H)[i, j] / (w[j] - w[i]), or 0 if i == j
+    #     grad A = V @ T @ V^H
     def of_vectors(g: M, a: Input) -> list[M]:
         w, v = with_eigh_rules(a.copy, values, vectors)
         p = v.H.times(g).weighted((0.5, 0.0, 0.5))

@@ -132,10 +132,10 @@ def _pad_with_zeros(
             length = checked_length(x, axis, pair, strict)
             out = _crop(out, axis, pair, length)
         return out
-    # pad3d does not check whether a negative amount removes too many elements,
-    # so `checked_length` checks that. A graph skips the check unless some op
-    # uses `length`. So replace the amount after each cropped axis with an equal
-    # value that depends on `length`: after = length - (size + before).
+    # `checked_length` returns the axis's final length, and raises if a negative
+    # amount removes too many elements, which pad3d does not check. A graph
+    # skips that check unless some op uses `length`. So recompute `after` in the
+    # pair (before, after) from it: after = length - (size + before).
     checked = list(amounts)
     for axis, pair in crops.items():
         length = checked_length(x, axis, pair, strict)

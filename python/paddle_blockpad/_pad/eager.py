@@ -63,9 +63,9 @@ class _Plan:
                 added = max(before, 0), max(after, 0)
                 out = eager.between_fills(out, axis, *added, value)
             elif out is wide:
-                # Copy x, so that x is not a direct input of the split op in
-                # `without_ends` below. Otherwise
-                # paddle.grad(..., no_grad_vars=[x]) would fail.
+                # Crop a copy, and not the user's own tensor. The crop below is
+                # a split op, and paddle.grad(..., no_grad_vars=[x]) fails if x
+                # is a direct input of a split.
                 out = tracked.copy(out)
             is_new = min(before, after) >= 0
             if not is_new:

@@ -106,9 +106,9 @@ def _suits_the_older_ir(
     if channels_last:
         return True
     if -1 in x.shape:
-        # Use concat if an amount is a tensor, because that amount may be
-        # negative at run time. pad3d gets negative amounts wrong in oneDNN and
-        # in Paddle Lite.
+        # Use pad3d only if every amount is an int. An amount that is a tensor
+        # may be negative at run time, and pad3d gets negative amounts wrong in
+        # oneDNN and in Paddle Lite.
         return are_ints(amounts)
     # If the channel axis (axis 1) is padded, PaddleSlim cannot prune with
     # either op. So use concat, which is faster.

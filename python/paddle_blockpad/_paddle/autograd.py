@@ -31,10 +31,11 @@ def linear(
 ) -> Tensor:
     """Return forward(x), with `adjoint` as its backward.
 
-    `forward` must be linear. To compute forward(x) + constant instead, pass
-    that whole function as `affine`. The result is affine(x), and `forward` is
-    used only for higher derivatives. For example, to pad with 5, `affine` pads
-    with 5 and `forward` pads with 0.
+    `forward` must be linear.
+
+    If `affine` is given, return affine(x) instead, which must equal forward(x)
+    plus a constant. `forward` then serves only for higher derivatives. For
+    example, to pad with 5, `affine` pads with 5 and `forward` pads with 0.
     """
     compute = affine or forward
     if x.stop_gradient or not paddle.is_grad_enabled():

@@ -58,10 +58,10 @@ def listed(device: str, dtype: str) -> frozenset[str]:
 
 @functools.cache
 def _for_32_bits() -> frozenset[str] | None:
-    """Return the ops that can run on any float32 or int32 tensor.
+    """Return the set of ops that accept float32 and int32, on every device.
 
-    Return None if the ops differ between devices, or between float32 and int32.
-    The caller must then look at the tensor.
+    Return None if that set is not the same for both dtypes and all devices. The
+    caller must then look up the tensor's own dtype and device.
     """
     places = (e.split('place[')[1].split(']')[0] for e in table()['gather'])
     answers = {
@@ -86,9 +86,9 @@ def listed_for(x: Tensor, dtype: str) -> frozenset[str]:
 
 def ops_for(x: Tensor) -> frozenset[str]:
     """Return the ops that can run on x."""
-    # Avoid reading x.place and x.dtype, which takes as long as padding a small
-    # tensor. A 4-byte dtype is float32 or int32. If those dtypes have the same
-    # ops on every device, the element size alone gives the answer.
+    # Take a shortcut for float32 and int32, the only 4-byte dtypes, because
+    # reading x.place and x.dtype takes as long as padding a small tensor.
+    # `_for_32_bits` returns None if the ops depend on the device or the dtype.
     if is_eager(x) and x.element_size() == 4 and (ops := _for_32_bits()):
         return ops
     return listed_for(x, dtype_name(x))

@@ -15,8 +15,9 @@ from typing import Any
 import paddle
 
 _SOT_CACHE = 'jit.sot.symbolic.compile_cache'
-# Each path is relative to `paddle`. A path to a method gives the unbound
-# method, so `x.get_tensor()` is written as `private.storage(x)`.
+# This maps our name for each private object to its path below `paddle`. For
+# example, the entry 'storage': 'Tensor.get_tensor' makes `private.storage(x)`
+# call `paddle.Tensor.get_tensor(x)`.
 #
 # On Paddle 2.6, releases/v2_6.py replaces the paths that differ there.
 PATHS = {

@@ -62,9 +62,9 @@ def _is_unsafe_pad(op: _Op) -> bool:
     if op.name == 'pad3d' and release.onednn_misreads_pad3d:
         constant = attribute('mode') == 'constant'
         return constant and attribute('data_format') == 'NDHWC'
-    # Also detect a channels-last pad that was saved by paddle-blockpad 0.2.0.
-    # Such a pad contains a `scale` op on an empty tensor, which deliberately
-    # makes oneDNN raise. The op is marked with this arbitrary bias.
+    # paddle-blockpad 0.2.0 marked each saved channels-last pad with a `scale`
+    # op whose bias is 78125.25. That op raises under oneDNN, to prevent a wrong
+    # result, so such a model can only be served with oneDNN off.
     return op.name == 'scale' and attribute('bias') == 78125.25
 
 

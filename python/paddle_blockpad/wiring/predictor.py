@@ -72,7 +72,7 @@ def _state_of(config: Config) -> _State:
 
 
 def _update(config: Config) -> None:
-    """Turn oneDNN off, or back on, as the model and the program require."""
+    """Turn oneDNN off, or back on, to suit the model and the user's choice."""
     state = _state_of(config)
     allowed = Hazard.CHANNELS_LAST if state.enabled_by_program else Hazard.NONE
     if state.saved_passes is None:

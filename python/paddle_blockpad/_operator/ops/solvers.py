@@ -95,10 +95,10 @@ def triangular_solve(a: Tensor, b: Tensor, upper: bool) -> Tensor:
         a, b = real_matrix(a), real_columns(b)
         if upper:
             return complex_columns(solve(a, b))
-        # `a` is lower triangular, so LU's pivoting could swap any of its rows,
-        # which would add rounding errors. Reverse the rows and columns to make
-        # `a` upper triangular. Pivoting searches only below the diagonal, so
-        # the swaps then stay within each 2 x 2 block.
+        # Reverse the order of the rows and columns, which turns the lower
+        # triangular `a` into an upper triangular matrix. LU is more accurate on
+        # that form, because it has almost nothing to eliminate below the
+        # diagonal.
         return complex_columns(solve(a.flip([-2, -1]), b.flip([-2])).flip([-2]))
     # Test for 0 with `abs() <= 0`, because Paddle's == on floats has a
     # tolerance and would also match tiny values (Paddle 2.6 to 3.3).
