@@ -637,10 +637,13 @@ def test_another_type_gets_its_turn_in_a_sum():
 
 
 @pytest.mark.parametrize(
-    'name', [name for name in dir(BlockDiag) if not name.startswith('_')]
+    'name',
+    [name for name in dir(BlockDiag) if not name.startswith('_')]
+    + ['__add__', '__sub__', '__mul__', '__truediv__', '__neg__']
+    + ['__matmul__', '__rmatmul__'],
 )
-def test_every_method_has_an_example_that_runs(name):
+def test_every_member_has_an_example_that_runs(name):
     member = getattr(BlockDiag, name)
     test = doctest.DocTestParser().get_doctest(member.__doc__, {}, name, '', 0)
     failed, attempted = doctest.DocTestRunner().run(test)
-    assert (failed, attempted > 0) == (0, callable(member))
+    assert (failed, attempted > 0) == (0, True)
