@@ -14,9 +14,9 @@ from patchset.scratch import Copy
 
 MINIMUM_COVERAGE = 90
 PACKAGE_SUITES = ROOT / 'test' / 'legacy_test'
-# check_package_suites runs paddle-blockpad's tests on a patched Paddle, without
-# paddle-blockpad itself. The patches do less than the package, so a test is
-# expected to fail there if its name contains one of these strings.
+# check_package_suites tests the patches with the suites that were written for
+# the paddle-blockpad package. The patches do less than the package, so a test
+# is expected to fail if its name contains one of these strings.
 BEYOND_A_SERIES = ['third_derivative']
 # These tests are also expected to fail, but only on the given release. On
 # 2.6.2, none of Paddle's public ops gives an empty tensor a gradient, so a

@@ -53,15 +53,15 @@ class ZeroPad1D(_Base1D):
     Args:
         padding (int|Sequence[int]|numpy.ndarray|Tensor): One amount for every
             side, or ``[left, right]``.
-            The first pair pads the last axis, the next pair pads the axis
-            before it, and so on. A negative amount removes elements.
-        data_format (str, optional): ``'NCL'``, or ``'NLC'`` to skip the
-            last axis. Default: ``'NCL'``.
+            A negative amount removes elements.
+        data_format (str, optional): ``'NCL'`` for channels first, or
+            ``'NLC'`` for channels last. Default: ``'NCL'``.
         name (str|None, optional): See :ref:`api_guide_Name`. Default: None.
 
     Shape:
         - x (Tensor): ``[N, C, L]`` or ``[N, L, C]``, of any dtype.
-          Other ranks work too, if x has an axis for each pair of amounts.
+          Other ranks work too: the first pair then pads the last axis of x,
+          or the axis before it if the channels are last.
           The argument may also be named ``input``.
         - output (Tensor): A new tensor like x, with ``L`` changed to
           ``L + left + right``.
@@ -97,15 +97,16 @@ class ZeroPad2D(_Base2D):
     Args:
         padding (int|Sequence[int]|numpy.ndarray|Tensor): One amount for every
             side, or ``[left, right, top, bottom]``.
-            The first pair pads the last axis, the next pair pads the axis
-            before it, and so on. A negative amount removes elements.
-        data_format (str, optional): ``'NCHW'``, or ``'NHWC'`` to skip the
-            last axis. Default: ``'NCHW'``.
+            The first pair pads the width, and the second pads the height.
+            A negative amount removes elements.
+        data_format (str, optional): ``'NCHW'`` for channels first, or
+            ``'NHWC'`` for channels last. Default: ``'NCHW'``.
         name (str|None, optional): See :ref:`api_guide_Name`. Default: None.
 
     Shape:
         - x (Tensor): ``[N, C, H, W]`` or ``[N, H, W, C]``, of any dtype.
-          Other ranks work too, if x has an axis for each pair of amounts.
+          Other ranks work too: the first pair then pads the last axis of x,
+          or the axis before it if the channels are last.
           The argument may also be named ``input``.
         - output (Tensor): A new tensor like x, with ``H, W`` changed to
           ``H + top + bottom, W + left + right``.
@@ -141,15 +142,16 @@ class ZeroPad3D(_Base3D):
     Args:
         padding (int|Sequence[int]|numpy.ndarray|Tensor): One amount for every
             side, or ``[left, right, top, bottom, front, back]``.
-            The first pair pads the last axis, the next pair pads the axis
-            before it, and so on. A negative amount removes elements.
-        data_format (str, optional): ``'NCDHW'``, or ``'NDHWC'`` to skip the
-            last axis. Default: ``'NCDHW'``.
+            The three pairs pad the width, the height and the depth, in that
+            order. A negative amount removes elements.
+        data_format (str, optional): ``'NCDHW'`` for channels first, or
+            ``'NDHWC'`` for channels last. Default: ``'NCDHW'``.
         name (str|None, optional): See :ref:`api_guide_Name`. Default: None.
 
     Shape:
         - x (Tensor): ``[N, C, D, H, W]`` or ``[N, D, H, W, C]``, of any dtype.
-          Other ranks work too, if x has an axis for each pair of amounts.
+          Other ranks work too: the first pair then pads the last axis of x,
+          or the axis before it if the channels are last.
           The argument may also be named ``input``.
         - output (Tensor): A new tensor like x, with ``D, H, W`` changed to
           ``D + front + back, H + top + bottom, W + left + right``.

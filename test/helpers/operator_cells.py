@@ -237,9 +237,9 @@ class Cell(paddle.nn.Layer):
         self.arrays = list(map(self.draw, shapes))
         height, width = dense(kind, self.arrays).shape[-2:]
         if other == 'op':
-            # The second operand is a BlockDiag with the same block sizes. If
-            # the first is built from one (n, h, w) tensor, build the second
-            # from n tensors of shape (h, w), so that the two forms are mixed.
+            # The other operand is a BlockDiag with the same block sizes. Give
+            # it a list of blocks even if `kind` is a stack, so that the test
+            # mixes the two forms.
             (count, *size), listed = shapes[0], 'stack' in kind
             self.arrays += map(self.draw, [size] * count if listed else shapes)
         elif other is not None:

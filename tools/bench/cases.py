@@ -163,9 +163,9 @@ def block_diag_case(shapes: list[Any], backward: bool = True) -> Case:
 def lone_rival(name: str, shapes: list[Any]) -> Callable[[], Any]:
     """Return the forward call of one implementation of block_diag.
 
-    Use this to time a call while malloc has no freed memory to reuse, as in a
-    short script. block_diag_case cannot do that, because it first computes and
-    frees large outputs to check them.
+    Unlike block_diag_case, this does not check the output first. That check
+    frees large blocks of memory, which malloc reuses to make later calls faster
+    than they would be in a short script.
     """
     arrays = list(map(_sample, shapes))
     if name == 'PyTorch':

@@ -1,17 +1,18 @@
-"""Choosing the backend for one call: the extension, or Paddle's ops.
+"""Choose the backend for one call: the C++ extension, or Paddle's ops.
 
 A backend is one of the modules on_extension and on_paddle. Both have the
-functions below, and trust that the caller has checked the sizes. M is the
-matrix of `storage`.
+functions below, and trust that the caller has checked the sizes. A `storage`
+holds the blocks of one BlockDiag, and M is the matrix that those blocks form.
 
 times(storage, x, on_rows)
     Return M @ x, or x @ M.T if `on_rows`.
 solve(storage, b, upper)
-    Return the x with M @ x == b. See Matrices.solve for `upper`.
+    Return the x with M @ x == b. If `upper` is True or False, treat M as upper
+    or lower triangular.
 blockwise(method, storages, *options)
-    Call the Matrices method named `method` on the blocks. `storages` holds one
-    operator, or two whose blocks are grouped in the same way (see grouping.py).
-    Return one tensor for each group of blocks.
+    Apply a method of rules.Matrices, such as 'inverse', to every block. A
+    method with two operands takes two storages, whose blocks must be grouped in
+    the same way (see grouping.py). Return one tensor for each group of blocks.
 slogdet(storage), diagonal(storage)
     Return what the methods of BlockDiag with these names return.
 group_tensors(storage, dtype, are_read)

@@ -182,14 +182,13 @@ class PaddleMatrices(Matrices):
 def _to_real(
     z: Tensor, convert: Map, adjoint: Map, back: bool = False
 ) -> Tensor:
-    """Return convert(z), or adjoint(z) if `back` is true.
+    """Return convert(z), cast to the complex dtype of `z`.
 
     `convert` is a linear map from complex to real tensors, and `adjoint` is its
     adjoint, from real to complex. Each serves as the other's backward function,
     so derivatives of any order work.
 
-    `z` and the result both have a complex dtype. Real values are stored with an
-    imaginary part of 0.
+    If `back` is true, go the other way and return adjoint(z.real()).
     """
     # Make both maps take and return a complex dtype, because `linear` runs them
     # in gradient hooks, and a hook must not change the gradient's dtype.

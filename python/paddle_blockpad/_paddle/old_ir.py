@@ -5,10 +5,10 @@ directly, because functions such as paddle.concat refuse some inputs that the
 ops accept.
 
 It also keeps concat, slice and split off oneDNN, a CPU library whose float32
-kernels have bugs. To do so, it passes the axis (for slice, the end) as an int32
-tensor. The predictor, Paddle's inference engine, picks a kernel by the dtype of
-the input whose name sorts first. For example, the int32 'AxisTensor' sorts
-before the float32 'X', so the predictor does not pick oneDNN's float32 kernel.
+kernels have bugs. An op has named inputs, such as 'X' and 'AxisTensor', and
+Paddle's inference engine picks a kernel by the dtype of the input whose name
+comes first in the alphabet. So if the axis is passed as an int32 'AxisTensor',
+oneDNN's float32 kernel is not picked. For slice, an int32 end does the same.
 """
 
 from __future__ import annotations

@@ -2,8 +2,8 @@
 
 verify_patches.py runs this script before and after each commit, to find results
 that the commit changes. The output is a JSON object that maps the name of each
-call to a digest of its result. A call that raises has no entry, and neither has
-a missing gradient.
+call to a digest of its result. A call that raises is left out, and so is a
+gradient that is None.
 
 Some commits change a call's result on purpose. To allow that, the call's name
 starts with a phrase in square brackets:

@@ -85,17 +85,14 @@ def _angle(a: Tensor) -> Tensor:
 
 
 def _gradient_of_angle(a: Tensor) -> Tensor:
-    """Return zeros whose gradient is that of each complex determinant's angle.
+    """Return a tensor with the value 0 and the gradient of angle(det(a)).
 
-    In a static graph, add these zeros to an angle that comes from eigvals,
-    which has no gradient.
+    A static graph computes the angle with eigvals, which has no gradient.
+    Adding this tensor supplies the gradient and leaves the angle unchanged.
 
-    The gradient is taken from log|det|, which Paddle can differentiate. For a
-    small change d to the matrix `a`, these two values change by the same
-    amount, the imaginary part of trace(inv(a) @ d):
-
-        angle(det(a + d))
-        log|det(a - 1j * d)|
+    Paddle can differentiate log|det|, so the gradient is taken from there. For
+    a small matrix d, angle(det(a + d)) changes by the same amount as
+    log|det(a - 1j * d)|. Both change by imag(trace(inv(a) @ d)).
     """
     real, imag = detached(a.real()), detached(a.imag())
     # Let d be `a` minus a detached copy of `a`. So d has the value 0, but it
@@ -111,13 +108,13 @@ def _gradient_of_angle(a: Tensor) -> Tensor:
 
 
 def _by_scaling(a: Tensor) -> tuple[Tensor, Tensor] | None:
-    """Return (sign, log|det|) from Paddle's slogdet, or None to ask for lu.
+    """Return (sign, log|det|) of `a`, computed with Paddle's slogdet.
 
-    Paddle's slogdet can overflow or underflow, so first divide the columns of
-    `a` by `scales`, chosen to bring each |det| near 1.
+    Paddle's slogdet can overflow or underflow, so first scale the columns of
+    `a` to bring each |det| near 1.
 
-    Return None if a scaled matrix still has a log|det| beyond +-`limit`, or if
-    finding `scales` would be too slow.
+    Return None if a |det| is still too far from 1, or if finding the scale
+    factors would be too slow. The caller then uses an LU factorization.
     """
     fixed = a.detach()
     if a.shape[-1] < _LARGE:

@@ -78,10 +78,10 @@ INLINE int64_t SparseProductAs(const Positions at, const Job& job,
 // Computes job.c += S @ job.b. The sparse matrix S has its values in the single
 // row of job.a, and their positions in `at`.
 //
-// The rows of job.c from index `written` on may be uninitialized, and are
-// treated as zeros. This saves the pass that would zero job.c in advance.
-// Returns the new `written`: pass it to the next call, and after the last call
-// zero the rows from that index on.
+// `written` is the number of rows at the top of job.c that already hold values.
+// The other rows are uninitialized and count as zeros, which saves a pass to
+// zero job.c in advance. Returns the new number of written rows. Pass it to the
+// next call, and after the last call, zero the remaining rows.
 //
 // job.c must be contiguous, and so must each row of job.b.
 CLONES("fma")

@@ -166,8 +166,8 @@ struct Arrangement {
   // back in one 1-D tensor. For example, if matrix i is 2 x 3 in *this and
   // 3 x 4 in `other`, then it is 2 x 4 in the returned Arrangement.
   //
-  // Each matrix gets `more` extra rows. LU factoring passes more = 1, to make
-  // room for the pivots.
+  // Each matrix gets `more` extra rows. For example, a.Packed(a, 1) has room
+  // for the LU factors of square matrices, plus a row for their pivots.
   Arrangement Packed(const Arrangement& other, int more) const;
 
   // Returns the number of columns in the widest matrix.

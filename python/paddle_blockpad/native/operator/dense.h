@@ -16,8 +16,8 @@ using arithmetic::kNoFault;
 // Returns the number of elements in the largest block of an operation. Python
 // uses this number to choose between this extension and Paddle's ops.
 //
-// `all` has one item for each block-diagonal matrix in the operation, and
-// `operands` has the other tensors. For M @ x, they hold M's blocks and x.
+// `all` lists the operation's block-diagonal matrices, and `operands` lists its
+// other tensors. For M @ x, `all` is [M] and `operands` is (x,).
 //
 // Returns 0 if the extension cannot run the operation, which is when:
 // - the tensors are not all on the CPU, or not all float32 or all float64;

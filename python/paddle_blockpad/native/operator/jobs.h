@@ -219,10 +219,12 @@ void Advance(Series& m, int64_t elements, const Job& job) {
 // measures work in bytes, so divide a count of multiplications by this number.
 constexpr int64_t kTermsPerByte = 2;
 
-// Calls work(job, memory) for all tasks, on several threads unless `serial` is
-// true. `memory` is the thread's scratch buffer, with room to factor a matrix
-// of `largest` rows. Returns the index of the first block on which `work`
-// failed, or nullopt if there is none.
+// Calls work(job, memory) for the job of each task, on several threads unless
+// `serial` is true. `memory` is the thread's scratch buffer, with room to
+// factor a matrix of `largest` rows.
+//
+// If `work` fails, say on a singular matrix, returns the position on the
+// diagonal of the first block that failed. Otherwise returns nullopt.
 template <typename Work>
 std::optional<int64_t> Perform(const std::vector<Task>& tasks, bool serial,
                                int64_t largest, const Work& work) {
