@@ -60,7 +60,7 @@ class ZeroPad1D(_Base1D):
 
     Shape:
         - x (Tensor): ``[N, C, L]`` or ``[N, L, C]``, of any dtype.
-          Other ranks work too: the first pair then pads the last axis of x,
+          Other ranks work too: ``left`` and ``right`` pad the last axis of x,
           or the axis before it if the channels are last.
           The argument may also be named ``input``.
         - output (Tensor): A new tensor like x, with ``L`` changed to
@@ -105,7 +105,7 @@ class ZeroPad2D(_Base2D):
 
     Shape:
         - x (Tensor): ``[N, C, H, W]`` or ``[N, H, W, C]``, of any dtype.
-          Other ranks work too: the first pair then pads the last axis of x,
+          Other ranks work too: ``left`` and ``right`` pad the last axis of x,
           or the axis before it if the channels are last.
           The argument may also be named ``input``.
         - output (Tensor): A new tensor like x, with ``H, W`` changed to
@@ -150,7 +150,7 @@ class ZeroPad3D(_Base3D):
 
     Shape:
         - x (Tensor): ``[N, C, D, H, W]`` or ``[N, D, H, W, C]``, of any dtype.
-          Other ranks work too: the first pair then pads the last axis of x,
+          Other ranks work too: ``left`` and ``right`` pad the last axis of x,
           or the axis before it if the channels are last.
           The argument may also be named ``input``.
         - output (Tensor): A new tensor like x, with ``D, H, W`` changed to

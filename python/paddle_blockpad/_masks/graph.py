@@ -89,8 +89,8 @@ def positions(
 
 
 def mask_by_ops(
-    rows: Tensor,
-    keys: Tensor,
+    heights: Tensor,
+    widths: Tensor,
     queries: Tensor,
     columns: Tensor,
     causal: str | None,
@@ -99,10 +99,10 @@ def mask_by_ops(
 
     Each mask has n blocks, one for each sequence. The arguments are:
 
-        rows: The blocks' heights (numbers of queries), of shape (batch, n).
-        keys: The blocks' widths (numbers of keys), of shape (batch, n).
-        queries: arange(height).
-        columns: arange(width).
+        heights: The height of each block, of shape (batch, n).
+        widths: The width of each block, of shape (batch, n).
+        queries: The mask's row indices, arange(height). Each row is a query.
+        columns: The mask's column indices, arange(width). Each one is a key.
 
     The blocks need not fill the mask. The positions left over, called the
     filler, form one more block.
@@ -115,11 +115,9 @@ def mask_by_ops(
     def sum_up_to_query(limits: Tensor, lengths: Tensor) -> Tensor:
         """For each q in `queries`, sum the lengths[i] whose limits[i] <= q.
 
-        For example, take two blocks with rows = [2, 3], and q = 3, which is a
-        row of the second block:
-
-            limits = [2, 5], the blocks' ends:    lengths[0]
-            limits = [0, 2], the blocks' starts:  lengths[0] + lengths[1]
+        For example, take two blocks of heights 2 and 3, and let q = 3, which is
+        a row of the second block. With the blocks' ends [2, 5] as `limits`, the
+        sum is lengths[0]. With their starts [0, 2], it is the sum of both.
         """
         reached = (queries >= limits.unsqueeze(1)).astype('int64')
         return (reached * lengths.unsqueeze(1)).sum(2, keepdim=True)
@@ -127,28 +125,28 @@ def mask_by_ops(
     def end_of_block(lengths: Tensor, axis_positions: Tensor) -> Tensor:
         """Return, for each query, the row or column where its block ends.
 
-            end_of_block(rows, queries): the row just below the block.
-            end_of_block(keys, columns): the column just right of the block.
+            end_of_block(heights, queries): the row just below the block.
+            end_of_block(widths, columns): the column just right of the block.
 
         For a query after the last sequence (`in_filler`), the block ends at the
         edge of the mask, which is len(axis_positions).
         """
         end, size = (
-            sum_up_to_query(ends - rows, lengths),
+            sum_up_to_query(ends - heights, lengths),
             paddle.ones_like(axis_positions).sum(),
         )
         return end + in_filler * (size - end)
 
-    queries, ends = queries.reshape([1, -1, 1]), paddle.cumsum(rows, 1)
+    queries, ends = queries.reshape([1, -1, 1]), paddle.cumsum(heights, 1)
     columns, one = columns.reshape([1, 1, -1]), paddle.ones_like(queries)
-    in_filler = (queries >= rows.sum(1).reshape([-1, 1, 1])).astype('int64')
+    in_filler = (queries >= heights.sum(1).reshape([-1, 1, 1])).astype('int64')
     # Each query attends to the keys in the range [left, right).
-    left, end = sum_up_to_query(ends, keys), end_of_block(keys, columns)
+    left, end = sum_up_to_query(ends, widths), end_of_block(widths, columns)
     right = end
     if causal == 'lower_right':
-        right = end + queries + one - end_of_block(rows, queries)
+        right = end + queries + one - end_of_block(heights, queries)
     elif causal:
-        right = left + queries + one - sum_up_to_query(ends, rows)
+        right = left + queries + one - sum_up_to_query(ends, heights)
         # Compute min(right, end) without paddle.minimum, because ONNX's Min
         # does not accept integers below opset 12.
         right = right - size_math.positive_part(right - end)

@@ -95,10 +95,10 @@ class PaddleMatrices(Matrices):
         # (complex-second-derivative.md).
         dtype, real = dtype_name(a), dtype_name(zeros(a, [1]).real())
         columns = solvers.real_columns, solvers.complex_columns
-        a = _to_real(a, solvers.real_matrix, solvers.adjoint_of_real_matrix)
-        b = b.with_tensor(_to_real(b.tensor, *columns).astype(real))
+        a = _converted(a, solvers.real_matrix, solvers.adjoint_of_real_matrix)
+        b = b.with_tensor(_converted(b.tensor, *columns).astype(real))
         x = self.with_tensor(a.astype(real)).solve(b).tensor.astype(dtype)
-        return self.with_tensor(_to_real(x, *columns, back=True))
+        return self.with_tensor(_converted(x, *columns, back=True))
 
     def _solve(
         self, b: PaddleMatrices, target: Any, upper: bool | None
@@ -179,19 +179,18 @@ class PaddleMatrices(Matrices):
             raise
 
 
-def _to_real(
+def _converted(
     z: Tensor, convert: Map, adjoint: Map, back: bool = False
 ) -> Tensor:
-    """Return convert(z), cast to the complex dtype of `z`.
+    """Return convert(z), or adjoint(z.real()) if `back` is true.
 
     `convert` is a linear map from complex to real tensors, and `adjoint` is its
     adjoint, from real to complex. Each serves as the other's backward function,
     so derivatives of any order work.
 
-    If `back` is true, go the other way and return adjoint(z.real()).
+    The backward functions run in gradient hooks, which must not change a dtype.
+    So real tensors are passed in and out as complex, with imaginary part 0.
     """
-    # Make both maps take and return a complex dtype, because `linear` runs them
-    # in gradient hooks, and a hook must not change the gradient's dtype.
     maps = (lambda y: convert(y).astype(y.dtype), lambda y: adjoint(y.real()))
     return linear(z, *(maps[::-1] if back else maps))
 

@@ -68,17 +68,17 @@ class Matrices(abc.ABC):
     each input. This class attaches the backward functions, and a subclass
     computes the values.
 
-    The data is in `tensors`, and a "storage scheme" says how the matrices are
-    stored there. Each of the two subclasses, or "backends", has its own kind:
+    There are two subclasses, or "backends". Both keep their data in `tensors`,
+    and each has a "storage scheme" that says where the matrices are stored:
 
-    - PaddleMatrices runs Paddle's ops. Its storage scheme is the shape of its
-      one tensor, such as [n, h, w] for n matrices.
-    - ArrangedMatrices runs the C++ extension. Its storage scheme is an
-      Arrangement, an object that records where each matrix is in `tensors`.
+    - PaddleMatrices runs Paddle's ops. It has one tensor, so its storage scheme
+      is just that tensor's shape, such as [n, h, w] for n matrices.
+    - ArrangedMatrices runs the C++ extension. It may have many tensors, so its
+      storage scheme is an Arrangement, a table of each matrix's position.
 
-    A `target` argument is the storage scheme that the output must have. The
-    output is summed over any batch axis that `target` lacks. If `target` is
-    None, the output is stored in one tensor.
+    Methods such as `times` and `solve` take a `target`, which is the storage
+    scheme that their output must have. The output is summed over any batch axis
+    that `target` lacks. If `target` is None, the output is one tensor.
     """
 
     tensors: list[Tensor]

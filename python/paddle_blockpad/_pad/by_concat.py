@@ -66,9 +66,9 @@ def _add_fills(x: Tensor, axis: int, lengths: Amounts, value: Fill) -> Tensor:
 
     `lengths` says how many elements to add before and after x.
 
-    The graph may raise at run time if x or the padding is empty. That is
-    deliberate: a concat of only empty tensors can crash the process, and an
-    empty batch must not kill a server.
+    The graph may raise at run time for an empty input, such as an empty batch.
+    That is deliberate. A concat of empty tensors can crash the process, whereas
+    a server can catch an exception and carry on.
     """
     shape = run_time_shape(x)
     if release.concat_crashes_if_empty and min(x.shape) > 0:

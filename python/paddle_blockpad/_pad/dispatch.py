@@ -79,8 +79,9 @@ def pad_axes(
         name: The name for the result. It is used only in the older graph
             format, that of Paddle 2.6.
         strict: Whether to raise if negative amounts remove more elements than x
-            has. If false, the amounts (before=-5, after=4) on an axis of size 3
-            give 3 - 5 + 4 = 2 padding values.
+            has. If false, the excess is removed from the padding on the other
+            side. For example, (before=-5, after=4) on an axis of size 3 removes
+            all 3 elements and 2 of the 4 padding values.
         stock_op: The op that Paddle's own code would run, 'pad' or 'pad3d'.
             Under auto_cast, x is cast as the input of that op would be.
     """

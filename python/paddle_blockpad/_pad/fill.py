@@ -25,12 +25,12 @@ def _is_zero(number: float) -> bool:
 def read_fill(value: Any, x: Tensor, op: str) -> Fill | None:
     """Return the padding value for x, or None if it is +0.0.
 
-    The value is rounded to match Paddle's eager op `op`, which is 'pad' or
-    'pad3d'. The two ops differ up to Paddle 3.2: pad3d rounds the value to
-    float32, unless x holds integers.
+    `op` is the op that Paddle's own F.pad would run, 'pad' or 'pad3d'. Up to
+    Paddle 3.2, pad3d rounds the value to float32 unless x holds integers, so
+    this function does too. For 'pad', the value is not rounded to float32.
 
-    This function matches the eager op even in a graph, where Paddle itself
-    would round the value to float32.
+    The same rule applies in a graph, although Paddle itself rounds every value
+    to float32 there.
     """
     if value is None or (type(value) in (int, float) and _is_zero(value)):
         return None

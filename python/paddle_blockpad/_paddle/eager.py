@@ -42,9 +42,9 @@ def _let_malloc_reuse_blocks() -> None:
     block raises the threshold to that block's size, up to 32 MB. So after this
     call, blocks of up to 31 MB are reused.
 
-    Freeing a Paddle tensor does not raise the threshold far enough. The next
-    tensor of the same size needs extra room for page alignment, which puts its
-    request just above the new threshold.
+    A loop over ordinary Paddle tensors does not get this effect by itself.
+    Freeing a tensor raises the threshold to the tensor's size, but the next
+    tensor asks malloc for slightly more, to leave room for page alignment.
     """
     np.empty(31 << 20, 'uint8')
 

@@ -7,8 +7,9 @@ ops accept.
 It also keeps concat, slice and split off oneDNN, a CPU library whose float32
 kernels have bugs. An op has named inputs, such as 'X' and 'AxisTensor', and
 Paddle's inference engine picks a kernel by the dtype of the input whose name
-comes first in the alphabet. So if the axis is passed as an int32 'AxisTensor',
-oneDNN's float32 kernel is not picked. For slice, an int32 end does the same.
+comes first in the alphabet. 'AxisTensor' comes before 'X', so passing the axis
+as an int32 tensor avoids oneDNN's float32 kernel. slice has no such input, so
+its end position is passed as an int32 tensor instead.
 """
 
 from __future__ import annotations

@@ -90,9 +90,9 @@ def _gradient_of_angle(a: Tensor) -> Tensor:
     A static graph computes the angle with eigvals, which has no gradient.
     Adding this tensor supplies the gradient and leaves the angle unchanged.
 
-    Paddle can differentiate log|det|, so the gradient is taken from there. For
-    a small matrix d, angle(det(a + d)) changes by the same amount as
-    log|det(a - 1j * d)|. Both change by imag(trace(inv(a) @ d)).
+    Paddle can differentiate log|det|, so the gradient is taken from there. As
+    functions of a matrix d, angle(det(a + d)) and log|det(a - 1j * d)| have the
+    same gradient at d = 0.
     """
     real, imag = detached(a.real()), detached(a.imag())
     # Let d be `a` minus a detached copy of `a`. So d has the value 0, but it
