@@ -91,13 +91,12 @@ def pairwise(rows, prefer=lambda row: 0):
     rows = list(rows)
     random.Random(0).shuffle(rows)
     rows.sort(key=prefer, reverse=True)
-    left = [(row, {*itertools.combinations(enumerate(row), 2)}) for row in rows]
+    new_pairs = [set(itertools.combinations(enumerate(row), 2)) for row in rows]
     seen, chosen = set(), []
     # Take the rows that add the most new pairs first.
-    for fewest in range(len(left[0][1]), 0, -1):
-        for row, pairs in left:
-            if len(pairs) >= fewest:
-                pairs -= seen
+    for fewest in range(len(new_pairs[0]), 0, -1):
+        for row, pairs in zip(rows, new_pairs):
+            pairs -= seen
             if len(pairs) >= fewest:
                 seen |= pairs
                 chosen.append(row)

@@ -379,9 +379,10 @@ def test_errors_of_the_algebra():
     op, stack = BlockDiag(eye, wide), BlockDiag(paddle.ones([2, 2, 2]))
     batched = [BlockDiag(paddle.ones([n, 1, 1]), batched=True) for n in (2, 3)]
     signs = BlockDiag(paddle.to_tensor([1.0, 1, -1, 1]).reshape([4, 1, 1]))
+    misfit = r'Block 1 has shape \[2, 3\] on the left and '
     for error, message, call in (
-        (ValueError, r'Block 1 .*\[2, 3\].*\[2, 2\]', lambda: op + stack),
-        (ValueError, r'Block 1 .*\[2, 3\].*\[2, 3\]', lambda: op @ op),
+        (ValueError, misfit + r'\[2, 2\].*equal shapes', lambda: op + stack),
+        (ValueError, misfit + r'\[2, 3\].*inner sizes', lambda: op @ op),
         (ValueError, r'Block 1 .*\[3, 2\].*solve', lambda: stack.solve(op.T)),
         (ValueError, 'has a block 1', lambda: op - BlockDiag(eye)),
         (ValueError, 'must broadcast', lambda: batched[0] + batched[1]),

@@ -186,6 +186,7 @@ def _check_fit(symbol: str, *sides: Iterable[tuple[int, BlockSize]]) -> None:
     `sides` is the left and the right operand. Each is an iterable of
     `(block index, (height, width))`.
     """
+    is_sum = symbol in '+-'
     for a, b in itertools.zip_longest(*sides):
         if not (a and b):
             raise ValueError(
@@ -193,8 +194,8 @@ def _check_fit(symbol: str, *sides: Iterable[tuple[int, BlockSize]]) -> None:
                 f'blocks, but only one of them has a block {(a or b)[0]}.'
             )
         (i, left), (_, right) = a, b
-        if not (left == right if symbol in '+-' else left[1] == right[0]):
-            rule = 'equal shapes' if symbol in '+-' else 'matching inner sizes'
+        if not (left == right if is_sum else left[1] == right[0]):
+            rule = 'equal shapes' if is_sum else 'matching inner sizes'
             raise ValueError(
                 f'Block {i} has shape {list(left)} on the left and '
                 f'{list(right)} on the right, but {symbol} needs {rule}.'

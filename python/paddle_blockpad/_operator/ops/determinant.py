@@ -66,11 +66,11 @@ def inverse_or_nan(a: Tensor) -> Tensor:
 
 def _angle(a: Tensor) -> Tensor:
     """Return the angle of each complex determinant, in float64."""
-    fixed = detached(a.real()), detached(a.imag())
+    real, imag = detached(a.real()), detached(a.imag())
     # Scale the rows and columns to similar magnitudes, so that eigvals below
     # does not lose small eigenvalues to rounding. The scale factors are
     # positive, so they do not change the determinant's angle.
-    scaled = as_dtype(paddle.complex(*fixed), 'complex128')
+    scaled = as_dtype(paddle.complex(real, imag), 'complex128')
     for axis in (-1, -2):
         scales = scaled.abs().amax(axis, keepdim=True)
         scaled = paddle.complex(scaled.real() / scales, scaled.imag() / scales)
@@ -81,10 +81,12 @@ def _angle(a: Tensor) -> Tensor:
     # The determinant's angle is the sum of the eigenvalues' angles.
     roots = paddle.linalg.eigvals(scaled)
     angle = paddle.atan2(roots.imag(), roots.real()).sum(-1)
-    return angle + _gradient_of_angle(a) if needs_gradient(a) else angle
+    if not needs_gradient(a):
+        return angle
+    return angle + _gradient_of_angle(a, real, imag)
 
 
-def _gradient_of_angle(a: Tensor) -> Tensor:
+def _gradient_of_angle(a: Tensor, real: Tensor, imag: Tensor) -> Tensor:
     """Return a tensor with the value 0 and the gradient of angle(det(a)).
 
     A static graph computes the angle with eigvals, which has no gradient.
@@ -93,8 +95,9 @@ def _gradient_of_angle(a: Tensor) -> Tensor:
     Paddle can differentiate log|det|, so the gradient is taken from there. As
     functions of a matrix d, angle(det(a + d)) and log|det(a - 1j * d)| have the
     same gradient at d = 0.
+
+    `real` and `imag` are detached copies of the two parts of `a`.
     """
-    real, imag = detached(a.real()), detached(a.imag())
     # Let d be `a` minus a detached copy of `a`. So d has the value 0, but it
     # passes gradients on to `a`.
     d_real, d_imag = a.real() - real, a.imag() - imag
