@@ -106,7 +106,8 @@ class ZeroPad2D(_Base2D):
     Shape:
         - x (Tensor): ``[N, C, H, W]`` or ``[N, H, W, C]``, of any dtype.
           Other ranks work too: ``left`` and ``right`` pad the last axis of x,
-          or the axis before it if the channels are last.
+          or the axis before it if the channels are last. Each further pair of
+          amounts pads the next axis towards the front.
           The argument may also be named ``input``.
         - output (Tensor): A new tensor like x, with ``H, W`` changed to
           ``H + top + bottom, W + left + right``.
@@ -151,7 +152,8 @@ class ZeroPad3D(_Base3D):
     Shape:
         - x (Tensor): ``[N, C, D, H, W]`` or ``[N, D, H, W, C]``, of any dtype.
           Other ranks work too: ``left`` and ``right`` pad the last axis of x,
-          or the axis before it if the channels are last.
+          or the axis before it if the channels are last. Each further pair of
+          amounts pads the next axis towards the front.
           The argument may also be named ``input``.
         - output (Tensor): A new tensor like x, with ``D, H, W`` changed to
           ``D + front + back, H + top + bottom, W + left + right``.

@@ -252,7 +252,7 @@ def from_blocks(
 def stored_positions(blocks: list[Tensor]) -> Sequence[Tensor]:
     """Return (rows, columns) of each stored value in block_diag(blocks).
 
-    Value k of all the blocks' values, taken block by block, belongs at
+    If the blocks' values are concatenated, the k-th value belongs at
     [rows[k], columns[k]]. If no block stores a value, return ().
 
     A list that holds one tensor of shape (n, h, w) counts as n blocks.

@@ -194,12 +194,11 @@ def _blocks(storage: Storage) -> ArrangedMatrices:
 
 
 def _by_group(left: Storage, right: Storage) -> Any:
-    """Return the Arrangement in which to store the blocks of `left @ right`.
+    """Return an Arrangement for the result of an operation on blocks.
 
-    It has one tensor for each group of blocks. A group is either a stack of
-    equally sized blocks or a single block (see grouping.py).
-
-    To store blocks of unchanged sizes, pass one storage as both arguments.
+    Each block of the result takes its height from `left` and its width from
+    `right`, as in `left @ right`. The Arrangement has one tensor for each
+    group. A group is a stack of equally sized blocks or a single block.
     """
     pairs = zip(left.grouping.groups, right.grouping.groups)
     return chosen.extension.Arrangement.grouped(

@@ -189,7 +189,8 @@ def _converted(
     so derivatives of any order work.
 
     The backward functions run in gradient hooks, which must not change a dtype.
-    So real tensors are passed in and out as complex, with imaginary part 0.
+    So `z` and the result always have a complex dtype. The output of `convert`
+    is cast to that dtype, with an imaginary part of 0.
     """
     maps = (lambda y: convert(y).astype(y.dtype), lambda y: adjoint(y.real()))
     return linear(z, *(maps[::-1] if back else maps))

@@ -134,8 +134,8 @@ def _pad_with_zeros(
         return out
     # `checked_length` returns the axis's final length, and raises if a negative
     # amount removes too many elements, which pad3d does not check. A graph
-    # skips that check unless some op uses `length`. So recompute `after` in the
-    # pair (before, after) from it: after = length - (size + before).
+    # skips that check unless some op uses `length`. So replace pair[1] with
+    # length - (size + pair[0]), which has the same value.
     checked = list(amounts)
     for axis, pair in crops.items():
         length = checked_length(x, axis, pair, strict)

@@ -29,8 +29,8 @@ def read_fill(value: Any, x: Tensor, op: str) -> Fill | None:
     Paddle 3.2, pad3d rounds the value to float32 unless x holds integers, so
     this function does too. For 'pad', the value is not rounded to float32.
 
-    The same rule applies in a graph, although Paddle itself rounds every value
-    to float32 there.
+    In a graph, this function rounds exactly as it does in eager mode. That
+    differs from Paddle, whose graphs round every value to float32.
     """
     if value is None or (type(value) in (int, float) and _is_zero(value)):
         return None

@@ -76,19 +76,20 @@ def _refusing_paddle_grad(values: Tensor, source: Tensor) -> Tensor:
     `values` was computed from `source`. backward() is not affected, and neither
     is a paddle.grad that only asks for the gradients of other tensors.
     """
-    # To tell paddle.grad from backward(), return `values - zero`, where `zero`
-    # is a trainable tensor that the user cannot reach. backward() computes the
-    # gradient of `zero`. A paddle.grad that asks for the gradient of `source`
-    # does not, because `zero` is not on the path to `source`.
+    # Return `values - zero`, where `zero` is a trainable tensor that the user
+    # cannot reach, and put a hook on both `zero` and `source`. The hooks that
+    # Paddle runs then show what the user called:
+    #
+    #   backward()                      both hooks
+    #   paddle.grad for `source`        only the hook on `source`, so raise
+    #   paddle.grad for other tensors   both hooks or neither
     zero = full(values, [1])
     zero.stop_gradient = False
-    # A paddle.grad for other tensors may run `check` too, and must not raise.
-    # It then also runs a hook on `zero`, but only if `zero` is not a leaf.
+    # Clone `zero`, because paddle.grad never runs the hook of a leaf. The third
+    # case above would otherwise look like the second.
     zero = zero.clone()
     gradients_of_zero: list[Tensor] = []
 
-    # This hook runs when `source` gets a gradient. If `zero` got no gradient,
-    # the backward pass was started by paddle.grad.
     def check(grad: Tensor) -> None:
         if not gradients_of_zero:
             _refuse(

@@ -58,10 +58,11 @@ def listed(device: str, dtype: str) -> frozenset[str]:
 
 @functools.cache
 def _for_32_bits() -> frozenset[str] | None:
-    """Return the set of ops that accept float32 and int32, on every device.
+    """Return the ops that accept a 4-byte dtype, or None if that varies.
 
-    Return None if that set is not the same for both dtypes and all devices. The
-    caller must then look up the tensor's own dtype and device.
+    Each device has one set of ops for float32, and one for int32. If these sets
+    are all equal, return that set. Otherwise the caller must look up the
+    tensor's own dtype and device.
     """
     places = (e.split('place[')[1].split(']')[0] for e in table()['gather'])
     answers = {

@@ -8,8 +8,8 @@ It also keeps concat, slice and split off oneDNN, a CPU library whose float32
 kernels have bugs. An op has named inputs, such as 'X' and 'AxisTensor', and
 Paddle's inference engine picks a kernel by the dtype of the input whose name
 comes first in the alphabet. 'AxisTensor' comes before 'X', so passing the axis
-as an int32 tensor avoids oneDNN's float32 kernel. slice has no such input, so
-its end position is passed as an int32 tensor instead.
+as an int32 tensor avoids oneDNN's float32 kernel. For slice, an int32 tensor
+for the end position has the same effect.
 """
 
 from __future__ import annotations

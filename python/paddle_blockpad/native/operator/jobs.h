@@ -223,8 +223,8 @@ constexpr int64_t kTermsPerByte = 2;
 // `serial` is true. `memory` is the thread's scratch buffer, with room to
 // factor a matrix of `largest` rows.
 //
-// If `work` fails, say on a singular matrix, returns the position on the
-// diagonal of the first block that failed. Otherwise returns nullopt.
+// If `work` fails, say on a singular matrix, returns the index of the first
+// block that failed. Otherwise returns nullopt.
 template <typename Work>
 std::optional<int64_t> Perform(const std::vector<Task>& tasks, bool serial,
                                int64_t largest, const Work& work) {
